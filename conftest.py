@@ -1,0 +1,14 @@
+import numpy as np
+import pytest
+import torch
+
+import torchtfdata as tf
+
+
+@pytest.fixture(autouse=True)
+def isolated(doctest_namespace, tmp_path_factory, monkeypatch):
+    """Gives doctests their names, and keeps every test out of the user's cache and the next test's seed."""
+    doctest_namespace.update(tf=tf, np=np, torch=torch)
+    monkeypatch.setenv("TORCHTFDATA_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+    yield
+    tf.values.draws.set_seed(None)

@@ -1,0 +1,286 @@
+"""`@op`: what every `tf.*` function shares, and how it runs on a whole chunk of elements.
+
+An operation is written for one element, on plain tensors (see `convert`). `@op` publishes its
+results, and turns torch's errors into `InvalidArgumentError`. When a map function is called once
+for a chunk, its arguments are `Chunked` stand-ins, and an operation that meets one takes the
+first of these ways that applies:
+
+1. its chunk rule, registered with `@chunk_rule(operation)`;
+2. for `elementwise=True`, one call on the columns' values;
+3. `torch.vmap`, if every column is a stacked tensor;
+4. one call per element, which is always right.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, overload
+
+import numpy as np
+import torch
+
+from torchtfdata.values import nest
+from torchtfdata.values.call import CURRENT, Call, NotVectorisable
+from torchtfdata.values.columns import Column, Stacked, Varying, column_of
+from torchtfdata.values.composite import Composite, plain, publish
+from torchtfdata.values.draws import NeedsKeyPerElement
+from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.ragged import RaggedTensor
+from torchtfdata.values.strings import String, StringArray
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Chunked:
+    """Stands for one value of each element in a chunk. `operators.py` makes it act like a tensor."""
+
+    __slots__ = ("_column",)
+    _stands_for_a_chunk = True
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+
+
+class Operation:
+    """A function for one element, and what is known about running it for many."""
+
+    __slots__ = ("chunk_rule", "elementwise", "function", "probe_rule", "vmap")
+
+    def __init__(self, function: Callable[..., Any], elementwise: bool = False, vmap: bool = True) -> None:
+        self.function = function
+        self.elementwise = elementwise
+        self.vmap = vmap
+        self.chunk_rule: Callable[..., Any] | None = None
+        self.probe_rule: Callable[..., Any] | None = None
+
+
+@overload
+def op(function: F, /) -> F: ...
+@overload
+def op(*, elementwise: bool = False, vmap: bool = True) -> Callable[[F], F]: ...
+def op(function: Any = None, /, *, elementwise: bool = False, vmap: bool = True) -> Any:
+    """Makes a function (or method) on plain tensors into a `tf.*` function.
+
+    Args:
+        function: Has no side effects, and calls no function of the user's.
+        elementwise: Each entry of the result depends only on the same entry of the broadcast tensor
+            arguments. Such a function also takes ragged tensors.
+        vmap: False if `torch.vmap` cannot run it, which saves the attempt.
+    """
+    if function is None:
+        return functools.partial(op, elementwise=elementwise, vmap=vmap)
+    if elementwise:
+        function = _also_on_ragged(function)
+    operation = Operation(function, elementwise, vmap)
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        call = CURRENT.get()
+        try:
+            if call is not None:
+                if call.chunk:
+                    return run_on_chunk(operation, call, args, kwargs)
+                if call.probe and operation.probe_rule is not None:
+                    result = operation.probe_rule(*args, **kwargs)
+                    if result is not NotImplemented:
+                        return publish(result)
+            return publish(function(*args, **kwargs))
+        except (RuntimeError, IndexError) as error:
+            if type(error) not in (RuntimeError, IndexError):
+                raise
+            raise InvalidArgumentError(f"{function.__name__.strip('_')}: {error}") from error
+
+    run.operation = operation  # type: ignore[attr-defined]
+    return run
+
+
+def chunk_rule(*operations: Any) -> Callable[[F], F]:
+    """Registers how `operations` run on a whole chunk.
+
+    The rule gets the operation's arguments, with a `Column` for each that varies by element. It
+    returns the result with a `Column` for each tensor, or `NotImplemented` to leave the case to
+    the general ways. It draws with `draws.next_keys`, once for each `next_key` of the operation.
+    If it raises, the chunk is run again element by element, so it need not explain bad input.
+    """
+    return functools.partial(_register, operations, "chunk_rule")
+
+
+def probe_rule(*operations: Any) -> Callable[[F], F]:
+    """Registers what `operations` return while `element_spec` runs a function on made-up values.
+
+    An operation needs one if it would reject such values (a decoder), or if its result's shape
+    depends on them (a mask). The rule gets the operation's arguments and returns `placeholder`s,
+    or `NotImplemented` to let the operation run.
+    """
+    return functools.partial(_register, operations, "probe_rule")
+
+
+def _register(operations: Sequence[Any], slot: str, rule: F) -> F:
+    for function in operations:
+        setattr(function.operation, slot, rule)
+    return rule
+
+
+def has_effects(function: F) -> F:
+    """Marks a `tf.*` function that prints, writes, keeps state or runs opaque code.
+
+    A map function that names it is called once per element.
+    """
+    function.has_effects = True  # type: ignore[attr-defined]
+    return function
+
+
+def _also_on_ragged(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()):
+            if type(value) is RaggedTensor:
+                return _on_flat_values(function, value, args, kwargs)
+        return function(*args, **kwargs)
+
+    return run
+
+
+def _on_flat_values(function: Callable[..., Any], ragged: RaggedTensor, args: Any, kwargs: Any) -> RaggedTensor:
+    def flat(value: Any) -> Any:
+        return value.flat_values if type(value) is RaggedTensor else value
+
+    return ragged.with_flat_values(function(*map(flat, args), **{key: flat(item) for key, item in kwargs.items()}))
+
+
+def substitute(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    """Arguments or results with `change` applied to each instance of `kind`; the same object if there is none."""
+    if isinstance(value, kind):
+        return change(value)
+    container = type(value)
+    if container is slice:
+        return slice(*substitute((value.start, value.stop, value.step), kind, change))
+    if container is dict:
+        changed = {key: substitute(item, kind, change) for key, item in value.items()}
+        return value if all(changed[key] is item for key, item in value.items()) else changed
+    if isinstance(value, (tuple, list, dict)) and nest.is_nested(value, lists=True):
+        before = nest.children(value)
+        after = [substitute(item, kind, change) for item in before]
+        return value if all(a is b for a, b in zip(before, after)) else nest.like(value, after)
+    return value
+
+
+def run_on_chunk(operation: Operation, call: Call, args: Any, kwargs: Any) -> Any:
+    """Runs an operation whose arguments may hold `Chunked` stand-ins."""
+    columns: list[Column] = []
+
+    def unwrap(value: Chunked) -> Column:
+        columns.append(value._column)
+        return value._column
+
+    arguments = substitute(args, Chunked, unwrap), substitute(kwargs, Chunked, unwrap)
+    for way in _WAYS:
+        inner = Call(call.path, call.stage_seed, call.global_seed, call.drawn)
+        token = CURRENT.set(inner)
+        try:
+            result = way(operation, arguments, columns, inner)
+        except NeedsKeyPerElement:
+            continue
+        finally:
+            CURRENT.reset(token)
+        if result is not NotImplemented:
+            call.drawn = inner.drawn
+            return substitute(publish(result), Column, Chunked)
+    raise AssertionError("the last way takes every case")
+
+
+def _call(operation: Operation, arguments: Any, change: Callable[[Any], Any]) -> Any:
+    args, kwargs = substitute(arguments, Column, change)
+    return operation.function(*args, **kwargs)
+
+
+def _once_for_all(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
+    return NotImplemented if columns else operation.function(*arguments[0], **arguments[1])
+
+
+def _by_rule(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
+    return NotImplemented if operation.chunk_rule is None else operation.chunk_rule(*arguments[0], **arguments[1])
+
+
+def _elementwise(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
+    if not operation.elementwise or not columns:
+        return NotImplemented
+    given = [*arguments[0], *arguments[1].values()]
+    others = [value for value in given if not isinstance(value, Column)]
+    if len(given) - len(others) != len(columns) or any(isinstance(value, Composite) for value in others):
+        return NotImplemented
+    fixed_rank = max(map(_rank, others), default=0)
+    if all(type(column) is Stacked for column in columns):
+        rank = max(fixed_rank, *(column.values.ndim - 1 for column in columns))
+
+        def aligned(column: Stacked) -> Any:
+            count, *shape = column.values.shape
+            return column.values.reshape((count, *[1] * (rank - len(shape)), *shape))
+
+        result = _call(operation, arguments, aligned)
+        return Stacked(plain(result)) if isinstance(result, (torch.Tensor, StringArray)) else NotImplemented
+    first = columns[0]
+    if all(
+        type(column) is Varying
+        and fixed_rank < column.values.ndim == first.values.ndim
+        and np.array_equal(column.splits, first.splits)
+        for column in columns
+    ):
+        result = _call(operation, arguments, lambda column: column.values)
+        return (
+            Varying(plain(result), first.splits) if isinstance(result, (torch.Tensor, StringArray)) else NotImplemented
+        )
+    return NotImplemented
+
+
+def _rank(value: Any) -> int:
+    if isinstance(value, (list, tuple)):
+        return 1 + (_rank(value[0]) if value else 0)
+    return value.ndim if isinstance(value, (torch.Tensor, StringArray, np.ndarray)) else 0
+
+
+def _by_vmap(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
+    stacked = all(type(column) is Stacked and type(column.values) is torch.Tensor for column in columns)
+    if not (operation.vmap and columns and stacked):
+        return NotImplemented
+    results = []
+
+    def for_one(*rows: torch.Tensor) -> list[Any]:
+        remaining = iter(rows)
+        results.append(_call(operation, arguments, lambda _: next(remaining)))
+        return [plain(leaf) for leaf in nest.flatten(results[0], lists=True)]
+
+    try:
+        leaves = torch.vmap(for_one)(*[column.values for column in columns])
+    except Exception:  # The values are needed, or are bad: the calls per element tell which.
+        return NotImplemented
+    return nest.pack(results[0], map(Stacked, leaves), lists=True)
+
+
+def _per_element(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
+    results, drawn = [], set()
+    by_column = [column.rows() for column in columns]
+    for row, path in enumerate(call.path.tolist()):
+        own = Call(path, call.stage_seed, call.global_seed, call.drawn)
+        CURRENT.set(own)
+        remaining = iter(by_column)
+        results.append(_call(operation, arguments, lambda _: publish(next(remaining)[row])))  # noqa: B023
+        drawn.add(own.drawn)
+    if len(drawn) > 1 or len({nest.outline(result, lists=True) for result in results}) > 1:
+        raise NotVectorisable(f"{operation.function.__name__} takes a different course for each element")
+    call.drawn = drawn.pop()
+    by_leaf = zip(*[nest.flatten(result, lists=True) for result in results])
+    return nest.pack(results[0], [_gathered(operation, leaves) for leaves in by_leaf], lists=True)
+
+
+def _gathered(operation: Operation, leaves: Sequence[Any]) -> Any:
+    first = leaves[0]
+    if isinstance(first, (torch.Tensor, String, StringArray, Composite)):
+        return column_of([plain(leaf) for leaf in leaves])
+    if isinstance(first, (np.ndarray, np.generic, Chunked)) or any(leaf != first for leaf in leaves):
+        raise NotVectorisable(f"{operation.function.__name__} gives a Python value for each element")
+    return first
+
+
+_WAYS = (_once_for_all, _by_rule, _elementwise, _by_vmap, _per_element)

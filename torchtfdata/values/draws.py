@@ -1,0 +1,152 @@
+"""Counter-based random numbers: every draw is a pure function of a 64-bit key.
+
+A key is a Python int, or a uint64 array with one key per element of a chunk. The samplers
+return a tensor of shape `key.shape + shape`, so an operation is written once for both.
+"""
+
+from __future__ import annotations
+
+import collections
+import math
+import operator
+import os
+import secrets
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata.values.call import CURRENT, Call
+
+Key = Any
+
+_MASK = 2**64 - 1
+# SplitMix64's increment and multipliers.
+_STEP, _FIRST, _SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+
+
+class NeedsKeyPerElement(BaseException):
+    """An operation asked for one key while it was running for a whole chunk."""
+
+
+def fold(key: Key, value: Any) -> Key:
+    """A new key from a key and a number; either may be an array."""
+    if not isinstance(key, np.ndarray) and not isinstance(value, np.ndarray):
+        z = (key + _STEP * (operator.index(value) + 1)) & _MASK
+        z = ((z ^ (z >> 30)) * _FIRST) & _MASK
+        z = ((z ^ (z >> 27)) * _SECOND) & _MASK
+        return z ^ (z >> 31)
+    if isinstance(value, np.ndarray):
+        offset = (value.astype(np.uint64) + np.uint64(1)) * np.uint64(_STEP)
+    else:
+        offset = np.uint64(_STEP * (operator.index(value) + 1) & _MASK)
+    z = np.asarray(key, np.uint64) + offset
+    z ^= z >> np.uint64(30)
+    z *= np.uint64(_FIRST)
+    z ^= z >> np.uint64(27)
+    z *= np.uint64(_SECOND)
+    z ^= z >> np.uint64(31)
+    return z
+
+
+class _EagerStream:
+    """Where keys come from outside map functions."""
+
+    def __init__(self) -> None:
+        self.seed: int | None = None
+        self.counts: collections.Counter[int | None] = collections.Counter()
+        self.lock = threading.Lock()
+
+    def next_key(self, seed: int | None) -> int:
+        if seed is None and self.seed is None:
+            return secrets.randbits(64)
+        with self.lock:
+            self.counts[seed] += 1
+            return fold(seeded_key(self.seed, seed), self.counts[seed])
+
+
+_eager = _EagerStream()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_eager, "lock", threading.Lock()))
+
+
+def set_seed(seed: int | None) -> None:
+    """Makes the draws and shuffles that follow repeatable. `None` goes back to seeds from the OS."""
+    _eager.seed = None if seed is None else operator.index(seed)
+    _eager.counts.clear()
+
+
+def global_seed() -> int | None:
+    call = CURRENT.get()
+    return _eager.seed if call is None else call.global_seed
+
+
+def seeded_key(global_seed: int | None, seed: int | None) -> int:
+    key = fold(1, global_seed) if global_seed is not None else 0
+    return fold(fold(key, 1), seed) if seed is not None else fold(key, 0)
+
+
+def _keyed(call: Call, seed: Any) -> Key:
+    if seed is not None:
+        return fold(call.path, seeded_key(call.global_seed, operator.index(seed)))
+    call.drawn += 1
+    return fold(call.path, fold(call.stage_seed, call.drawn))
+
+
+def next_key(seed: Any = None) -> int:
+    """The key for one random operation, given its `seed` argument."""
+    call = CURRENT.get()
+    if call is None:
+        return _eager.next_key(None if seed is None else operator.index(seed))
+    if isinstance(call.path, np.ndarray):
+        raise NeedsKeyPerElement
+    return _keyed(call, seed)
+
+
+def next_keys(seed: Any = None) -> np.ndarray:
+    """For chunk rules: what `next_key` would give for each element."""
+    call = CURRENT.get()
+    assert call is not None and isinstance(call.path, np.ndarray)
+    return _keyed(call, seed)
+
+
+def stateless_key(first: Any, second: Any) -> Key:
+    """The key for a `stateless_*` operation's pair of seeds (ints, or arrays for a chunk)."""
+    return fold(fold(2, first), second)
+
+
+def _signed(number: int) -> int:
+    return number - 2**64 if number >= 2**63 else number
+
+
+def bits(key: Key, shape: Sequence[int], device: Any = None) -> torch.Tensor:
+    """Random int64 values over the whole range; the same on every device, and made there."""
+    count, full_shape = math.prod(shape), (*np.shape(key), *shape)
+    keys = np.asarray(key, np.uint64).reshape(-1, 1)
+    if device is None or torch.device(device).type == "cpu":
+        return torch.from_numpy(fold(keys, np.arange(count)).view(np.int64).reshape(full_shape))
+    start = torch.from_numpy(keys.view(np.int64)).to(device) if np.ndim(key) else _signed(key)
+    z = torch.arange(1, count + 1, device=device) * _signed(_STEP) + start
+    for shift, factor in ((30, _FIRST), (27, _SECOND), (31, 1)):
+        z = (z ^ ((z >> shift) & (2 ** (64 - shift) - 1))) * _signed(factor)
+    return z.reshape(full_shape)
+
+
+def uniform(key: Key, shape: Sequence[int], dtype: torch.dtype = torch.float32, device: Any = None) -> torch.Tensor:
+    """Floats in [0, 1)."""
+    digits = 1 - round(math.log2(torch.finfo(dtype).eps))
+    return (bits(key, shape, device) & (2**digits - 1)).to(dtype) * 2.0**-digits
+
+
+def normal(key: Key, shape: Sequence[int], dtype: torch.dtype = torch.float32, device: Any = None) -> torch.Tensor:
+    """Floats from the standard normal distribution."""
+    work = torch.float64 if dtype == torch.float64 else torch.float32
+    radius = torch.sqrt(-2 * torch.log1p(-uniform(fold(key, 0), shape, work, device)))
+    return (radius * torch.cos(2 * math.pi * uniform(fold(key, 1), shape, work, device))).to(dtype)
+
+
+def integers(key: Key, shape: Sequence[int], limit: Any, device: Any = None) -> torch.Tensor:
+    """int64 values in [0, limit); `limit` is an int, or a tensor that broadcasts."""
+    return (bits(key, shape, device) & (2**63 - 1)) % limit
