@@ -1,0 +1,3 @@
+"""The CSV functions of `tf.io`."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The picture codecs of `tf.io`."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The mathematical functions that also stand at the top of the `tf` namespace."""
+
+__all__: list[str] = []
