@@ -2,89 +2,215 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
+from torchtfdata.values import dtypes
 from torchtfdata.values.convert import convert
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.strings import StringArray
+from torchtfdata.values.unsigned import Kernel, divide_uint64, modular, ordinal, signed
+
+# Sets of dtypes, spelled with NumPy's letters for their kinds.
+BOOLS, INTEGERS, FLOATS, INEXACT, REALS, NUMBERS = "b", "iu", "f", "fc", "iuf", "iufc"
+_KIND_NAMES = {"b": "bool", "i": "signed integer", "u": "unsigned integer", "f": "float", "c": "complex", "S": "string"}
+KINDS: dict[Any, str] = {
+    dtype.torch_dtype: "f" if dtype.is_floating else np.dtype(dtype.name).kind
+    for dtype in dtypes.ALL
+    if dtype is not dtypes.string
+}
+KINDS[dtypes.string] = "S"
+
+
+def dtype_name(x: Any) -> str:
+    return dtypes.as_dtype(x.dtype).name
+
+
+def checked(value: Any, kinds: str, error: type[Exception] = InvalidArgumentError) -> Any:
+    """`value` converted, provided that its dtype is of one of `kinds`."""
+    x = convert(value)
+    if KINDS[x.dtype] not in kinds:
+        wanted = " or ".join(_KIND_NAMES[kind] for kind in kinds)
+        raise error(f"expected {wanted} values, but got {dtype_name(x)}; tf.cast converts them")
+    return x
+
+
+@functools.lru_cache(maxsize=512, typed=True)
+def _cached_scalar(value: float, dtype: torch.dtype, zero_with_sign: object) -> torch.Tensor:
+    with torch.inference_mode(False):
+        return convert(value, hint=dtype)
+
+
+def scalar(value: float, dtype: torch.dtype) -> torch.Tensor:
+    """A Python number as a tensor, of `dtype` if it can take that. It is shared, so never hand it out."""
+    return _cached_scalar(value, dtype, value or repr(value))
 
 
 def operands(x: Any, y: Any) -> tuple[Any, Any]:
-    """Both converted; a Python or NumPy value takes the other's dtype and device."""
+    """Both converted; a Python or NumPy value takes the other's dtype, if it can, and device."""
     if isinstance(y, torch.Tensor) and not isinstance(x, torch.Tensor):
         y, x = operands(y, x)
         return x, y
     x = convert(x)
-    if type(y) in (int, float) and type(x) is torch.Tensor and x.is_floating_point():
-        return x, torch.scalar_tensor(y, dtype=x.dtype)
     given_as_tensor = isinstance(y, torch.Tensor)
     y = convert(y, hint=x.dtype)
     if isinstance(x, StringArray) != isinstance(y, StringArray):
         raise TypeError("cannot combine a string with a number")
-    if not given_as_tensor and y.ndim and isinstance(y, torch.Tensor):
+    if not given_as_tensor and isinstance(y, torch.Tensor):
         y = y.to(x.device)
     return x, y
 
 
-def _binary(name: str, numbers: Callable[..., Any], strings: Callable[..., Any] | None = None) -> Any:
-    def apply(x: Any, y: Any, name: str | None = None) -> Any:
-        x, y = operands(x, y)
-        if not isinstance(x, StringArray):
-            return numbers(x, y)
-        if strings is None:
-            raise InvalidArgumentError(f"{apply.__name__} does not take strings")
-        result = np.asarray(strings(x.__array__(), y.__array__()), object if strings is np.add else bool)
-        return convert(result, x.dtype if strings is np.add else None)
+def matching(x: Any, y: Any, kinds: str = NUMBERS, error: type[Exception] = InvalidArgumentError) -> tuple[Any, Any]:
+    """Like `operands`, but they must end up with one dtype, which is of one of `kinds`."""
+    x, y = operands(x, y)
+    if x.dtype != y.dtype:
+        raise error(f"the operands must have one dtype, but are {dtype_name(x)} and {dtype_name(y)}; use tf.cast")
+    return checked(x, kinds), y
 
-    apply.__name__ = apply.__qualname__ = name
-    return op(elementwise=True)(apply)
+
+def named(function: Any, name: str, module: str, doc: str) -> Any:
+    """Gives a function that a factory made the name under which help and pickle will look it up."""
+    function.__name__ = function.__qualname__ = name
+    function.__module__, function.__doc__ = module, doc
+    return function
+
+
+@dataclasses.dataclass(frozen=True)
+class Binary:
+    """An elementwise function of two tensors of one dtype.
+
+    Attributes:
+        kernel: Computes it for numbers or booleans, into a new tensor.
+        kinds: The dtypes that TensorFlow takes.
+        on_strings: Computes it for object arrays of `bytes`.
+        mismatch: What TensorFlow raises for two dtypes.
+    """
+
+    kernel: Kernel
+    kinds: str = NUMBERS
+    on_strings: Kernel | None = None
+    mismatch: type[Exception] = InvalidArgumentError
+
+    def compute(self, x: Any, y: Any) -> Any:
+        if not isinstance(x, StringArray):
+            return self.kernel(x, y)
+        if self.on_strings is None:
+            raise InvalidArgumentError("this operation does not take strings")
+        try:
+            result = self.on_strings(x.__array__(), y.__array__())
+        except ValueError:
+            raise InvalidArgumentError(f"shapes {x.shape} and {y.shape} do not broadcast") from None
+        if self.on_strings is np.add:
+            return convert(np.asarray(result, object), dtypes.string)
+        return convert(np.asarray(result, bool))
+
+    def function(self, name: str, module: str, doc: str) -> Callable[..., Any]:
+        """The `tf.*` function, which refuses mixed dtypes."""
+        kinds = self.kinds + "S" * (self.on_strings is not None)
+
+        def apply(x: Any, y: Any, name: str | None = None) -> Any:
+            return self.compute(*matching(x, y, kinds, self.mismatch))
+
+        return op(elementwise=True)(named(apply, name, module, doc))
+
+
+def unary(name: str, module: str, kernel: Kernel, kinds: str, doc: str, sparse: bool = False) -> Callable[..., Any]:
+    """An elementwise `tf.*` function of one tensor. With `sparse`, it also maps a `SparseTensor`'s values."""
+
+    def apply(x: Any, name: str | None = None) -> Any:
+        if sparse and type(x) is SparseTensor:
+            return SparseTensor.unchecked(x.indices, apply(x.values), x.dense_shape)
+        return kernel(checked(x, kinds))
+
+    return op(elementwise=True)(named(apply, name, module, doc))
 
 
 def _true_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    if x.is_floating_point() or x.is_complex() or y.is_floating_point() or y.is_complex():
-        return x / y
+    if KINDS[x.dtype] in INEXACT:
+        return torch.div(x, y)
     wide = torch.float64 if x.element_size() > 2 else torch.float32
-    return x.to(wide) / y.to(wide)
+    return torch.div(x.to(wide), y.to(wide))
 
 
-add = _binary("add", torch.add, np.add)
-subtract = _binary("subtract", torch.sub)
-multiply = _binary("multiply", torch.mul)
-truediv = _binary("truediv", _true_divide)
-floordiv = _binary("floordiv", torch.floor_divide)
-floormod = _binary("floormod", torch.remainder)
-power = _binary("power", torch.pow)
-equal = _binary("equal", torch.eq, np.equal)
-not_equal = _binary("not_equal", torch.ne, np.not_equal)
-less = _binary("less", torch.lt)
-less_equal = _binary("less_equal", torch.le)
-greater = _binary("greater", torch.gt)
-greater_equal = _binary("greater_equal", torch.ge)
-bitwise_and = _binary("bitwise_and", torch.bitwise_and)
-bitwise_or = _binary("bitwise_or", torch.bitwise_or)
-bitwise_xor = _binary("bitwise_xor", torch.bitwise_xor)
+def _without_overflow(kernel: Kernel) -> Kernel:
+    """Extends an integer division to every dtype, and to the lowest number over -1, which traps the processor."""
+
+    def divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        if x.dtype is torch.uint64:
+            return divide_uint64(x, y)
+        if x.dtype is not torch.int64:
+            return kernel(x.long(), y.long()).to(x.dtype)
+        negates = torch.eq(y, -1)
+        return torch.where(negates, torch.neg(x), kernel(x, torch.where(negates, 1, y)))
+
+    return divide
 
 
-@op
-def matmul(a: Any, b: Any) -> Any:
-    return torch.matmul(*operands(a, b))
+_floor_divide_integers = _without_overflow(torch.floor_divide)
+truncate_divide_integers = _without_overflow(functools.partial(torch.div, rounding_mode="trunc"))
 
 
-@op(elementwise=True)
-def negative(x: Any, name: str | None = None) -> Any:
-    return -convert(x)
+def remainder_after(divide: Kernel, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    """What an integer division leaves over."""
+    return torch.sub(signed(x), torch.mul(signed(divide(x, y)), signed(y))).to(x.dtype)
 
 
-@op(elementwise=True)
-def absolute(x: Any, name: str | None = None) -> Any:
-    return convert(x).abs()
+def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    # TensorFlow floors the rounded quotient: 1.0 // 0.1 is 10, where Python and torch say 9.
+    return torch.div(x, y).floor() if x.is_floating_point() else _floor_divide_integers(x, y)
 
 
-@op(elementwise=True)
-def invert(x: Any, name: str | None = None) -> Any:
-    return ~convert(x)
+def _floor_mod(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return torch.remainder(x, y) if x.is_floating_point() else remainder_after(_floor_divide_integers, x, y)
+
+
+def _power(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    if KINDS[y.dtype] == "i" and y.is_cpu and x.numel() and torch.lt(y, 0).any():
+        raise InvalidArgumentError("integers cannot be raised to negative powers; cast them to a float dtype")
+    return torch.pow(x, y)
+
+
+_ANY = BOOLS + NUMBERS
+ADD = Binary(modular(torch.add), on_strings=np.add)
+SUBTRACT = Binary(modular(torch.sub))
+MULTIPLY = Binary(modular(torch.mul))
+TRUEDIV = Binary(_true_divide, mismatch=TypeError)
+FLOORDIV = Binary(_floor_divide, REALS)
+FLOORMOD = Binary(_floor_mod, REALS)
+POWER = Binary(modular(_power))
+EQUAL = Binary(modular(torch.eq), _ANY, np.equal)
+NOT_EQUAL = Binary(modular(torch.ne), _ANY, np.not_equal)
+LESS = Binary(ordinal(torch.lt), REALS)
+LESS_EQUAL = Binary(ordinal(torch.le), REALS)
+GREATER = Binary(ordinal(torch.gt), REALS)
+GREATER_EQUAL = Binary(ordinal(torch.ge), REALS)
+AND = Binary(modular(torch.bitwise_and), INTEGERS)
+OR = Binary(modular(torch.bitwise_or), INTEGERS)
+XOR = Binary(modular(torch.bitwise_xor), INTEGERS)
+
+add = ADD.function("add", __name__, "`x + y`; strings are joined.")
+subtract = SUBTRACT.function("subtract", __name__, "`x - y`.")
+multiply = MULTIPLY.function("multiply", __name__, "`x * y`.")
+truediv = TRUEDIV.function("truediv", __name__, "`x / y`. Integers of up to 16 bits give float32, wider ones float64.")
+floordiv = FLOORDIV.function("floordiv", __name__, "`x / y` rounded down. An integer divided by zero is an error.")
+floormod = FLOORMOD.function("floormod", __name__, "What `floordiv` leaves over; it has the sign of `y`.")
+power = POWER.function("power", __name__, "`x ** y`. Integers take no negative exponent.")
+equal = EQUAL.function("equal", __name__, "`x == y`, entry by entry.")
+not_equal = NOT_EQUAL.function("not_equal", __name__, "`x != y`, entry by entry.")
+less = LESS.function("less", __name__, "`x < y`.")
+less_equal = LESS_EQUAL.function("less_equal", __name__, "`x <= y`.")
+greater = GREATER.function("greater", __name__, "`x > y`.")
+greater_equal = GREATER_EQUAL.function("greater_equal", __name__, "`x >= y`.")
+negative = unary("negative", __name__, modular(torch.neg), NUMBERS, "`-x`.", sparse=True)
+absolute = unary(
+    "absolute", __name__, modular(torch.abs), NUMBERS, "The magnitude, which is real for complex `x`.", sparse=True
+)
+invert = unary("invert", __name__, modular(torch.bitwise_not), BOOLS + INTEGERS, "`~x`.")

@@ -1,72 +1,147 @@
-"""Gives the value types their operators, which are operations and so come after the types."""
+"""Gives the value types their operators, which are operations and so come after the types.
+
+Operators give TensorFlow's answer wherever it has one. Where it refuses a mix of dtypes they
+promote, so that torch code such as `uint8_image / 255.0` works in map functions.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from torchtfdata.values import arithmetic, stand_in
-from torchtfdata.values.dispatch import Chunked
+from torchtfdata.values.arithmetic import Binary, operands, scalar
+from torchtfdata.values.convert import convert
+from torchtfdata.values.dispatch import Chunked, op
+from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.indexing import index
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.strings import String, StringArray
 from torchtfdata.values.tensor import Tensor
+from torchtfdata.values.unsigned import modular, signed
+
+Method = Callable[[Any, Any], Any]
 
 _ARITHMETIC = {
-    "add": arithmetic.add,
-    "sub": arithmetic.subtract,
-    "mul": arithmetic.multiply,
-    "truediv": arithmetic.truediv,
-    "floordiv": arithmetic.floordiv,
-    "mod": arithmetic.floormod,
-    "pow": arithmetic.power,
-    "matmul": arithmetic.matmul,
-    "and": arithmetic.bitwise_and,
-    "or": arithmetic.bitwise_or,
-    "xor": arithmetic.bitwise_xor,
+    "add": arithmetic.ADD,
+    "sub": arithmetic.SUBTRACT,
+    "mul": arithmetic.MULTIPLY,
+    "truediv": arithmetic.TRUEDIV,
+    "floordiv": arithmetic.FLOORDIV,
+    "mod": arithmetic.FLOORMOD,
+    "pow": arithmetic.POWER,
+    "and": arithmetic.AND,
+    "or": arithmetic.OR,
+    "xor": arithmetic.XOR,
 }
-_OTHERS = {
-    "lt": arithmetic.less,
-    "le": arithmetic.less_equal,
-    "gt": arithmetic.greater,
-    "ge": arithmetic.greater_equal,
-    "neg": arithmetic.negative,
-    "abs": arithmetic.absolute,
-    "invert": arithmetic.invert,
+_ORDERINGS = {
+    "lt": arithmetic.LESS,
+    "le": arithmetic.LESS_EQUAL,
+    "gt": arithmetic.GREATER,
+    "ge": arithmetic.GREATER_EQUAL,
 }
+_EQUALITIES = {"eq": arithmetic.EQUAL, "ne": arithmetic.NOT_EQUAL}
+_UNARY = {"neg": arithmetic.negative, "abs": arithmetic.absolute, "invert": arithmetic.invert}
 
 
-def _reflected(operation: Callable[..., Any]) -> Callable[..., Any]:
+def _promoted(x: Any, y: Any, logical: bool = False) -> tuple[Any, Any]:
+    """Both with one dtype. Unlike in torch, rank plays no part, so a chunk gets what each element would."""
+    a, b = operands(x, y)
+    if a.dtype is torch.bool and not logical:  # `mask * 255` must not read 255 as True.
+        a, b = convert(x).to(a.device), convert(y).to(b.device)
+    if a.dtype == b.dtype:
+        return a, b
+    a, b = signed(a), signed(b)
+    dtype = torch.promote_types(a.dtype, b.dtype)
+    return a.to(dtype), b.to(dtype)
+
+
+def _general(name: str, binary: Binary) -> Method:
+    logical = name in ("and", "or", "xor")
+
+    def apply(x: Any, y: Any) -> Any:
+        return binary.compute(*_promoted(x, y, logical))
+
+    apply.__name__ = name
+    return op(elementwise=True)(apply)
+
+
+def _reflected(operation: Method) -> Method:
     return lambda self, other: operation(other, self)
 
 
-def _comparison(operation: Callable[..., Any]) -> Callable[..., Any]:
+def _with_shortcut(general: Method, binary: Binary, reflected: bool = False) -> Method:
+    """`general` for a `Tensor`, going straight to the kernel when the other operand is a number or a like tensor."""
+    kernel = binary.kernel
+
+    def operate(self: Tensor, other: Any) -> Any:
+        kind, dtype = type(other), self.dtype
+        if kind is Tensor or kind is torch.Tensor:
+            operand = other
+        elif (kind is int or kind is float) and dtype is not torch.bool:
+            operand = scalar(other, dtype)
+        else:
+            return general(self, other)
+        if operand.dtype is dtype:
+            try:
+                result = kernel(operand, self) if reflected else kernel(self, operand)
+            except RuntimeError:
+                pass  # The general way explains it.
+            else:
+                result.__class__ = Tensor
+                return result
+        return general(self, other)
+
+    return operate
+
+
+def _equality(operation: Method, unequal: bool) -> Method:
     def compare(self: Any, other: Any) -> Any:
         try:
             return operation(self, other)
         except (TypeError, ValueError):  # Not a tensor of a like kind, so Python compares identities.
             return NotImplemented
+        except InvalidArgumentError:  # Shapes that do not broadcast are simply different.
+            return torch.tensor(unequal).as_subclass(Tensor)
 
     return compare
+
+
+@op
+def _matmul(a: Any, b: Any) -> Any:
+    return modular(torch.matmul)(*_promoted(a, b))
 
 
 def _index_string(self: String, key: Any) -> Any:
     return bytes.__getitem__(self, key) if isinstance(key, (int, slice)) else index(self, key)
 
 
+def _define(name: str, method: Method, binary: Binary | None = None, reflected: bool = False) -> None:
+    for kind in (RaggedTensor, Chunked):
+        setattr(kind, f"__{name}__", method)
+    setattr(Tensor, f"__{name}__", method if binary is None else _with_shortcut(method, binary, reflected))
+
+
 def _install() -> None:
     kind: Any
-    for kind in (Tensor, RaggedTensor, Chunked):
-        for name, operation in _ARITHMETIC.items():
-            setattr(kind, f"__{name}__", operation)
-            setattr(kind, f"__i{name}__", operation)  # `x += 1` rebinds, as in TensorFlow.
-            setattr(kind, f"__r{name}__", _reflected(operation))
-        for name, operation in _OTHERS.items():
-            setattr(kind, f"__{name}__", operation)
+    for name, binary in (*_ARITHMETIC.items(), ("matmul", None)):
+        operation = _matmul if binary is None else _general(name, binary)
+        _define(name, operation, binary)
+        _define(f"i{name}", operation, binary)  # `x += 1` rebinds, as in TensorFlow.
+        _define(f"r{name}", _reflected(operation), binary, reflected=True)
+    for name, binary in _ORDERINGS.items():
+        _define(name, _general(name, binary), binary)
+    for name, binary in _EQUALITIES.items():
+        compare = _equality(_general(name, binary), unequal=name == "ne")
+        _define(name, compare, binary)
+        for kind in (String, StringArray):
+            setattr(kind, f"__{name}__", compare)
+    for name, operation in _UNARY.items():
+        _define(name, operation)
     for kind in (String, StringArray):
         kind.__add__, kind.__radd__ = arithmetic.add, _reflected(arithmetic.add)
-    for kind in (Tensor, RaggedTensor, Chunked, String, StringArray):
-        kind.__eq__, kind.__ne__ = _comparison(arithmetic.equal), _comparison(arithmetic.not_equal)
     for kind in (Tensor, Chunked, StringArray):
         kind.__getitem__ = index
     String.__getitem__ = _index_string  # type: ignore[method-assign]
