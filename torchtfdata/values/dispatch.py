@@ -26,7 +26,9 @@ from torchtfdata.values.columns import Column, Stacked, Varying, column_of
 from torchtfdata.values.composite import Composite, plain, publish
 from torchtfdata.values.draws import NeedsKeyPerElement
 from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.ragged import RaggedTensor
+from torchtfdata.values.ragged import RaggedTensor, assemble
+from torchtfdata.values.ragged_broadcast import broadcast
+from torchtfdata.values.ragged_layout import layout_of
 from torchtfdata.values.strings import String, StringArray
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -143,10 +145,14 @@ def _also_on_ragged(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _on_flat_values(function: Callable[..., Any], ragged: RaggedTensor, args: Any, kwargs: Any) -> RaggedTensor:
-    def flat(value: Any) -> Any:
-        return value.flat_values if type(value) is RaggedTensor else value
-
-    return ragged.with_flat_values(function(*map(flat, args), **{key: flat(item) for key, item in kwargs.items()}))
+    given = dict(enumerate(args)) | kwargs
+    # Dense operands that reach no further than the flat values' inner axes broadcast by themselves.
+    reach = min(value.flat_values.ndim for value in given.values() if type(value) is RaggedTensor)
+    keys = [key for key, value in given.items() if type(value) is RaggedTensor or _rank(value) >= reach]
+    operands = broadcast([layout_of(given[key], hint=ragged.dtype) for key in keys])
+    given.update((key, operand.flat) for key, operand in zip(keys, operands))
+    result = function(*[given[key] for key in range(len(args))], **{key: given[key] for key in kwargs})
+    return assemble(operands[0].with_flat(result))
 
 
 def substitute(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:

@@ -12,6 +12,8 @@ from torchtfdata.values.shapes import TensorShape, known_shape
 
 # Above this mean length, copying string by string beats building an index for every byte.
 _LONG_STRING = 48
+# Up to this many bytes of buffer per string, copying all of it beats making a memoryview for each.
+_COPY_PER_STRING = 1024
 
 
 class _StringHabits:
@@ -139,7 +141,10 @@ class StringArray(_StringHabits):
 
     def flat_list(self) -> list[bytes]:
         """The strings in row-major order."""
-        return [view.tobytes() for view in self.views()]
+        if len(self.data) > _COPY_PER_STRING * self.starts.size:
+            return [view.tobytes() for view in self.views()]
+        data, starts = self.data.tobytes(), self.starts.reshape(-1)
+        return [data[a:b] for a, b in zip(starts.tolist(), (starts + self.lengths.reshape(-1)).tolist())]
 
     def item(self) -> bytes:
         start = self.starts.item()

@@ -1,0 +1,16 @@
+"""`tf.ragged`."""
+
+from torchtfdata.ragged.arrays import (
+    boolean_mask,
+    map_flat_values,
+    row_splits_to_segment_ids,
+    segment_ids_to_row_splits,
+    stack,
+    stack_dynamic_partitions,
+)
+from torchtfdata.ragged.construct import constant, range
+
+__all__ = [
+    "boolean_mask", "constant", "map_flat_values", "range", "row_splits_to_segment_ids", "segment_ids_to_row_splits",
+    "stack", "stack_dynamic_partitions",
+]  # fmt: skip
