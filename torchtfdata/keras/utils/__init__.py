@@ -1,0 +1,9 @@
+"""`tf.keras.utils`."""
+
+from torchtfdata.keras import _missing
+from torchtfdata.keras.utils.arrays import pad_sequences, to_categorical
+from torchtfdata.keras.utils.download import get_file
+from torchtfdata.keras.utils.seeding import set_random_seed
+
+__all__ = ["get_file", "pad_sequences", "set_random_seed", "to_categorical"]
+__getattr__ = _missing.refusal(__name__)
