@@ -1,0 +1,350 @@
+/* Loops over HWC pictures in host memory. `image/kernels.py` is the only caller: it owns the memory,
+ * checks the sizes, and holds the torch form of each function. All of them release the GIL. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__GNUC__) && !defined(__clang__)
+/* Fused multiply-adds would round differently from TensorFlow. */
+#pragma GCC optimize("O3", "no-trapping-math", "fp-contract=off")
+#endif
+
+#if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
+#define WIDE __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDE
+#endif
+
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+typedef Py_ssize_t Size;
+
+/* Rows of floats are read and written four at a time, so their buffers end with this many spare entries. */
+enum { SLACK = 4 };
+
+/* The pixels of a row are adjacent; rows and pictures are `row_step` and `picture_step` bytes apart. */
+typedef struct {
+    const char *data;
+    Size count, height, width, channels, item, picture_step, row_step;
+} Pictures;
+
+static int as_address(PyObject *number, void *address) {
+    *(void **)address = PyLong_AsVoidPtr(number);
+    return !PyErr_Occurred();
+}
+
+static int as_pictures(PyObject *layout, void *out) {
+    Pictures *p = out;
+    return PyArg_ParseTuple(layout, "O&nnnnnnn", as_address, &p->data, &p->count, &p->height, &p->width,
+                            &p->channels, &p->item, &p->picture_step, &p->row_step);
+}
+
+static inline const char *row_at(const Pictures *p, Size picture, Size y) {
+    return p->data + picture * p->picture_step + y * p->row_step;
+}
+
+/* Moving pixels */
+
+/* Runs STATEMENT with `bytes` known to the compiler for the usual pixels, so that it inlines memcpy. */
+#define FOR_PIXEL_SIZE(size, STATEMENT)                          \
+    switch (size) {                                              \
+        case 1: { const Size bytes = 1; STATEMENT; break; }      \
+        case 3: { const Size bytes = 3; STATEMENT; break; }      \
+        case 4: { const Size bytes = 4; STATEMENT; break; }      \
+        case 12: { const Size bytes = 12; STATEMENT; break; }    \
+        default: { const Size bytes = size; STATEMENT; }         \
+    }
+
+static void copy_window(const Pictures *p, Size picture, Size top, Size left, Size height, Size width, char *out) {
+    const Size pixel = p->channels * p->item, row = width * pixel;
+    const Size first = GREATER(-left, 0), last = LESSER(width, p->width - left);
+    if (top < 0 || first > 0 || last < width || top + height > p->height) memset(out, 0, height * row);
+    if (first >= last) return;
+    for (Size y = GREATER(-top, 0); y < LESSER(height, p->height - top); y++)
+        memcpy(out + y * row + first * pixel, row_at(p, picture, top + y) + (left + first) * pixel,
+               (last - first) * pixel);
+}
+
+/* window(pictures, out, height, width, tops, lefts): int64 offsets, one per picture; zeros fill what lies outside. */
+static PyObject *window(PyObject *self, PyObject *args) {
+    Pictures p;
+    char *out;
+    const int64_t *tops, *lefts;
+    Size height, width, unused;
+    if (!PyArg_ParseTuple(args, "O&O&nny#y#", as_pictures, &p, as_address, &out, &height, &width, &tops, &unused,
+                          &lefts, &unused))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    for (Size i = 0; i < p.count; i++)
+        copy_window(&p, i, tops[i], lefts[i], height, width, out + i * height * width * p.channels * p.item);
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
+static void mirror_row(const char *in, char *out, Size width, Size pixel) {
+    FOR_PIXEL_SIZE(pixel, for (Size x = 0; x < width; x++) memcpy(out + x * bytes, in + (width - 1 - x) * bytes, bytes))
+}
+
+/* flip(pictures, out, sideways, chosen): `chosen` has a byte per picture; the others are copied as they are. */
+static PyObject *flip(PyObject *self, PyObject *args) {
+    Pictures p;
+    char *out;
+    const char *chosen;
+    int sideways;
+    Size unused;
+    if (!PyArg_ParseTuple(args, "O&O&py#", as_pictures, &p, as_address, &out, &sideways, &chosen, &unused)) return NULL;
+    const Size pixel = p.channels * p.item, row = p.width * pixel;
+    Py_BEGIN_ALLOW_THREADS
+    for (Size i = 0; i < p.count; i++)
+        for (Size y = 0; y < p.height; y++, out += row) {
+            if (chosen[i] && sideways) mirror_row(row_at(&p, i, y), out, p.width, pixel);
+            else memcpy(out, row_at(&p, i, chosen[i] ? p.height - 1 - y : y), row);
+        }
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
+static void pick_row(const char *in, char *out, const int64_t *places, Size width, Size step, Size pixel) {
+    FOR_PIXEL_SIZE(pixel, for (Size x = 0; x < width; x++) memcpy(out + x * bytes, in + places[x] * step, bytes))
+}
+
+/* pick(pictures, out, transposed, rows, columns): the pixels where int64 rows and columns cross. */
+static PyObject *pick(PyObject *self, PyObject *args) {
+    Pictures p;
+    char *out;
+    const int64_t *rows, *columns;
+    int transposed;
+    Size height, width;
+    if (!PyArg_ParseTuple(args, "O&O&py#y#", as_pictures, &p, as_address, &out, &transposed, &rows, &height, &columns,
+                          &width))
+        return NULL;
+    height /= sizeof *rows;
+    width /= sizeof *columns;
+    const Size pixel = p.channels * p.item;
+    const Size down = transposed ? pixel : p.row_step, across = transposed ? p.row_step : pixel;
+    Py_BEGIN_ALLOW_THREADS
+    for (Size i = 0; i < p.count; i++)
+        for (Size y = 0; y < height; y++, out += width * pixel)
+            pick_row(row_at(&p, i, 0) + rows[y] * down, out, columns, width, across, pixel);
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
+/* Resizing, from uint8 or float32 to float32 */
+
+typedef struct {
+    Size low, high;
+    float share;
+} Between;
+
+static Between between(Size place, float scale, int half_pixel, Size limit) {
+    const float at = half_pixel ? ((float)place + 0.5f) * scale - 0.5f : (float)place * scale;
+    const Size below = (Size)at - (at < 0), above = below + (at > (float)below);
+    return (Between){LESSER(GREATER(below, 0), limit - 1), LESSER(above, limit - 1), at - (float)below};
+}
+
+WIDE static void stretch_row(const Pictures *p, const char *in, float *restrict wide, const Between *restrict columns,
+                             Size width, float *restrict out) {
+    const Size channels = p->channels, length = p->width * channels;
+    if (p->item == 1) for (Size i = 0; i < length; i++) wide[i] = (uint8_t)in[i];
+    else memcpy(wide, in, length * sizeof(float));
+    if (channels <= 4) {
+        for (Size x = 0; x < width; x++) {
+            float left[4], right[4], mixed[4];
+            memcpy(left, wide + columns[x].low, sizeof left);
+            memcpy(right, wide + columns[x].high, sizeof right);
+            for (int c = 0; c < 4; c++) mixed[c] = left[c] + (right[c] - left[c]) * columns[x].share;
+            memcpy(out + x * channels, mixed, sizeof mixed);
+        }
+        return;
+    }
+    for (Size x = 0; x < width; x++) {
+        const float *left = wide + columns[x].low, *right = wide + columns[x].high;
+        for (Size c = 0; c < channels; c++) out[x * channels + c] = left[c] + (right[c] - left[c]) * columns[x].share;
+    }
+}
+
+WIDE static void mix_rows(const float *top, const float *bottom, float share, Size length, float *restrict out) {
+    for (Size i = 0; i < length; i++) out[i] = top[i] + (bottom[i] - top[i]) * share;
+}
+
+/* bilinear(pictures, out, height, width, row_scale, column_scale, half_pixel) */
+static PyObject *bilinear(PyObject *self, PyObject *args) {
+    Pictures p;
+    float *out, row_scale, column_scale;
+    Size height, width;
+    int half_pixel;
+    if (!PyArg_ParseTuple(args, "O&O&nnffp", as_pictures, &p, as_address, &out, &height, &width, &row_scale,
+                          &column_scale, &half_pixel))
+        return NULL;
+    const Size length = width * p.channels, padded = length + SLACK;
+    Between *columns = calloc(1, width * sizeof(Between) + (2 * padded + p.width * p.channels + SLACK) * sizeof(float));
+    if (!columns) return PyErr_NoMemory();
+    float *stretched = (float *)(columns + width), *wide = stretched + 2 * padded;
+    Py_BEGIN_ALLOW_THREADS
+    for (Size x = 0; x < width; x++) {
+        columns[x] = between(x, column_scale, half_pixel, p.width);
+        columns[x].low *= p.channels;
+        columns[x].high *= p.channels;
+    }
+    for (Size i = 0; i < p.count; i++) {
+        Size held[2] = {-1, -1}; /* The last even and the last odd row that were stretched. */
+        for (Size y = 0; y < height; y++, out += length) {
+            const Between row = between(y, row_scale, half_pixel, p.height);
+            for (Size source = row.low; source <= row.high; source++)
+                if (held[source & 1] != source) {
+                    held[source & 1] = source;
+                    stretch_row(&p, row_at(&p, i, source), wide, columns, width, stretched + (source & 1) * padded);
+                }
+            mix_rows(stretched + (row.low & 1) * padded, stretched + (row.high & 1) * padded, row.share, length, out);
+        }
+    }
+    Py_END_ALLOW_THREADS
+    free(columns);
+    Py_RETURN_NONE;
+}
+
+/* For each of `size` outputs, `span` source places and their weights. */
+typedef struct {
+    const int64_t *places;
+    const float *weights;
+    Size size, span;
+} Taps;
+
+static int as_taps(PyObject *layout, void *out) {
+    Taps *t = out;
+    return PyArg_ParseTuple(layout, "O&O&nn", as_address, &t->places, as_address, &t->weights, &t->size, &t->span);
+}
+
+WIDE static void add_row(const char *in, Size item, float weight, Size length, float *restrict sum) {
+    if (item == 1) for (Size i = 0; i < length; i++) sum[i] += weight * (uint8_t)in[i];
+    else for (Size i = 0; i < length; i++) sum[i] += weight * ((const float *)in)[i];
+}
+
+WIDE static void weigh_columns(const float *restrict in, Size channels, const Taps *taps, float *restrict out) {
+    for (Size x = 0; x < taps->size; x++)
+        for (Size first = 0; first < channels; first += 4) {
+            float sum[4] = {0}, pixel[4];
+            for (Size k = x * taps->span; k < (x + 1) * taps->span; k++) {
+                memcpy(pixel, in + taps->places[k] * channels + first, sizeof pixel);
+                for (int c = 0; c < 4; c++) sum[c] += taps->weights[k] * pixel[c];
+            }
+            memcpy(out + x * channels + first, sum, sizeof sum);
+        }
+}
+
+/* resample(pictures, out, row_taps, column_taps) */
+static PyObject *resample(PyObject *self, PyObject *args) {
+    Pictures p;
+    Taps rows, columns;
+    float *out;
+    if (!PyArg_ParseTuple(args, "O&O&O&O&", as_pictures, &p, as_address, &out, as_taps, &rows, as_taps, &columns))
+        return NULL;
+    const Size before = p.width * p.channels, after = columns.size * p.channels;
+    float *sum = calloc(before + after + 2 * SLACK, sizeof(float));
+    if (!sum) return PyErr_NoMemory();
+    float *finished = sum + before + SLACK;
+    Py_BEGIN_ALLOW_THREADS
+    for (Size i = 0; i < p.count; i++)
+        for (Size y = 0; y < rows.size; y++, out += after) {
+            memset(sum, 0, before * sizeof(float));
+            for (Size k = y * rows.span; k < (y + 1) * rows.span; k++)
+                add_row(row_at(&p, i, rows.places[k]), p.item, rows.weights[k], before, sum);
+            weigh_columns(sum, p.channels, &columns, finished);
+            memcpy(out, finished, after * sizeof(float));
+        }
+    Py_END_ALLOW_THREADS
+    free(sum);
+    Py_RETURN_NONE;
+}
+
+/* Colours, on contiguous float32 pictures */
+
+/* A run of this many floats holds whole pixels of 1, 2, 3 or 4 channels, and whole vectors. */
+enum { RUN = 48, RUNS_PER_SUM = 32 };
+
+WIDE static void contrast_of(const float *in, Size pixels, Size channels, float factor, float *restrict out) {
+    const Size length = pixels * channels, whole = length - length % RUN;
+    double totals[4] = {0};
+    for (Size start = 0; start < whole; start += RUN * RUNS_PER_SUM) { /* Short float sums lose few digits. */
+        float sums[RUN] = {0};
+        for (Size i = start; i < LESSER(whole, start + RUN * RUNS_PER_SUM); i += RUN)
+            for (int k = 0; k < RUN; k++) sums[k] += in[i + k];
+        for (Size c = 0; c < channels; c++)
+            for (Size k = c; k < RUN; k += channels) totals[c] += sums[k];
+    }
+    for (Size i = whole; i < length; i++) totals[i % channels] += in[i];
+    float means[RUN];
+    for (int k = 0; k < RUN; k++) means[k] = k < channels ? (float)(totals[k] / pixels) : means[k - channels];
+    for (Size i = 0; i < whole; i += RUN)
+        for (int k = 0; k < RUN; k++) out[i + k] = (in[i + k] - means[k]) * factor + means[k];
+    for (Size i = whole; i < length; i++) out[i] = (in[i] - means[i - whole]) * factor + means[i - whole];
+}
+
+WIDE static void saturation_of(const float *in, Size pixels, Size channels, float factor, float *restrict out) {
+    for (Size i = 0; i < 3 * pixels; i += 3) {
+        const float r = in[i], g = in[i + 1], b = in[i + 2];
+        const float most = GREATER(GREATER(r, g), b), range = most - LESSER(LESSER(r, g), b);
+        const float wanted = GREATER(LESSER(range * factor, most), 0.0f);
+        const float gain = wanted / (range > 0 ? range : 1.0f);
+        out[i] = most - (most - r) * gain;
+        out[i + 1] = most - (most - g) * gain;
+        out[i + 2] = most - (most - b) * gain;
+    }
+}
+
+/* How far a channel lies below the largest, as a share of the range, `sixths` (0 to 12) along the colour wheel. */
+static inline float shortfall(float sixths) {
+    const float at = sixths >= 6 ? sixths - 6 : sixths, ramp = LESSER(at, 4 - at);
+    return GREATER(LESSER(ramp, 1.0f), 0.0f);
+}
+
+WIDE static void hue_of(const float *in, Size pixels, Size channels, float turn, float *restrict out) {
+    for (Size i = 0; i < 3 * pixels; i += 3) {
+        const float r = in[i], g = in[i + 1], b = in[i + 2];
+        const float most = GREATER(GREATER(r, g), b), range = most - LESSER(LESSER(r, g), b);
+        const float rise = r == most ? g - b : g == most ? b - r : r - g, base = r == most ? 0.f : g == most ? 2.f : 4.f;
+        float hue = base + rise / (range > 0 ? range : 1.0f) + 6 * turn + 12;
+        hue -= 6 * (float)(int)(hue * (1.0f / 6));
+        out[i] = most - range * shortfall(hue + 5);
+        out[i + 1] = most - range * shortfall(hue + 3);
+        out[i + 2] = most - range * shortfall(hue + 1);
+    }
+}
+
+/* NAME(in, out, pixels, channels, amounts): one float32 amount for each run of `pixels` pixels. */
+static PyObject *recolour(PyObject *args, void (*change)(const float *, Size, Size, float, float *restrict)) {
+    const float *in, *amounts;
+    float *out;
+    Size pixels, channels, bytes;
+    if (!PyArg_ParseTuple(args, "O&O&nny#", as_address, &in, as_address, &out, &pixels, &channels, &amounts, &bytes))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    for (Size i = 0; i < bytes / (Size)sizeof(float); i++)
+        change(in + i * pixels * channels, pixels, channels, amounts[i], out + i * pixels * channels);
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
+static PyObject *contrast(PyObject *self, PyObject *args) { return recolour(args, contrast_of); }
+static PyObject *saturation(PyObject *self, PyObject *args) { return recolour(args, saturation_of); }
+static PyObject *hue(PyObject *self, PyObject *args) { return recolour(args, hue_of); }
+
+static PyMethodDef functions[] = {
+    {"window", window, METH_VARARGS, NULL},
+    {"flip", flip, METH_VARARGS, NULL},
+    {"pick", pick, METH_VARARGS, NULL},
+    {"bilinear", bilinear, METH_VARARGS, NULL},
+    {"resample", resample, METH_VARARGS, NULL},
+    {"contrast", contrast, METH_VARARGS, NULL},
+    {"saturation", saturation, METH_VARARGS, NULL},
+    {"hue", hue, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_pixels", NULL, 0, functions, NULL, NULL, NULL, NULL};
+
+PyMODINIT_FUNC PyInit__pixels(void) { return PyModule_Create(&module); }

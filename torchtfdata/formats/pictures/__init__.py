@@ -1,0 +1,1 @@
+"""Picture files to and from NumPy arrays shaped `[height, width, channels]`."""

@@ -1,0 +1,174 @@
+"""JPEG, by libjpeg-turbo as in TensorFlow: simplejpeg reads, since it has both DCTs, and Pillow writes."""
+
+from __future__ import annotations
+
+import io
+import re
+import struct
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+
+from torchtfdata.formats.pictures.limits import check_size
+from torchtfdata.values.errors import InvalidArgumentError
+
+_END = b"\xff\xd9"
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_PROGRESSIVE = (0xC2, 0xCA)
+_SCAN, _ADOBE = 0xDA, 0xEE
+_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
+_XMP = b"http://ns.adobe.com/xap/1.0/\0"
+_DENSITY_UNITS = {"in": 1, "cm": 2}
+
+
+class Header(NamedTuple):
+    height: int
+    width: int
+    components: int
+    block_rows: int  # How many rows are coded together.
+    progressive: bool
+    adobe: bool
+    size_at: int
+    scan_at: int
+
+
+def read_header(data: bytes) -> Header:
+    """What the segments before the first scan declare."""
+    if not data.startswith(b"\xff\xd8"):
+        raise InvalidArgumentError(f"this is not a JPEG picture: it starts with {data[:16]!r}")
+    frame, adobe, at = None, False, 2
+    while marker := _MARKER.search(data, at):
+        at = marker.end()
+        kind, length = data[at - 1], int.from_bytes(data[at : at + 2], "big")
+        if at + max(length, 2) > len(data):
+            break
+        if kind in _FRAMES and length >= 11 and frame is None:
+            frame = kind, at, length
+        elif kind == _ADOBE:
+            adobe = adobe or data[at + 2 : at + 7] == b"Adobe"
+        elif kind == _SCAN and frame:
+            kind, start, size = frame
+            height, width, components = struct.unpack_from(">HHB", data, start + 3)
+            block_rows = 8 * max(factors & 15 for factors in data[start + 9 : start + size : 3])
+            return Header(height, width, components, block_rows, kind in _PROGRESSIVE, adobe, start + 3, at + length)
+        at += length
+    raise InvalidArgumentError(f"the JPEG header is broken or cut short: no picture starts in its {len(data)} bytes")
+
+
+def decode(
+    data: bytes,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    recover: bool = False,
+    acceptable_fraction: float = 1,
+    fast_dct: bool = True,
+    rows: tuple[int, int] | None = None,
+) -> np.ndarray:
+    """uint8 pixels with 1 or 3 channels. Of a file that is cut short, only the range `rows` has to be there."""
+    header = read_header(data)
+    check_size("JPEG", header.height, header.width)
+    channels = channels or min(header.components, 3)
+    if channels not in (1, 3) or (header.components == 4 and channels == 1):
+        raise InvalidArgumentError(
+            f"a JPEG picture of {header.components} components cannot give {channels} channel(s)"
+        )
+    space = "CMYK" if header.components == 4 else "RGB" if channels == 3 else "GRAY"
+    options = {"colorspace": space, "fastdct": fast_dct, "fastupsample": not fancy_upscaling}
+    try:
+        try:
+            pixels = _scaled(data, header, ratio, options, strict=True)
+        except ValueError:  # Like TensorFlow, go on after what libjpeg only warns of, unless the end is missing.
+            pixels = _scaled(data + _END, header, ratio, options)
+            if not recover and data.find(_END, header.scan_at) < 0:
+                return _whole_rows(data, header, ratio, options, pixels, acceptable_fraction, rows)
+    except ValueError as error:
+        raise InvalidArgumentError(f"the JPEG data is broken: {error}") from None
+    return _as_rgb(pixels, header)
+
+
+def _scaled(data: bytes, header: Header, ratio: int, options: dict[str, object], strict: bool = False) -> np.ndarray:
+    if ratio == 1:
+        return simplejpeg.decode_jpeg(data, strict=strict, **options)
+    height, width = -(-header.height // ratio), -(-header.width // ratio)
+    if max(header.height, header.width) < 8:
+        # simplejpeg picks the scale from the size, and several give this one. A full block has the same data.
+        data = data[: header.size_at] + struct.pack(">HH", 8, 8) + data[header.size_at + 4 :]
+        return _scaled(data, header._replace(height=8, width=8), ratio, options, strict)[:height, :width].copy()
+    return simplejpeg.decode_jpeg(data, min_height=height, min_width=width, strict=strict, **options)
+
+
+def _whole_rows(
+    data: bytes,
+    header: Header,
+    ratio: int,
+    options: dict[str, object],
+    pixels: np.ndarray,
+    acceptable_fraction: float,
+    rows: tuple[int, int] | None,
+) -> np.ndarray:
+    """`pixels` of a cut file, with black for the rows that depend on what is missing."""
+    first, last = rows or (0, len(pixels))
+    whole = 0
+    if not header.progressive and (acceptable_fraction < 1 or last < len(pixels)):
+        other = _scaled(data + b"\x55\xaa\x33" * 64 + _END, header, ratio, options)
+        differs = np.flatnonzero((other != pixels).any((1, 2)))
+        block = header.block_rows // ratio
+        # Smooth upsampling of colour looks a row ahead, into the next block.
+        ahead = 2 if header.block_rows > 8 and block > 2 and not options["fastupsample"] and pixels.shape[2] > 1 else 0
+        whole = max(0, (min(differs[:1].tolist(), default=len(pixels) - 1) + ahead // 2) // block * block - ahead)
+    if header.progressive or max(whole - first, 0) < min(acceptable_fraction, 1) * (last - first):
+        raise InvalidArgumentError(
+            f"the JPEG data is cut short: its {len(data)} bytes have no end marker. "
+            "Pass try_recover_truncated=True to decode_jpeg to keep what is there"
+        )
+    pixels = _as_rgb(pixels, header)
+    pixels[whole:] = 0
+    return pixels
+
+
+def _as_rgb(pixels: np.ndarray, header: Header) -> np.ndarray:
+    if header.components != 4:
+        return pixels
+    light = (pixels if header.adobe else ~pixels).astype(np.uint16)  # Adobe's files hold inverted inks.
+    return (light[..., :3] * light[..., 3:] // 255).astype(np.uint8)
+
+
+def encode(
+    pixels: np.ndarray,
+    quality: int = 95,
+    progressive: bool = False,
+    optimize: bool = False,
+    chroma_downsampling: bool = True,
+    density: tuple[str, int, int] = ("in", 300, 300),
+    xmp: bytes = b"",
+) -> bytes:
+    """A JFIF file of uint8 pixels with 1 or 3 channels."""
+    from PIL import Image
+
+    if not 0 <= quality <= 100:
+        raise InvalidArgumentError(f"JPEG quality must be from 0 to 100, but it is {quality}")
+    if density[0] not in _DENSITY_UNITS:
+        raise InvalidArgumentError(f"density_unit must be 'in' or 'cm', but it is {density[0]!r}")
+    height, width, channels = pixels.shape
+    if channels not in (1, 3) or not 0 < min(height, width) <= max(height, width) <= 65500:
+        raise InvalidArgumentError(
+            f"JPEG holds 1 or 3 channels and 1 to 65,500 pixels a side, not shape {pixels.shape}"
+        )
+    if len(xmp) + len(_XMP) > 65533:
+        raise InvalidArgumentError(f"xmp_metadata has {len(xmp)} bytes, more than a JPEG segment holds")
+    out = io.BytesIO()
+    Image.fromarray(pixels if channels == 3 else pixels[..., 0]).save(
+        out,
+        "JPEG",
+        quality=max(quality, 1),
+        progressive=progressive,
+        optimize=optimize,
+        subsampling=2 if chroma_downsampling and channels == 3 else 0,
+    )
+    # Pillow writes no density in centimetres. The JFIF segment is bytes 2 to 20, with the density at 13 to 18.
+    data = out.getvalue()
+    fields = struct.pack(">BHH", _DENSITY_UNITS[density[0]], density[1] & 0xFFFF, density[2] & 0xFFFF)
+    note = b"\xff\xe1" + struct.pack(">H", 2 + len(_XMP) + len(xmp)) + _XMP + xmp if xmp else b""
+    return b"".join((data[:13], fields, data[18:20], note, data[20:]))

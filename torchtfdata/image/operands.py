@@ -1,0 +1,132 @@
+"""Lets a function on pictures be written once, for one element and for a whole chunk."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from torchtfdata.values.call import CURRENT, probe_size
+from torchtfdata.values.columns import Column, Stacked
+from torchtfdata.values.convert import as_int, convert
+from torchtfdata.values.dispatch import chunk_rule, op
+from torchtfdata.values.errors import InvalidArgumentError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class DoesNotFitError(InvalidArgumentError, ValueError):
+    """TensorFlow raises the first of these when it learns a size from the data, and the second when it knew it."""
+
+
+class Pictures:
+    """The first argument of a `picture_op`.
+
+    Attributes:
+        values: Its tensor; for a chunk, with the elements along an extra first axis.
+        shape: The shape of one element's value.
+    """
+
+    __slots__ = ("in_chunk", "shape", "values")
+
+    def __init__(self, image: Any, least_rank: int = 3, most_rank: int | None = 4, error: Any = ValueError) -> None:
+        self.in_chunk = type(image) is Stacked
+        self.values: torch.Tensor = image.values if self.in_chunk else convert(image)
+        if type(self.values) is not torch.Tensor:
+            raise InvalidArgumentError("a picture holds numbers, not strings: decode it first")
+        self.shape = self.values.shape[1:] if self.in_chunk else self.values.shape
+        rank = len(self.shape)
+        if rank < least_rank or (most_rank is not None and rank > most_rank):
+            wanted = {None: f"at least {least_rank}", least_rank: least_rank}.get(most_rank, f"{least_rank} or 4")
+            raise error(f"expected {wanted} axes, with channels last, but the shape is {tuple(self.shape)}")
+
+    def not_empty(self) -> Pictures:
+        if 0 in self.shape[-3:] and not probe_size():
+            raise DoesNotFitError(f"the picture is empty: its shape is {tuple(self.shape)}")
+        return self
+
+    def with_channels(self, count: int) -> Pictures:
+        if self.shape[-1] != count:
+            if not probe_size():
+                raise DoesNotFitError(f"expected {count} channel(s), but the shape is {tuple(self.shape)}")
+            self.values = self.values.new_ones((*self.shape[:-1], count))
+            self.shape = self.values.shape
+        return self
+
+    def result(self, values: Any) -> Any:
+        return Stacked(values) if self.in_chunk else values
+
+    def amount(self, value: Any, scalar: bool = True) -> Any:
+        """A number for each element, as the kernels take it, or as a tensor that broadcasts against `values`."""
+        if type(value) in (int, float):
+            return float(value)
+        varies = type(value) is Stacked
+        tensor = value.values if varies else convert(value, hint=torch.float32)
+        shape = tensor.shape[1:] if varies else tensor.shape
+        if shape and scalar:
+            raise InvalidArgumentError(f"expected a scalar amount, but its shape is {tuple(shape)}")
+        if not shape and tensor.is_cpu and not tensor.requires_grad:
+            return tensor.float().numpy() if varies else float(tensor)
+        if self.in_chunk and len(shape) > len(self.shape):
+            raise InvalidArgumentError("the amount has more axes than the picture")
+        if varies:
+            tensor = tensor.reshape(len(tensor), *[1] * (len(self.shape) - len(shape)), *shape)
+        return tensor.to(self.values.device, torch.float32)
+
+
+def whole_numbers(value: Any) -> Any:
+    """An int, or an int64 array with one for each element of a chunk."""
+    if type(value) is not Stacked:
+        return as_int(value)
+    return value.values.reshape(len(value)).cpu().numpy().astype(np.int64, casting="same_kind")
+
+
+def holds(condition: Any) -> bool:
+    """Whether a comparison of amounts is true for every element. One made on an accelerator is not fetched."""
+    if isinstance(condition, torch.Tensor) and not condition.is_cpu:
+        return True
+    return condition if type(condition) is bool else bool(condition.all())
+
+
+def has_column(value: Any) -> bool:
+    return any(map(has_column, value)) if isinstance(value, (list, tuple)) else isinstance(value, Column)
+
+
+def picture_op(*varying: str) -> Callable[[F], F]:
+    """Like `@op`, for a function that is its own chunk rule.
+
+    In a chunk its first argument is `Stacked`, which `Pictures` takes, and the arguments named in
+    `varying` may be. If any other differs between elements, it is called for each.
+    """
+
+    def decorate(function: F) -> F:
+        names = list(inspect.signature(function).parameters)
+        operation = op(vmap=False)(function)
+
+        @chunk_rule(operation)
+        def on_chunk(*args: Any, **kwargs: Any) -> Any:
+            given = dict(zip(names, args), **kwargs)
+            if len(given) != len(args) + len(kwargs) or names[0] not in given:
+                return NotImplemented
+            for name, value in given.items():
+                if has_column(value) and not ((name == names[0] or name in varying) and _is_stacked(name, value)):
+                    return NotImplemented
+            if type(given[names[0]]) is not Stacked:
+                shared, call = convert(given[names[0]]), CURRENT.get()
+                if call is None or type(shared) is not torch.Tensor:
+                    return NotImplemented
+                given[names[0]] = Stacked(shared.expand(len(call.path), *shared.shape))
+            return function(**given)
+
+        return operation
+
+    return decorate
+
+
+def _is_stacked(name: str, value: Any) -> bool:
+    if name == "seed" and isinstance(value, (list, tuple)):  # The pair is often written out: `seed=(index, 0)`.
+        return all(_is_stacked("", part) for part in value if has_column(part))
+    return type(value) is Stacked and type(value.values) is torch.Tensor
