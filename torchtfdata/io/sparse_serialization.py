@@ -1,0 +1,77 @@
+"""Sparse tensors as three strings: their serialized indices, values and shape."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata.formats import tensors
+from torchtfdata.io.string_input import strings
+from torchtfdata.values import dtypes
+from torchtfdata.values.call import probe_size
+from torchtfdata.values.columns import take_rows
+from torchtfdata.values.convert import concatenate, convert, placeholder
+from torchtfdata.values.dispatch import op, probe_rule
+from torchtfdata.values.dtypes import as_dtype
+from torchtfdata.values.errors import InvalidArgumentError, UnimplementedError
+from torchtfdata.values.sparse import SparseTensor
+from torchtfdata.values.strings import StringArray
+
+__all__ = ["deserialize_many_sparse", "serialize_many_sparse", "serialize_sparse"]
+
+
+def _parts(sp_input: Any, out_type: Any) -> list[Any]:
+    if not isinstance(sp_input, SparseTensor):
+        raise TypeError(f"expected a SparseTensor, but got {type(sp_input).__name__}")
+    if out_type != dtypes.string:
+        raise UnimplementedError("sparse tensors are serialized only to tf.string")
+    return [convert(part) for part in (sp_input.indices, sp_input.values, sp_input.dense_shape)]
+
+
+@op(vmap=False)
+def serialize_sparse(sp_input: Any, out_type: Any = dtypes.string, name: str | None = None) -> Any:
+    """A vector of three strings."""
+    return StringArray.from_list([tensors.encode(part) for part in _parts(sp_input, out_type)])
+
+
+@op(vmap=False)
+def serialize_many_sparse(sp_input: Any, out_type: Any = dtypes.string, name: str | None = None) -> Any:
+    """A matrix with three strings for each entry of the first axis."""
+    indices, values, shape = _parts(sp_input, out_type)
+    if len(shape) < 2:
+        raise InvalidArgumentError("serialize_many_sparse needs a sparse tensor of rank 2 or more")
+    if ((indices < 0) | (indices >= shape)).any() or (indices[:, 0].diff() < 0).any():
+        raise InvalidArgumentError("the indices must be in order and inside the shape; tf.sparse.reorder sorts them")
+    bounds = np.searchsorted(indices[:, 0].numpy(force=True), np.arange(int(shape[0]) + 1)).tolist()
+    rows = [(indices[a:b, 1:], take_rows(values, np.arange(a, b)), shape[1:]) for a, b in zip(bounds, bounds[1:])]
+    return StringArray.from_list([tensors.encode(part) for row in rows for part in row], (len(rows), 3))
+
+
+@op(vmap=False)
+def deserialize_many_sparse(serialized_sparse: Any, dtype: Any, rank: int | None = None, name: str | None = None) -> Any:
+    """Stacks serialized sparse tensors of one rank. Each axis is as long as the longest of theirs."""
+    serialized = strings(serialized_sparse, "serialized_sparse")
+    if serialized.ndim != 2 or serialized.shape[1] != 3 or not len(serialized):
+        raise InvalidArgumentError(f"expected rows of three strings, but got shape {list(serialized.shape)}")
+    types = dtypes.int64, as_dtype(dtype), dtypes.int64
+    rows = [[tensors.decode(*pair) for pair in zip(row, types)] for row in serialized.tolist()]
+    for indices, values, shape in rows:
+        if (values.ndim, shape.ndim) != (1, 1) or indices.shape != (len(values), len(shape)):
+            raise InvalidArgumentError("a row does not hold the indices, values and shape of a sparse tensor")
+        if len(shape) != (len(rows[0][2]) if rank is None else rank - 1):
+            raise InvalidArgumentError("the serialized sparse tensors do not all have the expected rank")
+    indices, values, shapes = zip(*rows)
+    return SparseTensor.unchecked(
+        torch.cat([torch.nn.functional.pad(part, (1, 0), value=row) for row, part in enumerate(indices)]),
+        concatenate(values),
+        torch.cat([torch.tensor([len(rows)]), torch.stack(shapes).amax(0)]),
+    )
+
+
+@probe_rule(deserialize_many_sparse)
+def _deserialize_probe(serialized_sparse: Any, dtype: Any, rank: int | None = None, name: str | None = None) -> Any:
+    shape = [probe_size()] * (rank or 2 + probe_size() % 3)
+    indices = torch.arange(probe_size())[:, None].repeat(1, len(shape))
+    return SparseTensor.unchecked(indices, placeholder(dtype, [None]), torch.tensor(shape))
