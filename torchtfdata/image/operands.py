@@ -59,6 +59,15 @@ class Pictures:
     def result(self, values: Any) -> Any:
         return Stacked(values) if self.in_chunk else values
 
+    def companion(self, value: Any, dtype: torch.dtype) -> torch.Tensor:
+        """Another tensor argument on the pictures' device; for a chunk, with the same extra first axis."""
+        tensor = value.values if type(value) is Stacked else convert(value, hint=dtype)
+        if tensor.dtype is not dtype:
+            raise InvalidArgumentError(f"expected a tensor of {dtype}, but got {tensor.dtype}")
+        if self.in_chunk and type(value) is not Stacked:
+            tensor = tensor.expand(len(self.values), *tensor.shape)
+        return tensor.to(self.values.device)
+
     def amount(self, value: Any, scalar: bool = True) -> Any:
         """A number for each element, as the kernels take it, or as a tensor that broadcasts against `values`."""
         if type(value) in (int, float):
