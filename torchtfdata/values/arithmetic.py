@@ -54,18 +54,17 @@ def scalar(value: float, dtype: torch.dtype) -> torch.Tensor:
 
 
 def operands(x: Any, y: Any) -> tuple[Any, Any]:
-    """Both converted; a Python or NumPy value takes the other's dtype, if it can, and device."""
+    """Both converted. A Python or NumPy value takes the other's dtype if it can; a CPU value takes its device."""
     if isinstance(y, torch.Tensor) and not isinstance(x, torch.Tensor):
         y, x = operands(y, x)
         return x, y
     x = convert(x)
-    given_as_tensor = isinstance(y, torch.Tensor)
     y = convert(y, hint=x.dtype)
     if isinstance(x, StringArray) != isinstance(y, StringArray):
         raise TypeError("cannot combine a string with a number")
-    if not given_as_tensor and isinstance(y, torch.Tensor):
-        y = y.to(x.device)
-    return x, y
+    if isinstance(x, StringArray) or x.is_cpu == y.is_cpu:
+        return x, y
+    return (x.to(y.device), y) if x.is_cpu else (x, y.to(x.device))
 
 
 def matching(x: Any, y: Any, kinds: str = NUMBERS, error: type[Exception] = InvalidArgumentError) -> tuple[Any, Any]:

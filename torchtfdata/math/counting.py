@@ -1,0 +1,134 @@
+"""Counting how often values occur."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from torchtfdata.math import grouping
+from torchtfdata.values.arithmetic import INTEGERS, NUMBERS, REALS, checked, matching
+from torchtfdata.values.call import probe_size
+from torchtfdata.values.convert import as_int, convert
+from torchtfdata.values.dispatch import op
+from torchtfdata.values.dtypes import int32, torch_dtype
+from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.ragged import RaggedTensor
+from torchtfdata.values.sparse import SparseTensor
+
+
+def _entries(value: Any) -> torch.Tensor:
+    if isinstance(value, RaggedTensor):
+        return convert(value.flat_values)
+    return convert(value.values if isinstance(value, SparseTensor) else value)
+
+
+def _rows_of_entries(arr: Any, entries: torch.Tensor) -> tuple[torch.Tensor, int]:
+    """For a matrix of any kind: the row of each entry, and the number of rows."""
+    if isinstance(arr, RaggedTensor):
+        return grouping.row_numbers(convert(arr.row_splits)), len(arr.row_splits) - 1
+    if isinstance(arr, SparseTensor):
+        return convert(arr.indices)[:, 0], int(arr.dense_shape[0])
+    return torch.arange(len(entries), device=entries.device)[:, None], len(entries)
+
+
+@op(vmap=False)
+def bincount(
+    arr: Any,
+    weights: Any = None,
+    minlength: Any = None,
+    maxlength: Any = None,
+    dtype: Any = int32,
+    name: str | None = None,
+    axis: Any = None,
+    binary_output: bool = False,
+) -> Any:
+    """How often each of 0, 1, 2, ... occurs, or the sum of its `weights`. With `axis=-1`, for each row of a matrix.
+
+    >>> tf.math.bincount([1, 1, 3], minlength=5)
+    tensor([0, 2, 0, 1, 0], dtype=torch.int32)
+    """
+    if weights is not None and binary_output:
+        raise ValueError("weights and binary_output exclude each other")
+    if axis not in (None, 0, -1):
+        raise ValueError(f"axis must be None, 0 or -1, but is {axis}")
+    entries = checked(_entries(arr), INTEGERS + "f" * (not _entries(arr).numel())).long()
+    if (entries < 0).any():
+        raise InvalidArgumentError("the values to count must not be negative")
+    length = max(int(entries.max()) + 1 if entries.numel() else 0, 0 if minlength is None else as_int(minlength))
+    if probe_size():  # The length is unknown, unless the limits fix it.
+        length += probe_size()
+    if maxlength is not None:
+        length = min(length, as_int(maxlength))
+    terms = torch.ones_like(entries, dtype=torch_dtype(dtype)) if weights is None else _entries(weights)
+    if terms.shape != entries.shape:
+        raise InvalidArgumentError(f"weights has shape {list(terms.shape)}, but the values {list(entries.shape)}")
+    rank = len(arr.shape) if isinstance(arr, (RaggedTensor, SparseTensor)) else entries.ndim
+    if axis == -1 and rank > 2:
+        raise InvalidArgumentError(f"axis=-1 takes a vector or a matrix, but got rank {rank}")
+    by_row = axis == -1 and rank == 2
+    rows, count = _rows_of_entries(arr, entries) if by_row else (0, 1)
+    kept = entries < length
+    bins = (entries + rows * length)[kept]
+    totals = grouping.combine_rows("sum", checked(terms, NUMBERS).to(bins.device)[kept], bins, count * length)
+    return (totals.bool().to(totals.dtype) if binary_output else totals).reshape((count, length) if by_row else length)
+
+
+@op(vmap=False)
+def confusion_matrix(
+    labels: Any,
+    predictions: Any,
+    num_classes: Any = None,
+    weights: Any = None,
+    dtype: Any = int32,
+    name: str | None = None,
+) -> Any:
+    """Entry `[i, j]` counts, or sums the `weights` of, the examples with label `i` and prediction `j`."""
+    rows, columns = checked(labels, "b" + REALS).long(), checked(predictions, "b" + REALS).long()
+    if rows.ndim != columns.ndim:
+        rows, columns = (part.squeeze(-1) if part.ndim == 2 else part for part in (rows, columns))
+    if rows.ndim != 1 or rows.shape != columns.shape:
+        raise InvalidArgumentError(f"expected equal vectors, but got {list(rows.shape)} and {list(columns.shape)}")
+    classes = torch.cat([rows, columns])
+    size = int(classes.max()) + 1 if num_classes is None else as_int(num_classes)
+    if ((classes < 0) | (classes >= size)).any():
+        raise InvalidArgumentError(f"labels and predictions must lie between 0 and {size - 1}")
+    terms = torch.ones_like(rows) if weights is None else convert(weights)
+    if terms.shape != rows.shape:
+        raise ValueError(f"weights has shape {list(terms.shape)}, but predictions {list(rows.shape)}")
+    terms = terms.to(rows.device, torch_dtype(dtype))
+    return grouping.combine_rows("sum", terms, rows * size + columns, size * size).reshape(size, size)
+
+
+def _bin_limits(values: Any, value_range: Any, nbins: int, error: type[Exception]) -> tuple[Any, Any, Any]:
+    x, limits = matching(convert(values), value_range, REALS)
+    if nbins < 1:
+        raise error(f"nbins must be positive, but is {nbins}")
+    if limits.shape != (2,) or (limits.is_cpu and not limits[0] < limits[1]):
+        raise error(f"value_range must be a lower and a higher number, but is {limits.tolist()}")
+    return x, limits[0], limits[1]
+
+
+@op
+def histogram_fixed_width_bins(
+    values: Any, value_range: Any, nbins: Any = 100, dtype: Any = int32, name: str | None = None
+) -> Any:
+    """For each value, which of `nbins` equal parts of `value_range` holds it; outliers go to the end ones."""
+    x, low, high = _bin_limits(values, value_range, as_int(nbins), ValueError)
+    if not x.is_floating_point():
+        x, low, high = x.double(), low.double(), high.double()
+    return (as_int(nbins) * ((x - low) / (high - low))).floor().clamp(0, as_int(nbins) - 1).int()
+
+
+@op
+def histogram_fixed_width(
+    values: Any, value_range: Any, nbins: Any = 100, dtype: Any = int32, name: str | None = None
+) -> Any:
+    """How many values lie in each of `nbins` equal parts of `value_range`; outliers count in the end ones."""
+    count = as_int(nbins)
+    x, low, high = _bin_limits(values, value_range, count, InvalidArgumentError)
+    if x.is_cpu and x.is_floating_point() and x.isnan().any():
+        raise InvalidArgumentError("the values must not be NaN")
+    step = (high.double() - low.double()) / count
+    bins = ((x.reshape(-1).double() - low.double()) / step).clamp(0, count - 1).long()
+    return grouping.combine_rows("sum", torch.ones_like(bins, dtype=torch_dtype(dtype)), bins, count)
