@@ -9,8 +9,9 @@ from torchtfdata.ragged.arrays import (
     stack_dynamic_partitions,
 )
 from torchtfdata.ragged.construct import constant, range
+from torchtfdata.ragged.crossing import cross, cross_hashed
 
 __all__ = [
-    "boolean_mask", "constant", "map_flat_values", "range", "row_splits_to_segment_ids", "segment_ids_to_row_splits",
-    "stack", "stack_dynamic_partitions",
+    "boolean_mask", "constant", "cross", "cross_hashed", "map_flat_values", "range", "row_splits_to_segment_ids",
+    "segment_ids_to_row_splits", "stack", "stack_dynamic_partitions",
 ]  # fmt: skip

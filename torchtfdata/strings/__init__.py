@@ -1,10 +1,10 @@
 """`tf.strings`."""
 
+from torchtfdata.strings.conversion import as_string, to_number
 from torchtfdata.strings.editing import length, lower, strip, substr, upper
 from torchtfdata.strings.formatting import format
 from torchtfdata.strings.hashing import to_hash_bucket, to_hash_bucket_fast, to_hash_bucket_strong
 from torchtfdata.strings.joining import join, ngrams, reduce_join, unsorted_segment_join
-from torchtfdata.strings.conversion import as_string, to_number
 from torchtfdata.strings.regex import regex_full_match, regex_replace
 from torchtfdata.strings.scripts import unicode_script
 from torchtfdata.strings.splitting import bytes_split, split

@@ -94,7 +94,9 @@ def _joined_groups(items: Layout, groups: torch.Tensor, count: int, glue: bytes)
         return items.with_flat(_joined_runs(in_order, Rows.of_ids(groups, count).splits.tolist(), glue))
     rows = items.levels[0]
     longest = Rows.of_lengths(groups.new_zeros(count).scatter_reduce(0, groups, rows.lengths, "amax"))
-    return _joined_groups(items.inner, rows.ranges(longest.starts[groups]), int(longest.splits[-1]), glue).under(longest)
+    return _joined_groups(items.inner, rows.ranges(longest.starts[groups]), int(longest.splits[-1]), glue).under(
+        longest
+    )
 
 
 @op(vmap=False)
@@ -232,7 +234,11 @@ def ngrams(
 
 @chunk_rule(ngrams)
 def _ngrams_chunk(data: Any, *args: Any, **kwargs: Any) -> Any:
-    if type(data) is not Varying or data.values.ndim != 1 or any(isinstance(x, Column) for x in (*args, *kwargs.values())):
+    if (
+        type(data) is not Varying
+        or data.values.ndim != 1
+        or any(isinstance(x, Column) for x in (*args, *kwargs.values()))
+    ):
         return NotImplemented
     rows = RaggedTensor.unchecked(data.values, torch.from_numpy(data.splits))
     found = ngrams.operation.function(rows, *args, **kwargs)  # type: ignore[attr-defined]
