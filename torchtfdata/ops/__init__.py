@@ -1,5 +1,9 @@
 """The array and control-flow functions at the top of the `tf` namespace."""
 
+from torchtfdata.ops.assertions import Assert, assert_equal, assert_greater, assert_less, assert_rank
+from torchtfdata.ops.blocks import batch_to_space, required_space_to_batch_paddings, space_to_batch
+from torchtfdata.ops.blocks import space_to_batch as space_to_batch_nd
+from torchtfdata.ops.branching import case, cond, switch_case
 from torchtfdata.ops.casting import bitcast, cast, saturate_cast
 from torchtfdata.ops.creation import (
     constant,
@@ -14,9 +18,48 @@ from torchtfdata.ops.creation import (
     zeros_like,
 )
 from torchtfdata.ops.creation import range_ as range
+from torchtfdata.ops.encoding import (
+    histogram_fixed_width,
+    histogram_fixed_width_bins,
+    one_hot,
+    searchsorted,
+    sequence_mask,
+    unique,
+    unique_with_counts,
+    unravel_index,
+)
+from torchtfdata.ops.functions import function, numpy_function, py_function
 from torchtfdata.ops.gathering import boolean_mask, gather, gather_nd, where
 from torchtfdata.ops.joining import concat, parallel_stack, repeat, split, stack, tile, unstack
+from torchtfdata.ops.kinds import Tensor, Variable
+from torchtfdata.ops.loops import foldl, foldr, map_fn, scan, vectorized_map, while_loop
 from torchtfdata.ops.padding import pad
+from torchtfdata.ops.scattering import (
+    dynamic_partition,
+    dynamic_stitch,
+    scatter_nd,
+    tensor_scatter_nd_add,
+    tensor_scatter_nd_max,
+    tensor_scatter_nd_min,
+    tensor_scatter_nd_sub,
+    tensor_scatter_nd_update,
+)
+from torchtfdata.ops.scopes import (
+    control_dependencies,
+    device,
+    executing_eagerly,
+    get_current_name_scope,
+    get_logger,
+    get_static_value,
+    group,
+    init_scope,
+    inside_function,
+    is_symbolic_tensor,
+    name_scope,
+    no_op,
+    timestamp,
+)
+from torchtfdata.ops.scopes import tuple_ as tuple
 from torchtfdata.ops.shaping import (
     broadcast_dynamic_shape,
     broadcast_static_shape,
@@ -34,14 +77,26 @@ from torchtfdata.ops.shaping import (
     stop_gradient,
     transpose,
 )
+from torchtfdata.ops.slicing import reverse, reverse_sequence, roll, strided_slice
+from torchtfdata.ops.slicing import slice_ as slice
+from torchtfdata.ops.tensor_array import TensorArray
 from torchtfdata.values.convert import is_tensor
 
 newaxis = None
 
 __all__ = [
-    "bitcast", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to", "cast", "concat",
-    "constant", "convert_to_tensor", "ensure_shape", "expand_dims", "eye", "fill", "gather", "gather_nd", "identity",
-    "identity_n", "is_tensor", "linspace", "meshgrid", "newaxis", "ones", "ones_like", "pad", "parallel_stack", "range",
-    "rank", "repeat", "reshape", "saturate_cast", "shape", "shape_n", "size", "split", "squeeze", "stack",
-    "stop_gradient", "tile", "transpose", "unstack", "where", "zeros", "zeros_like",
+    "Assert", "Tensor", "TensorArray", "Variable", "assert_equal", "assert_greater", "assert_less", "assert_rank",
+    "batch_to_space", "bitcast", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to",
+    "case", "cast", "concat", "cond", "constant", "control_dependencies", "convert_to_tensor", "device",
+    "dynamic_partition", "dynamic_stitch", "ensure_shape", "executing_eagerly", "expand_dims", "eye", "fill", "foldl",
+    "foldr", "function", "gather", "gather_nd", "get_current_name_scope", "get_logger", "get_static_value", "group",
+    "histogram_fixed_width", "histogram_fixed_width_bins", "identity", "identity_n", "init_scope", "inside_function",
+    "is_symbolic_tensor", "is_tensor", "linspace", "map_fn", "meshgrid", "name_scope", "newaxis", "no_op",
+    "numpy_function", "one_hot", "ones", "ones_like", "pad", "parallel_stack", "py_function", "range", "rank", "repeat",
+    "required_space_to_batch_paddings", "reshape", "reverse", "reverse_sequence", "roll", "saturate_cast", "scan",
+    "scatter_nd", "searchsorted", "sequence_mask", "shape", "shape_n", "size", "slice", "space_to_batch",
+    "space_to_batch_nd", "split", "squeeze", "stack", "stop_gradient", "strided_slice", "switch_case",
+    "tensor_scatter_nd_add", "tensor_scatter_nd_max", "tensor_scatter_nd_min", "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update", "tile", "timestamp", "transpose", "tuple", "unique", "unique_with_counts",
+    "unravel_index", "unstack", "vectorized_map", "where", "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -10,11 +10,13 @@ import torch
 
 from torchtfdata.ops.arguments import alike, axis_in, check, if_rejected, on_bits, positions, within
 from torchtfdata.ops.creation import zeros
-from torchtfdata.values import dtypes
+from torchtfdata.ops.shaping import rank
+from torchtfdata.values import dtypes, ragged_arrays
 from torchtfdata.values.columns import Column, Stacked, Varying, splits_of, take_rows
 from torchtfdata.values.convert import as_int, concatenate, convert, placeholder, rearrange
 from torchtfdata.values.dispatch import op, probe_rule
 from torchtfdata.values.indexing import masked
+from torchtfdata.values.ragged_arrays import any_ragged
 from torchtfdata.values.shortcuts import (
     by_lengths,
     flat_rows,
@@ -69,6 +71,8 @@ def gather(
     >>> tf.gather([[1.0, 2.0], [3.0, 4.0]], [1, 0], batch_dims=1)
     tensor([2., 3.])
     """
+    if any_ragged(params, indices):
+        return ragged_arrays.gather(params, indices, axis, batch_dims)
     value = convert(params)
     indices = positions(indices, value)
     if isinstance(value, StringArray) and value.ndim and not axis and not batch_dims and within(indices, len(value)):
@@ -131,6 +135,8 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None, 
 
     With `bad_indices_policy="IGNORE"`, coordinates out of range give zeros.
     """
+    if any_ragged(params, indices):
+        return ragged_arrays.gather_nd(params, indices, batch_dims)
     value = convert(params)
     indices = positions(indices, value)
     check(value.ndim and indices.ndim, "params and indices must have at least one axis")
@@ -195,8 +201,10 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
     return _coordinates(condition) if x is None else _where(condition, x, y)
 
 
-@op(elementwise=True)
+@op
 def _where(condition: Any, x: Any, y: Any) -> Any:
+    if any_ragged(condition, x, y):
+        return ragged_arrays.where(condition, x, y)
     condition, (x, y) = convert(condition, hint=dtypes.bool), alike([x, y])
     check(condition.dtype is torch.bool, "the condition must be boolean, but is {}", condition.dtype)
     if isinstance(x, StringArray):
@@ -207,8 +215,14 @@ def _where(condition: Any, x: Any, y: Any) -> Any:
     return on_bits(lambda a, b: torch.where(condition.to(device), a, b), x.to(device), y.to(device))
 
 
+# Set here rather than through `op`, whose way with ragged operands expects them to share a dtype.
+_where.operation.elementwise = True  # type: ignore[attr-defined]
+
+
 @op(vmap=False)
 def _coordinates(condition: Any) -> Any:
+    if any_ragged(condition):
+        return ragged_arrays.where(condition)
     condition = convert(condition)
     check(isinstance(condition, torch.Tensor), "the condition cannot hold strings")
     return condition.bool().nonzero()
@@ -225,4 +239,4 @@ def _coordinates_chunk(condition: Any) -> Column:
 
 @probe_rule(_coordinates)
 def _coordinates_made_up(condition: Any) -> Any:
-    return torch.zeros_like(placeholder(dtypes.int64, [None, convert(condition).ndim]))
+    return torch.zeros_like(placeholder(dtypes.int64, [None, as_int(rank(condition))]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import torch
 
 from torchtfdata.ops.arguments import alike, axis_in, check, if_rejected, positions, sizes_of
 from torchtfdata.ops.creation import declared_sizes
+from torchtfdata.values import ragged_arrays
 from torchtfdata.values.columns import Column, Stacked, Varying, spans, splits_of, take_rows
 from torchtfdata.values.convert import as_int, as_ints, concatenate, convert, placeholder, rearrange
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.ragged_arrays import any_ragged
 from torchtfdata.values.shortcuts import (
     by_lengths,
     flat_rows,
@@ -38,6 +41,8 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Any:
     >>> tf.concat([[101], tf.constant([7, 8], tf.int64), [102]], 0)
     tensor([101,   7,   8, 102])
     """
+    if any_ragged(*_listed(values)):
+        return ragged_arrays.concat(values, axis)
     parts = alike(_listed(values))
     check(parts, "there is nothing to concatenate")
     if len(parts) == 1:
@@ -95,6 +100,8 @@ def _agreed_sizes(parts: list[Any]) -> list[int | None]:
 def stack(values: Any, axis: Any = 0, name: str | None = "stack") -> Any:
     """Tensors of one shape, side by side along a new axis."""
     axis = as_int(axis)
+    if any_ragged(*_listed(values)):
+        return ragged_arrays.stack(values, axis)
     if not isinstance(values, (list, tuple)) or not values:
         whole = convert(values)
         axis = axis_in(axis, whole.ndim, ValueError)
@@ -177,6 +184,8 @@ def _is_count(num_or_size_splits: Any) -> bool:
 @op
 def split(value: Any, num_or_size_splits: Any, axis: Any = 0, num: Any = None, name: str | None = "split") -> Any:
     """A list of equal parts, or of parts of the given sizes, one of which may be -1."""
+    if any_ragged(value):
+        return ragged_arrays.split(value, num_or_size_splits, axis)
     value = convert(value)
     axis = axis_in(axis, value.ndim)
     total = value.shape[axis]
@@ -190,7 +199,7 @@ def split(value: Any, num_or_size_splits: Any, axis: Any = 0, num: Any = None, n
         fits = asked.count(-1) <= 1 and sum(sizes) == total and min(sizes, default=-1) >= 0
         check(fits and num in (None, len(sizes)), "cannot split a size of {} into parts of {}", total, asked)
     bounds = splits_of(sizes).tolist()
-    return [_along(value, axis, slice(start, stop)) for start, stop in zip(bounds, bounds[1:])]
+    return [_along(value, axis, slice(start, stop)) for start, stop in itertools.pairwise(bounds)]
 
 
 @shortcut(split)
@@ -214,6 +223,8 @@ def _split_made_up(value: Any, num_or_size_splits: Any, axis: Any = 0, num: Any 
 @op
 def tile(input: Any, multiples: Any, name: str | None = None) -> Any:
     """`input` repeated whole, `multiples[i]` times along axis `i`."""
+    if any_ragged(input):
+        return ragged_arrays.tile(input, multiples)
     value, times = convert(input), sizes_of(multiples)
     check(len(times) == value.ndim, "expected {} multiples, one for each axis, but got {}", value.ndim, times)
     return rearrange(value, lambda tensor: tensor.repeat(times)) if times else value

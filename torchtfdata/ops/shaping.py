@@ -10,13 +10,14 @@ import torch
 
 from torchtfdata.ops.arguments import axis_in, check, if_rejected, sizes_of
 from torchtfdata.ops.creation import declared_sizes
-from torchtfdata.values import dtypes
+from torchtfdata.values import dtypes, ragged_arrays
 from torchtfdata.values.columns import Column, Stacked, Varying, VaryingSparse
 from torchtfdata.values.composite import Composite
 from torchtfdata.values.convert import as_ints, convert, placeholder, rearrange
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.dtypes import torch_dtype
 from torchtfdata.values.ragged import RaggedTensor
+from torchtfdata.values.ragged_arrays import any_ragged
 from torchtfdata.values.shapes import TensorShape
 from torchtfdata.values.shortcuts import by_lengths, moves_entries, require, shortcut, stacked_ints, varies
 from torchtfdata.values.sparse import SparseTensor
@@ -130,6 +131,8 @@ def _reshape_made_up(tensor: Any, shape: Any, name: Any = None) -> Any:
 @op
 def expand_dims(input: Any, axis: Any, name: str | None = None) -> Any:
     """`input` with an axis of size 1 inserted."""
+    if any_ragged(input):
+        return ragged_arrays.expand_dims(input, axis)
     tensor = convert(input)
     (axis,) = as_ints(axis)
     sizes = list(tensor.shape)
@@ -153,6 +156,8 @@ def _squeezed_axes(axis: Any, sizes: Any) -> set[int]:
 @op
 def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Any:
     """`input` without the given axes, which must have size 1; by default, without any axis of size 1."""
+    if any_ragged(input):
+        return ragged_arrays.squeeze(input, axis)
     tensor = convert(input)
     sizes = list(tensor.shape)
     dropped = _squeezed_axes(axis, sizes)

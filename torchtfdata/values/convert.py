@@ -14,9 +14,11 @@ from torchtfdata.values import dtypes
 from torchtfdata.values.call import NotVectorisable, probe_size
 from torchtfdata.values.composite import Composite, DatasetValue
 from torchtfdata.values.dtypes import DType, as_dtype
+from torchtfdata.values.shapes import TensorShape
 from torchtfdata.values.strings import StringArray
 
 _PYTHON_NUMBERS = frozenset((bool, int, float, complex))
+_TAKE_SMALL_INTS = frozenset(("int32", "int64", "float32", "float64"))
 _KIND_ORDER = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 
@@ -45,7 +47,16 @@ def convert(value: Any, dtype: Any = None, hint: Any = None) -> Any:
 
 
 def _convert_foreign(value: Any, dtype: DType | None) -> Any:
-    if type(value) in _PYTHON_NUMBERS:
+    kind = type(value)
+    if kind is int and -(2**31) <= value < 2**31 and (dtype is None or dtype.name in _TAKE_SMALL_INTS):
+        return torch.scalar_tensor(value, dtype=torch.int32 if dtype is None else dtype.torch_dtype)
+    if kind is float and abs(value) < 1e38 and (dtype is None or dtype is dtypes.float32):
+        return torch.scalar_tensor(value, dtype=torch.float32)
+    if isinstance(value, TensorShape):
+        if not value.is_fully_defined():
+            raise ValueError(f"cannot convert the partly unknown shape {value} to a tensor")
+        return _from_python_numbers(np.array(tuple(value), np.int64), dtype)
+    if kind in _PYTHON_NUMBERS:
         return _from_python_numbers(np.array(value), dtype)
     if isinstance(value, (StringArray, bytes, str, os.PathLike)):
         if dtype not in (None, dtypes.string):
@@ -88,10 +99,14 @@ def _from_python_numbers(array: np.ndarray, dtype: DType | None) -> Any:
     if dtype is None:
         fits_int32 = kind == "i" and (not array.size or (array.min() >= -(2**31) and array.max() < 2**31))
         dtype = dtypes.float32 if kind == "f" else dtypes.int32 if fits_int32 else as_dtype(array.dtype)
-    elif array.size and (dtype is dtypes.string or _KIND_ORDER[kind] > _kind_order(dtype)):
-        if not (dtype.is_bool and kind == "i"):
-            raise TypeError(f"cannot convert {array.tolist()!r:.80} to {dtype.name}")
+    elif array.size and not _takes(dtype, kind):
+        raise TypeError(f"cannot convert {array.tolist()!r:.80} to {dtype.name}")
     return _from_array(array, dtype)
+
+
+def _takes(dtype: DType, kind: str) -> bool:
+    """Whether Python numbers of a NumPy `kind` may become `dtype`."""
+    return dtype is not dtypes.string and (_KIND_ORDER[kind] <= _kind_order(dtype) or (dtype.is_bool and kind == "i"))
 
 
 def _kind_order(dtype: DType) -> int:
@@ -162,7 +177,7 @@ def _first_typed(value: Any, kinds: tuple[type, ...]) -> Any:
 def convert_all(values: Sequence[Any], dtype: Any = None) -> list[Any]:
     """Converts values that must share a dtype: that of the first tensor among them, else of the first array.
 
-    Converted values go to the device of that tensor.
+    If any of them is on an accelerator, all go there.
     """
     values = list(values)
     leader = _first_typed(values, (torch.Tensor, StringArray))
@@ -176,8 +191,9 @@ def convert_all(values: Sequence[Any], dtype: Any = None) -> list[Any]:
             return [convert(value, dtypes.string) for value in values]
         widest = max((as_dtype(part.dtype) for part in parts if part.numel()), key=lambda d: (_kind_order(d), d.size))
         parts = [convert(value, widest) for value in values]
-    if isinstance(leader, torch.Tensor) and not leader.is_cpu:
-        parts = [part.to(leader.device) for part in parts]
+    for part in parts:
+        if type(part) is torch.Tensor and not part.is_cpu:
+            return [other.to(part.device) for other in parts]
     return parts
 
 
@@ -232,3 +248,8 @@ def placeholder(dtype: Any, shape: Sequence[int | None]) -> Any:
         return StringArray.full(sizes, b"1" * probe_size())
     # The entries differ between probes too, which exposes shapes that are computed from them.
     return torch.full(sizes, probe_size() - 1).to(dtypes.torch_dtype(dtype))
+
+
+def of_unknown_rank(dtype: Any) -> Any:
+    """For probe rules: a made-up value whose number of axes differs from one probe to the next."""
+    return placeholder(dtype, [None] * (1 + probe_size() % 2))

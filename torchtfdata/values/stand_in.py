@@ -37,6 +37,11 @@ def _sample(column: Column) -> Any:
     return publish(column.take(np.zeros(1, np.int64)).rows()[0])
 
 
+def kind_of(stand_in: Chunked) -> type:
+    """The class of the values that a stand-in stands for."""
+    return type(_sample(stand_in._column))
+
+
 def _attribute(self: Chunked, name: str) -> Any:
     column = self._column
     if name.startswith("__"):
@@ -45,6 +50,8 @@ def _attribute(self: Chunked, name: str) -> Any:
         return Chunked(column.dense) if name == "values" else column.dense.values.dtype
     if isinstance(column, (Stacked, Varying)) and name in ("dtype", "device"):
         return getattr(column.values, name)
+    if isinstance(column, Varying) and name == "ndim":
+        return column.values.ndim
     if isinstance(column, Stacked):
         shape = known_shape(column.values.shape[1:])
         known = {"shape": shape, "ndim": len(shape), "get_shape": lambda: shape}

@@ -1,0 +1,204 @@
+"""`tf.cond`, `tf.case` and `tf.switch_case`.
+
+For a chunk, each branch that some element takes runs on the whole chunk, and each element gets
+its own branch's result. While probing, all branches run, so that axes on which they differ
+come out unknown.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata.ops.arguments import check
+from torchtfdata.ops.creation import convert_to_tensor
+from torchtfdata.values import draws, nest
+from torchtfdata.values.call import CURRENT, Call, NotVectorisable, probe_size
+from torchtfdata.values.columns import Column, Listed, Stacked, join_columns
+from torchtfdata.values.composite import Composite, plain, publish
+from torchtfdata.values.convert import convert, is_tensor, placeholder
+from torchtfdata.values.dispatch import Chunked, op
+from torchtfdata.values.dtypes import as_dtype
+from torchtfdata.values.errors import OpError
+from torchtfdata.values.shortcuts import repeated, require, shortcut, stacked
+
+Branch = Callable[[], Any]
+
+
+def run_apart(call: Call, path: Any, number: int, function: Callable[..., Any], *args: Any) -> Any:
+    """Calls `function` with draws of its own, so that how many it makes does not shift those that follow."""
+    seed = draws.fold(draws.fold(call.stage_seed, -call.drawn), number)
+    token = CURRENT.set(Call(path, seed, call.global_seed, 0, call.chunk, call.probe))
+    try:
+        return function(*args)
+    finally:
+        CURRENT.reset(token)
+
+
+def _as_tensor(leaf: Any) -> Any:
+    is_plain_data = isinstance(leaf, (int, float, str, bytes, np.ndarray, np.generic))
+    return convert_to_tensor(leaf) if is_plain_data else leaf
+
+
+def _choose(choice: Any, branches: Sequence[Branch]) -> Any:
+    """The result of `branches[choice]`."""
+    call = CURRENT.get()
+    if call is None:
+        return branches[int(choice)]()
+    call.drawn += 1
+
+    def run(number: int) -> Any:
+        return nest.map_leaves(_as_tensor, run_apart(call, call.path, number, branches[number]), lists=True)
+
+    if call.probe:
+        return _any_of(run, len(branches), call.probe, choice)
+    if not isinstance(choice, Chunked):
+        return run(int(choice))
+    taken, choices = np.unique([int(row) for row in _rows(choice._column)], return_inverse=True)
+    results = [run(number) for number in taken.tolist()]
+    if len(results) == 1:
+        return results[0]
+    if len({nest.outline(result, lists=True) for result in results}) > 1:
+        raise NotVectorisable("the branches of a tf.cond return different structures")
+    by_leaf = zip(*[nest.flatten(result, lists=True) for result in results])
+    return nest.pack(results[0], [_selected(leaves, choices) for leaves in by_leaf], lists=True)
+
+
+def _rows(column: Column) -> Sequence[Any]:
+    return column.values.reshape(-1).tolist() if isinstance(column, Stacked) else column.rows()
+
+
+def _selected(leaves: Sequence[Any], choices: np.ndarray) -> Any:
+    """Element `i` of `leaves[choices[i]]`, for each `i`."""
+    if all(leaf is leaves[0] for leaf in leaves):
+        return leaves[0]
+    columns = [_column(leaf, len(choices)) for leaf in leaves]
+    takers = [np.flatnonzero(choices == number) for number in range(len(columns))]
+    joined = join_columns([column.take(rows) for column, rows in zip(columns, takers)])
+    return Chunked(joined.take(np.argsort(np.concatenate(takers))))
+
+
+def _column(leaf: Any, count: int) -> Column:
+    if isinstance(leaf, Chunked):
+        return leaf._column
+    if not is_tensor(leaf):
+        raise NotVectorisable(f"a branch of a tf.cond returns a {type(leaf).__name__}")
+    return Listed([plain(leaf)] * count) if isinstance(leaf, Composite) else Stacked(repeated(convert(leaf), count))
+
+
+def _any_of(run: Callable[[int], Any], count: int, probe: int, choice: Any) -> Any:
+    """While probing: a result that knows only what all branches agree on."""
+    if not is_tensor(choice):  # A Python value decides when the pipeline is built.
+        return run(int(choice))
+    results, errors = [], []
+    for number in range(count):
+        try:
+            results.append(run(number))
+        except (OpError, ValueError) as error:  # Made-up values need not suit every branch.
+            errors.append(error)
+    if not results:
+        raise errors[0]
+    if len({nest.outline(result, lists=True) for result in results}) > 1:
+        raise TypeError(f"the branches return different structures: {[nest.sketch(r, True) for r in results]}")
+    by_leaf = zip(*[nest.flatten(result, lists=True) for result in results])
+    return nest.pack(results[0], [covering(leaves, probe) for leaves in by_leaf], lists=True)
+
+
+def covering(leaves: Sequence[Any], probe: int) -> Any:
+    """While probing: a value that could be any of `leaves`."""
+    if not all(is_tensor(leaf) and not isinstance(leaf, Composite) for leaf in leaves):
+        return leaves[probe % len(leaves)]
+    if len({leaf.dtype for leaf in leaves}) > 1:
+        raise TypeError(f"the branches return different dtypes: {[leaf.dtype for leaf in leaves]}")
+    shapes = [tuple(leaf.shape) for leaf in leaves]
+    if len(set(shapes)) == 1 or len(set(map(len, shapes))) > 1:
+        return leaves[probe % len(leaves)]  # Probes take turns, which exposes sizes computed from the values.
+    sizes = [options[0] if len(set(options)) == 1 else None for options in zip(*shapes)]
+    return publish(placeholder(leaves[0].dtype, sizes))
+
+
+def _check_callable(functions: Sequence[Any]) -> None:
+    for function in functions:
+        if not callable(function):
+            raise TypeError(f"a branch must be a function with no arguments, but is {function!r:.80}")
+
+
+@op(vmap=False)
+def _first_true(flags: list[Any], exclusive: bool) -> Any:
+    """The position of the first true flag, or their number."""
+    truths = [bool(flag) if isinstance(flag, (bool, int)) else convert(flag) for flag in flags]
+    if any(not isinstance(truth, bool) and truth.numel() != 1 for truth in truths):
+        raise ValueError("a predicate must be a scalar")
+    truths = [truth if isinstance(truth, bool) else bool(truth.item()) for truth in truths]
+    if exclusive and not probe_size():
+        check(sum(truths) <= 1, "with exclusive=True one predicate at most may be true, but they are {}", truths)
+    first = [*truths, True].index(True)
+    return torch.tensor(first) if any(map(is_tensor, flags)) else first
+
+
+@shortcut(_first_true)
+def _first_true_chunk(flags: list[Any], exclusive: bool) -> Any:
+    columns = [stacked(flag) for flag in flags]
+    require(all(isinstance(column, torch.Tensor) and column.numel() == len(column) for column in columns))
+    truths = torch.stack([column.reshape(-1).cpu().bool() for column in columns], 1)
+    require(not exclusive or (truths.sum(1) <= 1).all())
+    return Stacked((~truths).cumprod(1).sum(1))
+
+
+def cond(pred: Any, true_fn: Branch | None = None, false_fn: Branch | None = None, name: str | None = None) -> Any:
+    """`true_fn()` if `pred` holds, else `false_fn()`. Unlike Python's `if`, it lets a map be vectorised.
+
+    >>> tf.cond(tf.constant(3) > 2, lambda: "yes", lambda: "no")
+    'yes'
+    """
+    branches: Any = [true_fn, false_fn]
+    _check_callable(branches)
+    return _choose(_first_true([pred], False), branches)
+
+
+def case(
+    pred_fn_pairs: Any,
+    default: Branch | None = None,
+    exclusive: bool = False,
+    strict: bool = False,
+    name: str | None = "case",
+) -> Any:
+    """The result of the first function whose predicate holds, else of `default`, else of the last function.
+
+    Unless `strict`, a list or tuple of one result is unpacked.
+    """
+    if not isinstance(pred_fn_pairs, (list, tuple)) or any(len(pair) != 2 for pair in pred_fn_pairs):
+        raise TypeError("pred_fn_pairs must be a list of (predicate, function) pairs")
+    flags, branches = [pair[0] for pair in pred_fn_pairs], [pair[1] for pair in pred_fn_pairs]
+    branches.append(branches[-1] if default is None and branches else default)
+    _check_callable(branches)
+    result = _choose(_first_true(flags, exclusive), branches)
+    return result[0] if not strict and isinstance(result, (list, tuple)) and len(result) == 1 else result
+
+
+@op
+def _branch_number(branch_index: Any, last: int) -> Any:
+    number = convert(branch_index)
+    if not as_dtype(number.dtype).is_integer:
+        raise TypeError(f"branch_index must be an integer, but is {as_dtype(number.dtype).name}")
+    return torch.where((number < 0) | (number > last), last, number)
+
+
+def switch_case(
+    branch_index: Any, branch_fns: Any, default: Branch | None = None, name: str | None = "switch_case"
+) -> Any:
+    """The result of the function at `branch_index`; out of range, that of `default`, else of the last function.
+
+    `branch_fns` is a list of functions, or a dict or a list of pairs that numbers them from 0.
+    """
+    pairs = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
+    if all(map(callable, pairs)):
+        pairs = list(enumerate(pairs))
+    if not pairs or sorted(number for number, _ in pairs) != list(range(len(pairs))):
+        raise ValueError(f"the branches must be numbered from 0 without gaps, but are {[n for n, _ in pairs]}")
+    branches = [dict(pairs)[number] for number in range(len(pairs))] + ([] if default is None else [default])
+    _check_callable(branches)
+    return _choose(_branch_number(branch_index, len(branches) - 1), branches)

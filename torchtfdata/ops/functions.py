@@ -1,0 +1,194 @@
+"""`tf.function`, and the functions that call Python code with declared result types."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata.ops.arguments import check
+from torchtfdata.ops.creation import convert_to_tensor
+from torchtfdata.ops.shaping import ensure_shape, identity
+from torchtfdata.values import nest
+from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
+from torchtfdata.values.composite import Composite, publish
+from torchtfdata.values.convert import convert, of_unknown_rank, placeholder
+from torchtfdata.values.dispatch import has_effects, substitute
+from torchtfdata.values.dtypes import as_dtype
+from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.ragged import RaggedTensor
+from torchtfdata.values.sparse import SparseTensor
+from torchtfdata.values.specs import RaggedTensorSpec, TensorSpec, TypeSpec
+from torchtfdata.values.tensor import Tensor
+
+
+def function(
+    func: Callable[..., Any] | None = None,
+    input_signature: Any = None,
+    autograph: bool = True,
+    jit_compile: bool | None = None,
+    reduce_retracing: bool = False,
+    experimental_implements: Any = None,
+    experimental_autograph_options: Any = None,
+    experimental_attributes: Any = None,
+    experimental_relax_shapes: Any = None,
+    experimental_compile: Any = None,
+    experimental_follow_type_hints: Any = None,
+) -> Any:
+    """Wraps `func` so that it takes and returns tensors. Nothing is traced: its body runs on every call.
+
+    Arrays among the arguments become tensors, and so does whatever `input_signature` covers.
+
+    >>> tf.function(lambda x: x.shape[0] + 0.5)(np.zeros(2))
+    tensor(2.5000)
+    """
+    if func is None:
+        return functools.partial(function, input_signature=input_signature)
+    if not callable(func):
+        raise TypeError(f"tf.function takes a function, but got {func!r:.80}")
+    signature = None if input_signature is None else tuple(input_signature)
+    if not all(isinstance(spec, TypeSpec) for spec in nest.flatten(signature or (), lists=True)):
+        raise TypeError(f"input_signature must hold only specs such as tf.TensorSpec, but is {signature}")
+    names = () if signature is None else tuple(inspect.signature(func).parameters)
+
+    @functools.wraps(func, updated=("__dict__",) if isinstance(func, types.FunctionType) else ())
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return _returned(func(*_given(args, signature, names), **_given_by_name(kwargs, signature, names)))
+
+    vars(wrapper).update(python_function=func, input_signature=signature)
+    return wrapper
+
+
+def _is_method(names: tuple[str, ...]) -> bool:
+    return names[:1] in (("self",), ("cls",))
+
+
+def _given(args: tuple[Any, ...], signature: Any, names: tuple[str, ...]) -> list[Any]:
+    specs = [*[None] * _is_method(names), *(signature or ())]
+    return [_argument(value, specs[i] if i < len(specs) else None) for i, value in enumerate(args)]
+
+
+def _given_by_name(kwargs: dict[str, Any], signature: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    specs = dict(zip(names[_is_method(names) :], signature or ()))
+    return {name: _argument(value, specs.get(name)) for name, value in kwargs.items()}
+
+
+def _argument(value: Any, spec: Any) -> Any:
+    if spec is None:
+        return substitute(value, (np.ndarray, torch.Tensor), _with_habits)
+    leaves = nest.flatten_up_to(spec, value, lists=True)
+    return nest.pack(spec, map(_matched, leaves, nest.flatten(spec, lists=True)), lists=True)
+
+
+def _with_habits(array: Any) -> Any:
+    return array if isinstance(array, Tensor) else convert_to_tensor(array)
+
+
+def _matched(value: Any, spec: TypeSpec) -> Any:
+    if not isinstance(spec, TensorSpec):
+        return value
+    try:
+        return ensure_shape(convert_to_tensor(value, spec.dtype), spec.shape)
+    except (ValueError, InvalidArgumentError) as error:
+        raise TypeError(f"an argument does not match {spec} in the input_signature: {error}") from error
+
+
+def _returned(result: Any) -> Any:
+    return substitute(result, (int, float, str, bytes, np.ndarray, np.generic), convert_to_tensor)
+
+
+def _result(value: Any, declared: Any, strict: bool) -> Any:
+    if isinstance(value, Composite):
+        return publish(value)
+    dtype = as_dtype(declared.dtype if isinstance(declared, TypeSpec) else declared)
+    tensor = convert(
+        np.asarray(value) if strict and not isinstance(value, (bytes, str)) else value, hint=None if strict else dtype
+    )
+    found = as_dtype(tensor.dtype)
+    check(found is dtype, "the function returned {} where Tout says {}", found.name, dtype.name)
+    return publish(tensor)
+
+
+def _call_python(func: Callable[..., Any], inp: Any, declared: Any, as_arrays: bool) -> Any:
+    call, is_list = CURRENT.get(), isinstance(declared, (list, tuple))
+    wanted = list(declared) if is_list else [] if declared is None else [declared]
+    if probe_size():
+        results = [_made_up(item) for item in wanted]
+    elif call is not None and call.chunk:
+        raise NotVectorisable("it calls a Python function through tf.py_function or tf.numpy_function")
+    else:
+        arguments = [identity(value) for value in inp]
+        returned = func(*(map(_own_array, arguments) if as_arrays else arguments))
+        unpack = isinstance(returned, (list, tuple)) and (is_list or (as_arrays and len(returned) == 1))
+        values = list(returned) if unpack else [] if returned is None else [returned]
+        check(
+            len(values) == len(wanted) or not wanted,
+            "the function returned {} values, not {}",
+            len(values),
+            len(wanted),
+        )
+        results = [_result(value, item, as_arrays) for value, item in zip(values, wanted)]
+    return results if is_list else results[0] if results else None
+
+
+def _own_array(tensor: Any) -> Any:
+    """A copy, since NumPy code often works in place."""
+    array = tensor.numpy()
+    return array.copy() if isinstance(array, np.ndarray) else array
+
+
+def _made_up(declared: Any) -> Any:
+    if not isinstance(declared, TypeSpec):
+        return publish(of_unknown_rank(declared))
+    sizes = declared.shape
+    if isinstance(declared, TensorSpec):
+        return publish(of_unknown_rank(declared.dtype) if sizes.rank is None else placeholder(declared.dtype, sizes))
+    rank = sizes.rank or getattr(declared, "ragged_rank", 0) + 1
+    dense = placeholder(declared.dtype, sizes if sizes.rank else [None] * rank)
+    if isinstance(declared, RaggedTensorSpec):
+        return (
+            RaggedTensor.from_tensor(dense, ragged_rank=declared.ragged_rank)
+            if declared.ragged_rank
+            else publish(dense)
+        )
+    return SparseTensor(
+        torch.zeros((probe_size(), rank), dtype=torch.int64), placeholder(declared.dtype, [None]), dense.shape
+    )
+
+
+def _or_decorator(func: Any, inp: Any, declared: Any, as_arrays: bool) -> Any:
+    if func is None:
+        return functools.partial(_or_decorator, inp=None, declared=declared, as_arrays=as_arrays)
+    if not callable(func):
+        raise ValueError(f"expected a function, but got {func!r:.80}")
+    if inp is not None:
+        return _call_python(func, inp, declared, as_arrays)
+
+    @has_effects
+    @functools.wraps(func)
+    def decorated(*args: Any) -> Any:
+        return _call_python(func, args, declared, as_arrays)
+
+    return decorated
+
+
+@has_effects
+def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: str | None = None) -> Any:
+    """Calls `func(*inp)` with tensors, and converts what it returns to the dtypes `Tout`. Also a decorator.
+
+    `element_spec` does not call `func`, so it knows a result's shape only from `set_shape` or a spec in `Tout`.
+    """
+    return _or_decorator(func, inp, Tout, False)
+
+
+@has_effects
+def numpy_function(
+    func: Any = None, inp: Any = None, Tout: Any = None, stateful: bool = True, name: str | None = None
+) -> Any:
+    """`py_function` with NumPy arrays and `bytes` as arguments. Results must already have the dtypes `Tout`."""
+    return _or_decorator(func, inp, Tout, True)

@@ -1,0 +1,100 @@
+"""What TensorFlow needs to order and place a graph's operations. Here they run in order, as they are called."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import time
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+
+from torchtfdata.ops.shaping import identity
+from torchtfdata.values.composite import Composite, publish
+from torchtfdata.values.convert import is_tensor
+from torchtfdata.values.dispatch import has_effects
+
+_SCOPE: ContextVar[str] = ContextVar("torchtfdata_name_scope", default="")
+
+
+@contextlib.contextmanager
+def name_scope(name: str) -> Iterator[str]:
+    """Yields the nested scopes' names. Tensors have no names, so it has no other effect."""
+    if not isinstance(name, str):
+        raise ValueError(f"a scope's name must be a string, but is {name!r}")
+    token = _SCOPE.set(name if not name or name.endswith("/") else f"{_SCOPE.get()}{name}/")
+    try:
+        yield _SCOPE.get()
+    finally:
+        _SCOPE.reset(token)
+
+
+def get_current_name_scope() -> str:
+    """The names of the enclosing `name_scope`s, joined by slashes."""
+    return _SCOPE.get().rstrip("/")
+
+
+def device(device_name: Any) -> contextlib.AbstractContextManager[None]:
+    """Has no effect: an operation runs where its input is. `Dataset.to` moves elements."""
+    return contextlib.nullcontext()
+
+
+def init_scope() -> contextlib.AbstractContextManager[None]:
+    """Has no effect: there is no graph to step out of, so the block runs on every call."""
+    return contextlib.nullcontext()
+
+
+def control_dependencies(control_inputs: Any) -> contextlib.AbstractContextManager[None]:
+    """Calls the inputs that are functions. The others have run already."""
+    for item in control_inputs or ():
+        if callable(item):
+            item()
+    return contextlib.nullcontext()
+
+
+def no_op(name: str | None = None) -> None:
+    """Does nothing."""
+
+
+def group(*inputs: Any, name: str | None = None) -> None:
+    """Does nothing: its inputs have run already."""
+
+
+def tuple_(tensors: Any, control_inputs: Any = None, name: str | None = None) -> Any:
+    """`tensors`, which have been computed already."""
+    return tensors
+
+
+def executing_eagerly() -> bool:
+    """True, in map functions too: they can read their tensors' values."""
+    return True
+
+
+def inside_function() -> bool:
+    """False: nothing is ever traced."""
+    return False
+
+
+def is_symbolic_tensor(tensor: Any) -> bool:
+    """False: every tensor has a value."""
+    return False
+
+
+def get_static_value(tensor: Any, partial: bool = False) -> Any:
+    """A dense tensor's value in NumPy; anything that is not a tensor as it is."""
+    if isinstance(tensor, Composite):
+        return None
+    return identity(tensor).numpy() if is_tensor(tensor) else tensor
+
+
+@has_effects
+def timestamp(name: str | None = None) -> Any:
+    """Seconds since the Unix epoch, as float64."""
+    return publish(torch.tensor(time.time(), dtype=torch.float64))
+
+
+def get_logger() -> logging.Logger:
+    """This library's logger."""
+    return logging.getLogger("torchtfdata")

@@ -1,0 +1,135 @@
+"""`tf.TensorArray`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torchtfdata.ops.arguments import check
+from torchtfdata.ops.creation import convert_to_tensor, zeros
+from torchtfdata.ops.joining import concat, split, stack, unstack
+from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
+from torchtfdata.values.composite import publish
+from torchtfdata.values.convert import as_int, as_ints, placeholder
+from torchtfdata.values.dtypes import as_dtype
+from torchtfdata.values.errors import OutOfRangeError
+from torchtfdata.values.shapes import TensorShape
+
+
+class TensorArray:
+    """A list of tensors of one dtype, for loops to fill. Places that were never written read as zeros.
+
+    `write` changes the array and returns it. As in TensorFlow, `read` empties the place outside
+    map functions, unless `clear_after_read=False`.
+
+    >>> tf.TensorArray(tf.float32, size=0, dynamic_size=True).write(1, 5.0).stack()
+    tensor([0., 5.])
+    """
+
+    def __init__(
+        self,
+        dtype: Any,
+        size: Any = None,
+        dynamic_size: bool | None = None,
+        clear_after_read: bool | None = None,
+        tensor_array_name: str | None = None,
+        handle: None = None,
+        flow: None = None,
+        infer_shape: bool = True,
+        element_shape: Any = None,
+        colocate_with_first_write_call: bool = True,
+        name: str | None = None,
+    ) -> None:
+        if size is None or handle is not None or flow is not None:
+            raise ValueError("a TensorArray needs a size; handle and flow are not offered")
+        self.dtype = as_dtype(dtype)
+        self.dynamic_size = bool(dynamic_size)
+        self.element_shape = TensorShape(element_shape)
+        self._same_shapes = infer_shape
+        self._clears = clear_after_read is not False
+        self._items: list[Any] = [None] * as_int(size)
+        self._cleared: set[int] = set()
+
+    def size(self, name: str | None = None) -> Any:
+        return convert_to_tensor(len(self._items))
+
+    def _place(self, index: Any, may_grow: bool) -> int:
+        place = as_int(index)
+        if place >= len(self._items) and (may_grow or probe_size()):
+            self._items += [None] * (place + 1 - len(self._items))
+        if not 0 <= place < len(self._items):
+            raise OutOfRangeError(f"index {place} is out of range for a TensorArray of size {len(self._items)}")
+        return place
+
+    def write(self, index: Any, value: Any, name: str | None = None) -> TensorArray:
+        call = CURRENT.get()
+        if call is not None and call.chunk:  # A branch that an element does not take would write for it too.
+            raise NotVectorisable("it writes to a TensorArray")
+        value = convert_to_tensor(value, dtype_hint=self.dtype)
+        check(value.dtype == self.dtype, "cannot write {} to a TensorArray of {}", value.dtype, self.dtype.name)
+        if not probe_size():
+            self.element_shape.assert_is_compatible_with(value.shape)
+            # A traced TensorArray takes tensors whose unknown axes differ.
+            if self._same_shapes and call is None:
+                self.element_shape = TensorShape(value.shape)
+        place = self._place(index, self.dynamic_size)
+        self._items[place] = value
+        self._cleared.discard(place)
+        return self
+
+    def _item(self, place: int) -> Any:
+        check(place not in self._cleared, "index {} was cleared by a read; pass clear_after_read=False", place)
+        if self._items[place] is not None:
+            return self._items[place]
+        written = next((item.shape for item in self._items if item is not None), self.element_shape)
+        check(written.is_fully_defined() or probe_size(), "index {} was never written, and its shape is unknown", place)
+        return zeros([size or 0 for size in written] if written else [], self.dtype)
+
+    def read(self, index: Any, name: str | None = None) -> Any:
+        place = self._place(index, False)
+        item = self._item(place)
+        if self._clears and CURRENT.get() is None:
+            self._cleared.add(place)
+        return item
+
+    def gather(self, indices: Any, name: str | None = None) -> Any:
+        items = [self._item(self._place(index, False)) for index in as_ints(indices)]
+        return stack(items) if items else self._empty(self.element_shape)
+
+    def _empty(self, inner: TensorShape) -> Any:
+        return zeros([0, *(inner if inner.is_fully_defined() else ())], self.dtype)
+
+    def stack(self, name: str | None = None) -> Any:
+        return self._loosened(self.gather(range(len(self._items))), self.dynamic_size)
+
+    def concat(self, name: str | None = None) -> Any:
+        items = [self._item(place) for place in range(len(self._items))]
+        return self._loosened(concat(items, 0) if items else self._empty(self.element_shape[1:]), True)
+
+    def _loosened(self, whole: Any, varies: bool) -> Any:
+        return publish(placeholder(self.dtype, [None, *whole.shape[1:]])) if varies and probe_size() else whole
+
+    def scatter(self, indices: Any, value: Any, name: str | None = None) -> TensorArray:
+        for index, row in zip(as_ints(indices), unstack(convert_to_tensor(value, dtype_hint=self.dtype))):
+            self.write(index, row)
+        return self
+
+    def unstack(self, value: Any, name: str | None = None) -> TensorArray:
+        return self._refilled(unstack(convert_to_tensor(value, dtype_hint=self.dtype)))
+
+    def split(self, value: Any, lengths: Any, name: str | None = None) -> TensorArray:
+        return self._refilled(split(convert_to_tensor(value, dtype_hint=self.dtype), as_ints(lengths)))
+
+    def _refilled(self, items: list[Any]) -> TensorArray:
+        if len(items) > len(self._items) and not self.dynamic_size and not probe_size():
+            raise ValueError(f"{len(items)} tensors do not fit in a TensorArray of size {len(self._items)}")
+        self._items, self._cleared = items, set()
+        return self
+
+    def identity(self) -> TensorArray:
+        return self
+
+    def mark_used(self) -> None:
+        """Silences a warning in TensorFlow; there is none here."""
+
+    def close(self, name: str | None = None) -> None:
+        self._items = []
