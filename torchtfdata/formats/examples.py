@@ -132,7 +132,7 @@ class _ProtobufReader:
         from torchtfdata.formats import messages
 
         self._messages, self._malformed = messages, (DecodeError, UnicodeDecodeError)
-        self._names, self._count = names, records.numel()
+        self._names, self._count, self._sequences = names, records.numel(), sequences
         outline, name = (messages.SequenceOutline, "SequenceExample") if sequences else (messages.ExampleOutline, "Example")
         self._outlines = []
         for row, record in enumerate(records.flat_list()):
@@ -172,6 +172,8 @@ class _ProtobufReader:
     def read_fixed(self, field: Field, out: list[Any], missing: np.ndarray) -> None:
         for row in range(self._count):
             values = self._feature_values(field, row)
+            if values is None and self._sequences and field.key in self._features[row]:
+                values = ()  # In a context, TensorFlow takes a feature of no kind as empty, not as missing.
             if values is None:
                 missing[row] = True
                 values = [b"" if field.kind == BYTES else 0] * field.size

@@ -132,6 +132,8 @@ def remove(path: str) -> None:
 
 def make_folders(path: str) -> None:
     if is_local(path):
+        if os.path.isfile(path):
+            raise errors.FailedPreconditionError(f"{path} is a file, not a directory")
         with translated(path):
             os.makedirs(path or ".", exist_ok=True)
     else:
@@ -177,11 +179,11 @@ def glob(pattern: Any) -> list[str]:
         pattern = pattern.replace(os.sep, "/")
     # In a web address, "?" starts the query.
     wildcard = _WILDCARD.search(pattern.partition("?")[0] if re.match("https?://", pattern) else pattern)
-    root, slash, _ = pattern[: wildcard.start() if wildcard else None].rpartition("/")
-    if not slash:
-        return glob(f"./{pattern}") if pattern else []
     if wildcard is None:
         return [pattern] if exists(pattern) else []
+    root, slash, _ = pattern[: wildcard.start()].rpartition("/")
+    if not slash:
+        return glob(f"./{pattern}")
     found = [root]
     parts = [part for part in pattern[len(root) :].split("/") if part]
     for depth, part in enumerate(parts, 1):

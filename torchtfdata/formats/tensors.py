@@ -38,13 +38,15 @@ def from_bytes(data: np.ndarray, dtype: DType, shape: Any) -> torch.Tensor:
     return (flat != 0 if dtype.is_bool else flat.view(dtype.torch_dtype)).reshape(shape)
 
 
-def encode(value: Any) -> bytes:
-    """Serializes a converted tensor or string array."""
+def encode(value: Any, compact: bool = False) -> bytes:
+    """Serializes a converted tensor or string array. `compact` puts strings in `tensor_content` too."""
     from torchtfdata.formats.messages import TensorProto
 
     shape = {"dim": [{"size": size} for size in value.shape]}
     message = TensorProto(dtype=as_dtype(value.dtype).as_datatype_enum, tensor_shape=shape)
-    if isinstance(value, StringArray):
+    if isinstance(value, StringArray) and compact:
+        message.tensor_content = b"".join([*map(_varint, value.lengths.reshape(-1).tolist()), *value.views()])
+    elif isinstance(value, StringArray):
         message.string_val.extend(value.flat_list())
     elif value.numel():
         flat = value.detach().cpu().resolve_conj().reshape(-1).clone(memory_format=torch.contiguous_format)
@@ -66,7 +68,7 @@ def decode(serialized: bytes, dtype: DType) -> Any:
         raise InvalidArgumentError(f"expected a serialized tensor of {dtype.name}, but it is of {found}")
     shape = [dim.size for dim in message.tensor_shape.dim]
     count, content = math.prod(shape), message.tensor_content
-    if message.tensor_shape.unknown_rank or min(shape, default=0) < 0:
+    if min(shape, default=0) < 0:
         raise InvalidArgumentError("a serialized tensor's shape is not fully known")
     if math.prod(filter(None, shape)) * (dtype.size or 16) > MAX_TENSOR_BYTES:
         raise InvalidArgumentError(f"a serialized tensor of shape {shape} is over the limit of 2 GiB")
@@ -83,6 +85,10 @@ def decode(serialized: bytes, dtype: DType) -> Any:
     data = np.empty((count, dtype.size), np.uint8)
     data[: len(given)], data[len(given) :] = given, given[-1] if len(given) else 0
     return from_bytes(data, dtype, shape)
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
 def _unpack_strings(content: bytes, count: int) -> list[bytes]:

@@ -55,7 +55,8 @@ def sparse(lists: Lists, single: bool) -> SparseTensor:
 def merged_sparse(key: str, feature: SparseFeature, ids: Sequence[Lists], lists: Lists, single: bool) -> SparseTensor:
     sizes = as_ints(feature.size)
     if len(sizes) != len(ids):
-        raise ValueError(f"feature {key!r} has {len(ids)} index keys, but {len(sizes)} sizes")
+        kind = TypeError if isinstance(feature.size, int) else ValueError
+        raise kind(f"feature {key!r} needs a list with a size for each of its {len(ids)} index keys")
     if any(not np.array_equal(axis.splits, lists.splits) for axis in ids):
         raise InvalidArgumentError(f"feature {key!r} needs an index for each value, but a record has more or fewer")
     axes, values = [_coordinates(lists.splits)[0], *(axis.values for axis in ids)], lists.values

@@ -212,8 +212,6 @@ def _target(dst: Any, overwrite: bool) -> str:
 def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
     """Copies a file, also from one file system to another. The copy appears only once it is complete."""
     target = _target(dst, overwrite)
-    if isdir(target):
-        target = join(target, os.path.basename(files.as_path(src)))
     with translated(target), files.open_file(src) as source, files.atomic_write(target) as file:
         shutil.copyfileobj(source, file, 1 << 20)
 

@@ -64,7 +64,7 @@ def index_keys(feature: SparseFeature) -> list[str]:
 def shape_of(key: str, feature: Any) -> tuple[int, ...]:
     shape = TensorShape(feature.shape)
     if not shape.is_fully_defined():
-        raise ValueError(
+        raise (ValueError if isinstance(feature, FixedLenFeature) or shape.rank is None else InvalidArgumentError)(
             f"feature {key!r} needs a shape that is fully known, but got {feature.shape}. "
             "FixedLenSequenceFeature and RaggedFeature take any number of values."
         )

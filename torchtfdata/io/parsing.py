@@ -8,7 +8,9 @@ from typing import Any
 from torchtfdata.io.parse_plan import BATCH, CHUNK, SINGLE, Plan, plan_for
 from torchtfdata.io.parse_probes import made_up
 from torchtfdata.io.string_input import strings
+from torchtfdata.values import dtypes
 from torchtfdata.values.columns import Column, Stacked
+from torchtfdata.values.convert import convert
 from torchtfdata.values.dispatch import chunk_rule, op, probe_rule
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.strings import StringArray
@@ -70,7 +72,7 @@ def _run(serialized: Any, features: Features, steps: Features | None, names: Any
 
 
 def _records(serialized: Any, scalar: bool) -> StringArray:
-    records = strings(serialized, "serialized")
+    records = serialized if type(serialized) is StringArray else convert(serialized, dtypes.string)
     if scalar and records.ndim:
         raise ValueError(
             f"expected one record, but got strings of shape {list(records.shape)}. "

@@ -33,7 +33,7 @@ def _parts(sp_input: Any, out_type: Any) -> list[Any]:
 @op(vmap=False)
 def serialize_sparse(sp_input: Any, out_type: Any = dtypes.string, name: str | None = None) -> Any:
     """A vector of three strings."""
-    return StringArray.from_list([tensors.encode(part) for part in _parts(sp_input, out_type)])
+    return StringArray.from_list([tensors.encode(part, compact=True) for part in _parts(sp_input, out_type)])
 
 
 @op(vmap=False)
@@ -46,27 +46,29 @@ def serialize_many_sparse(sp_input: Any, out_type: Any = dtypes.string, name: st
         raise InvalidArgumentError("the indices must be in order and inside the shape; tf.sparse.reorder sorts them")
     bounds = np.searchsorted(indices[:, 0].numpy(force=True), np.arange(int(shape[0]) + 1)).tolist()
     rows = [(indices[a:b, 1:], take_rows(values, np.arange(a, b)), shape[1:]) for a, b in zip(bounds, bounds[1:])]
-    return StringArray.from_list([tensors.encode(part) for row in rows for part in row], (len(rows), 3))
+    return StringArray.from_list([tensors.encode(part, compact=True) for row in rows for part in row], (len(rows), 3))
 
 
 @op(vmap=False)
 def deserialize_many_sparse(serialized_sparse: Any, dtype: Any, rank: int | None = None, name: str | None = None) -> Any:
     """Stacks serialized sparse tensors of one rank. Each axis is as long as the longest of theirs."""
     serialized = strings(serialized_sparse, "serialized_sparse")
-    if serialized.ndim != 2 or serialized.shape[1] != 3 or not len(serialized):
+    if serialized.shape[-1:] != [3] or not serialized.numel():
         raise InvalidArgumentError(f"expected rows of three strings, but got shape {list(serialized.shape)}")
     types = dtypes.int64, as_dtype(dtype), dtypes.int64
-    rows = [[tensors.decode(*pair) for pair in zip(row, types)] for row in serialized.tolist()]
+    rows = [[tensors.decode(*pair) for pair in zip(row, types)] for row in serialized.reshape((-1, 3)).tolist()]
+    outer = serialized.shape[:-1]
     for indices, values, shape in rows:
         if (values.ndim, shape.ndim) != (1, 1) or indices.shape != (len(values), len(shape)):
             raise InvalidArgumentError("a row does not hold the indices, values and shape of a sparse tensor")
-        if len(shape) != (len(rows[0][2]) if rank is None else rank - 1):
+        if len(shape) != (len(rows[0][2]) if rank is None else rank - len(outer)):
             raise InvalidArgumentError("the serialized sparse tensors do not all have the expected rank")
     indices, values, shapes = zip(*rows)
+    places = np.argwhere(np.ones(outer)).repeat([len(part) for part in indices], 0)
     return SparseTensor.unchecked(
-        torch.cat([torch.nn.functional.pad(part, (1, 0), value=row) for row, part in enumerate(indices)]),
+        torch.cat([torch.from_numpy(places), torch.cat(indices)], 1),
         concatenate(values),
-        torch.cat([torch.tensor([len(rows)]), torch.stack(shapes).amax(0)]),
+        torch.tensor([*outer, *torch.stack(shapes).amax(0).tolist()], dtype=torch.int64),
     )
 
 

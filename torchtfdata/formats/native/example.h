@@ -279,13 +279,14 @@ static void append_zeros(Buffer *buffer, size_t count, size_t entry) {
 }
 
 static int decode_fixed(const Field *field, Column *column, const Span *found, size_t rows, Span buffer,
-                        uint8_t *absent) {
+                        uint8_t *absent, int is_context) {
     const size_t size = (size_t)field->size;
     const int kind = field->kind;
     Column own = *column; /* A copy that stores to the columns cannot alias, so that it stays in registers. */
     for (size_t row = 0; row < rows; row++) {
         size_t expected = own.values.used + size;
         if (found[row].start == found[row].end) {
+            if (is_context && found[row].start) return DECLINED;
             absent[row] = 1;
             append_zeros(&own.values, size, entry_bytes(kind));
             if (kind == BYTES) append_zeros(&own.lengths, size, 8);
@@ -338,8 +339,10 @@ static int parse_tiles(const Layout *layout, Span buffer, const int64_t *starts,
         }
         for (size_t i = 0; i < layout->field_count; i++) {
             const Field *field = &layout->fields[i];
-            TRY((field->size < 0 ? decode_lists : decode_fixed)(field, &columns[i], found + i * TILE, rows, buffer,
-                                                                absent + i * count + first));
+            const Span *own = found + i * TILE;
+            uint8_t *marks = absent + i * count + first;
+            TRY(field->size < 0 ? decode_lists(field, &columns[i], own, rows, buffer, marks)
+                                : decode_fixed(field, &columns[i], own, rows, buffer, marks, layout->sequences));
         }
     }
     return PARSED;

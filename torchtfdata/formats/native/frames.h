@@ -17,7 +17,7 @@ enum {
     HEADER_BYTES = 12,
     FRAME_BYTES = 16,
     MAX_RECORD_BYTES = 0x7FFFFFFF,
-    MAX_GAP_BYTES = 4096, /* Copying this much costs about as much as another system call. */
+    MAX_GAP_BYTES = 8192, /* Copying this much costs about as much as another system call. */
     SCRATCH_BYTES = 1 << 17
 };
 
