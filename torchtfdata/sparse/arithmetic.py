@@ -45,7 +45,7 @@ def reduce_max(
     sp_input: Any, axis: Any = None, keepdims: Any = None, output_is_sparse: bool = False, name: str | None = None
 ) -> Any:
     """The largest entry along `axis`. Absent entries do not count as zeros, but a row without any gives 0."""
-    return _reduce("max", sp_input, axis, keepdims, output_is_sparse)
+    return _reduce("amax", sp_input, axis, keepdims, output_is_sparse)
 
 
 def _merged(a: Any, b: Any, combine: Callable[..., torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor, list[int]]:
@@ -97,7 +97,7 @@ def softmax(sp_input: Any, name: str | None = None) -> SparseTensor:
     if len(shape) < 2 or not values.is_floating_point():
         raise InvalidArgumentError("softmax needs floats of rank 2 or more")
     rows, groups = ravel(indices[:, :-1], shape[:-1]).unique(return_inverse=True)
-    powers = (values - combine_rows("max", values, groups, len(rows))[groups]).exp()
+    powers = (values - combine_rows("amax", values, groups, len(rows))[groups]).exp()
     return sparse_of(indices, powers / combine_rows("sum", powers, groups, len(rows))[groups], shape)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -83,7 +84,7 @@ def _joined_runs(texts: StringArray, bounds: list[int], glue: bytes) -> StringAr
     """Joins the rows of `texts` between each pair of bounds."""
     inner = tuple(texts.shape)[1:]
     items, width = texts.flat_list(), math.prod(inner)
-    runs = [items[a * width + i : b * width : width] for a, b in zip(bounds, bounds[1:]) for i in range(width)]
+    runs = [items[a * width + i : b * width : width] for a, b in itertools.pairwise(bounds) for i in range(width)]
     return StringArray.from_list(list(map(glue.join, runs)), (len(bounds) - 1, *inner))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -254,7 +255,7 @@ class RaggedTensor(Composite):
         if len(lengths) < 2:
             return values.reshape(len(bounds) - 1, max(lengths, default=0), *values.shape[1:])
         rows = np.empty(len(bounds) - 1, object)
-        for row, (start, stop) in enumerate(zip(bounds, bounds[1:])):
+        for row, (start, stop) in enumerate(itertools.pairwise(bounds)):
             rows[row] = values[start:stop]
         return rows
 
@@ -270,7 +271,7 @@ class RaggedTensor(Composite):
     def __iter__(self) -> Iterator[Any]:
         layout = layout_of(self)
         bounds, items = layout.levels[0].splits.tolist(), layout.inner
-        return (publish(assemble(items.between(start, stop))) for start, stop in zip(bounds, bounds[1:]))
+        return (publish(assemble(items.between(start, stop))) for start, stop in itertools.pairwise(bounds))
 
     def __bool__(self) -> bool:
         raise TypeError("a RaggedTensor has no truth value")

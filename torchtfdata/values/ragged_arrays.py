@@ -5,6 +5,7 @@ These take ragged or dense values and return plain ones, for use inside an `@op`
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -241,7 +242,7 @@ def split(value: Any, num_or_size_splits: Any, axis: Any = 0) -> list[Any]:
     if sum(sizes) != total or min(sizes) < 0:
         raise InvalidArgumentError(f"cannot split an axis of size {total} by {num_or_size_splits}")
     bounds = Rows.of_lengths(torch.tensor(sizes)).splits.tolist()
-    return [assemble(select(layout, (*[slice(None)] * axis, slice(a, b)))) for a, b in zip(bounds, bounds[1:])]
+    return [assemble(select(layout, (*[slice(None)] * axis, slice(a, b)))) for a, b in itertools.pairwise(bounds)]
 
 
 def size(value: Any) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -197,7 +198,7 @@ class Layout:
         items = self.flat.tolist()
         for rows in reversed(self.levels):
             bounds = rows.splits.tolist()
-            items = [items[a:b] for a, b in zip(bounds, bounds[1:])]
+            items = [items[a:b] for a, b in itertools.pairwise(bounds)]
         return items
 
 
