@@ -76,6 +76,8 @@ class MutableHashTable:
         listed, shape = self._listed(keys)
         default = self._default if dynamic_default_values is None else convert(dynamic_default_values, self.value_dtype)
         full = (*shape, *self._default.shape)
+        if default.ndim and tuple(default.shape) not in (full, tuple(self._default.shape)):
+            raise InvalidArgumentError(f"default values of shape {list(default.shape)} do not fit {list(full)}")
         defaults = self._rows(rearrange(default, lambda tensor: tensor.expand(full)), shape)
         found = self._tensor(list(map(self._entries.get, listed, defaults)), self.value_dtype, full)
         return publish(found.to(keys.device)) if isinstance(keys, torch.Tensor) else found

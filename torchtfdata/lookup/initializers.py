@@ -12,7 +12,7 @@ from torchtfdata.strings.common import one_string
 from torchtfdata.strings.conversion import parse_numbers
 from torchtfdata.values import dtypes
 from torchtfdata.values.convert import as_int, convert
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.errors import InvalidArgumentError, OutOfRangeError
 from torchtfdata.values.strings import StringArray
 
 
@@ -85,8 +85,10 @@ class TextFileInitializer(Initializer):
         if len(self._delimiter) != 1:
             raise InvalidArgumentError(f"the delimiter must be one byte, but is {self._delimiter!r}")
         with files.open_file(self._path) as file:
-            lines = file.read().replace(b"\r", b"").split(b"\n")
+            lines = [line.removesuffix(b"\r") for line in file.read().split(b"\n")]
         lines = (lines if lines[-1] else lines[:-1])[: self._size]
+        if not lines:
+            raise OutOfRangeError(f"{self._path} is empty")
         if b"" in lines:
             raise InvalidArgumentError(f"{self._path}: line {lines.index(b'') + 1} is empty")
         if self._size is not None and len(lines) < self._size:

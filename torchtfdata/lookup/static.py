@@ -74,8 +74,6 @@ class _IntegerIndex:
         self.firsts = self.find(keys)
 
     def find(self, queries: torch.Tensor) -> torch.Tensor:
-        if not len(self._sorted):
-            return torch.full_like(queries, -1, dtype=torch.int64)
         keys, order = self._sorted.to(queries.device), self._order.to(queries.device)
         slots = torch.searchsorted(keys, queries.contiguous()).clamp(max=len(keys) - 1)
         return torch.where(keys[slots] == queries, order[slots], -1)
@@ -103,11 +101,11 @@ class StaticHashTable(_StaticTable):
         if default.ndim:
             raise ValueError("default_value must be a scalar")
         keys, values = initializer.entries()
-        if keys.ndim != 1 or tuple(values.shape) != tuple(keys.shape):
+        if tuple(values.shape) != tuple(keys.shape) or not keys.numel():
             raise InvalidArgumentError(
-                f"keys and values must be vectors of one length, but have shapes {list(keys.shape)} and "
-                f"{list(values.shape)}"
+                f"keys and values must have one shape and not be empty, but got {keys.shape} and {values.shape}"
             )
+        keys, values = keys.reshape((-1,)), values.reshape((-1,))
         self._keys = keys if isinstance(keys, StringArray) else keys.to("cpu", copy=True)
         self._index = kernels.StringIndex(keys) if isinstance(keys, StringArray) else _IntegerIndex(self._keys)
         self._values = concatenate([default.reshape((1,)).cpu(), values.cpu()])  # Position -1 finds the default.

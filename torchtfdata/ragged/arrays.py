@@ -13,6 +13,7 @@ from torchtfdata.values.convert import as_int, convert
 from torchtfdata.values.dispatch import Chunked, op, probe_rule, substitute
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged import RaggedTensor, assemble
+from torchtfdata.values.ragged_indexing import select
 from torchtfdata.values.ragged_layout import Rows, layout_of
 from torchtfdata.values.ragged_partitions import index_vector
 
@@ -48,18 +49,21 @@ def stack(values: Any, axis: Any = 0, name: str | None = None) -> Any:
 def stack_dynamic_partitions(data: Any, partitions: Any, num_partitions: Any, name: str | None = None) -> Any:
     """Row `i` holds the items of `data` whose entry in `partitions` is `i`."""
     items, ids, count = layout_of(data), layout_of(partitions), as_int(num_partitions)
+    dtype = next((given.splits_dtype for given in (items, ids) if given.levels), ids.flat.dtype)
     if ids.rank:
         depth = ids.rank - 1
+        if items.rank < ids.rank:
+            raise ValueError(f"partitions of rank {ids.rank} do not fit data of rank {items.rank}")
         items, ids = items.deepened(depth), ids.deepened(depth)
         if len(items) != len(ids) or not all(a.same_as(b) for a, b in zip(items.levels, ids.levels)):
             raise InvalidArgumentError("the shape of partitions must begin the shape of data")
         items = items.below(depth)
     else:
-        items = layout_of(ragged_arrays.stack([data]))
+        items = select(items, None).loosened()
     flat = ids.flat.reshape(-1).long() * (not probe_size())
     if ((flat < 0) | (flat >= count)).any():
         raise InvalidArgumentError(f"partitions must lie from 0 to {count - 1}")
-    return assemble(items.take(flat.argsort(stable=True)).under(Rows.of_ids(flat, count)))
+    return assemble(items.take(flat.argsort(stable=True)).under(Rows.of_ids(flat, count)), dtype)
 
 
 def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -97,7 +101,7 @@ def _with_flat_values(ragged: RaggedTensor, values: Any) -> Any:
 @op(vmap=False)
 def row_splits_to_segment_ids(splits: Any, name: str | None = None, out_type: Any = None) -> Any:
     """The row of each value."""
-    vector = index_vector(splits, "splits")
+    vector = index_vector(convert(splits, hint=torch.int64), "splits")
     if not len(vector):
         raise ValueError("splits cannot be empty")
     ids = torch.zeros(probe_size()) if probe_size() else Rows(vector).ids()

@@ -41,6 +41,8 @@ def constant(
         if ragged_rank or inner_shape:
             raise ValueError("a scalar has no ragged_rank or inner_shape")
         return convert(pylist, dtype)
+    if isinstance(pylist, np.ndarray) and pylist.dtype != object and (ragged_rank, inner_shape) == (0, None):
+        return convert(pylist, dtype)
     items, lengths = list(pylist), []
     while items and any(nested := [_is_list(item) for item in items]):
         if not all(nested):
@@ -48,8 +50,10 @@ def constant(
         lengths.append([len(item) for item in items])
         items = [leaf for item in items for leaf in item]
     inner = None if inner_shape is None else list(inner_shape)
+    if inner is not None and items and len(inner) > len(lengths) and not ragged_rank:  # It is the whole shape.
+        return _leaves(items, dtype).reshape(inner)
     if ragged_rank is None:
-        ragged_rank = len(lengths) if inner is None else max(len(lengths) - len(inner), 0 if items else 1)
+        ragged_rank = len(lengths) if inner is None else len(lengths) - len(inner) if items else max(len(lengths), 1)
     if ragged_rank < 0 or (items and ragged_rank > len(lengths)):
         raise ValueError(f"ragged_rank {ragged_rank} does not fit lists that are nested {len(lengths) + 1} deep")
     lengths += [[]] * (ragged_rank - len(lengths))
@@ -65,9 +69,10 @@ def constant(
 
 
 def _leaves(items: list[Any], dtype: Any) -> Any:
-    if items and isinstance(items[0], np.number) and len(set(map(type, items))) == 1:
+    """As in TensorFlow, NumPy's ints count as Python ints, while its floats keep their dtype."""
+    if items and isinstance(items[0], np.floating) and len(set(map(type, items))) == 1:
         return convert(np.array(items), dtype)
-    return convert(items, dtype)
+    return convert([item.item() if isinstance(item, np.integer) else item for item in items], dtype)
 
 
 _RANGE_DTYPES = [torch.int32, torch.int64, torch.float32, torch.float64]

@@ -181,7 +181,7 @@ def bincount(
     indices, ids, shape = _entries(values)
     if ids.dtype not in (torch.int32, torch.int64) or (ids < 0).any():
         raise InvalidArgumentError("bincount takes int32 or int64 values that are not negative")
-    amounts = torch.ones_like(ids, dtype=torch.int64)
+    amounts = torch.ones_like(ids)
     if weights is not None:
         weight_indices, amounts, weight_shape = _entries(weights)
         if weight_shape != shape or not torch.equal(weight_indices, indices):

@@ -13,7 +13,7 @@ from torchtfdata.values.call import probe_size
 from torchtfdata.values.columns import Column, VaryingSparse
 from torchtfdata.values.convert import as_int, concatenate, convert, placeholder
 from torchtfdata.values.dispatch import chunk_rule, op, probe_rule
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.errors import InvalidArgumentError, UnimplementedError
 from torchtfdata.values.ragged_layout import take, zero_of
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.strings import StringArray
@@ -120,12 +120,12 @@ def _from_dense_probe(tensor: Any, name: Any = None) -> Any:
 def to_indicator(sp_input: Any, vocab_size: Any, name: str | None = None) -> Any:
     """Booleans whose last axis, of `vocab_size`, marks the ids that each row holds."""
     indices, ids, shape = parts_of(sp_input)
-    if ids.dtype not in (torch.int32, torch.int64):
-        raise TypeError("to_indicator takes int32 or int64 ids")
+    if isinstance(ids, StringArray):
+        raise UnimplementedError("to_indicator takes numbers as ids, not strings")
     shape[-1] = as_int(vocab_size)
     marks = torch.zeros(math.prod(shape), dtype=torch.bool, device=indices.device)
     if not probe_size():
-        marks[checked_positions(torch.cat([indices[:, :-1], ids[:, None]], 1), shape, ordered=False)] = True
+        marks[checked_positions(torch.cat([indices[:, :-1], ids.long()[:, None]], 1), shape, ordered=False)] = True
     return marks.reshape(shape)
 
 

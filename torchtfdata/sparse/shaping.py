@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchtfdata.sparse.dense import parts_of, ravel, row_major_order, sparse_of, sparse_placeholder, unravel
 from torchtfdata.values.call import probe_size
-from torchtfdata.values.columns import VaryingSparse
+from torchtfdata.values.columns import Listed, Varying, VaryingSparse
 from torchtfdata.values.convert import as_int, as_ints, concatenate, convert, convert_all, rearrange
 from torchtfdata.values.dispatch import Chunked, chunk_rule, op, probe_rule, substitute
 from torchtfdata.values.errors import InvalidArgumentError
@@ -175,7 +176,7 @@ def map_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     found: list[Any] = []
 
     def values_of(value: Any) -> Any:
-        if isinstance(value, Chunked) and not hasattr(value, "dense_shape"):
+        if isinstance(value, Chunked) and not _is_sparse(value):
             return value
         found.append(value)
         return value.values
@@ -187,8 +188,26 @@ def map_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 
 @op(vmap=False)
+def _is_sparse(value: Any) -> bool:
+    return isinstance(value, SparseTensor)
+
+
+@chunk_rule(_is_sparse)
+def _is_sparse_chunk(value: Any) -> Any:
+    return NotImplemented if isinstance(value, Listed) else isinstance(value, VaryingSparse)
+
+
+@op(vmap=False)
 def _with_values(given: list[Any], values: Any) -> SparseTensor:
     first = given[0]
     if not all(torch.equal(x.indices, first.indices) and x.shape == first.shape for x in given[1:]):
         raise InvalidArgumentError("the sparse arguments must have the same indices and shape")
     return first.with_values(values)
+
+
+@chunk_rule(_with_values)
+def _with_values_chunk(given: list[Any], values: Any) -> Any:
+    columns: list[Any] = [*[item.dense if isinstance(item, VaryingSparse) else None for item in given], values]
+    if all(type(x) is Varying and x.values.ndim == 1 and np.array_equal(x.splits, columns[0].splits) for x in columns):
+        return VaryingSparse(values)
+    return NotImplemented

@@ -22,7 +22,7 @@ from torchtfdata.values.strings import StringArray
 
 
 def strings_of(value: Any) -> StringArray:
-    return _only_strings(convert(value, hint=dtypes.string))
+    return _only_strings(value if isinstance(value, torch.Tensor) else convert(value, dtypes.string))
 
 
 def string_layout(value: Any) -> Layout:

@@ -86,7 +86,7 @@ def as_string(
     values = convert(input)
     dtype, flag = dtypes.as_dtype(values.dtype), fill.decode() if isinstance(fill, bytes) else fill
     fractional = dtype.is_floating or dtype.is_complex
-    if not fractional and (scientific or shortest or (precision >= 0 and dtype is not dtypes.string)):
+    if not fractional and dtype is not dtypes.string and (scientific or shortest or precision >= 0):
         raise InvalidArgumentError(f"precision, scientific and shortest do not apply to {dtype.name}")
     if scientific and shortest:
         raise InvalidArgumentError("choose scientific or shortest, not both")

@@ -38,21 +38,23 @@ def format(template: str, inputs: Any, placeholder: str = "{}", summarize: int =
 def summary(value: Any, summarize: int) -> bytes:
     """A dense or ragged tensor as TensorFlow prints it."""
     if isinstance(value, RaggedTensor):
+        if not summarize:
+            raise ValueError("summarize cannot be 0 for a ragged tensor")
         texts = value.flat_values
         if isinstance(texts, StringArray):
             quoted = [b"'%s'" % text.replace(b"\\", b"\\\\").replace(b"'", b"\\'") for text in texts.flat_list()]
             texts = StringArray.from_list(quoted, texts.shape)
         return _nested_lists(value.with_flat_values(as_string(texts)).to_list(), summarize)
     value = convert(value)
+    summarize = value.numel() if summarize < 0 else min(summarize, value.numel())
+    if not (summarize or value.ndim):
+        return b"..."
     if isinstance(value, StringArray):
-        return _array(value.__array__(), summarize, _quoted) if value.numel() else b"[]"
-    if not value.numel():
-        return b"[]"
-    array = (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)
-    printers = {torch.float32: _float32, torch.float64: _float64}
-    other = b"%g" if value.is_floating_point() else b"%d"
-    printer = printers.get(value.dtype, (lambda _: b"?") if value.is_complex() else other.__mod__)
-    return _array(array, summarize, printer)
+        return _array(value.__array__(), summarize, _quoted)
+    array = (value.float() if value.dtype in (torch.float16, torch.bfloat16) else value).numpy(force=True)
+    if value.is_floating_point():
+        return _array(array, summarize, _float64 if value.dtype is torch.float64 else _float32)
+    return _array(array, summarize, (lambda _: b"?") if value.is_complex() else b"%d".__mod__)
 
 
 def _quoted(text: bytes) -> bytes:
@@ -77,7 +79,7 @@ def _array(array: np.ndarray, summarize: int, printer: Callable[[Any], bytes], d
         b"..." if row is None else _array(array[row, ...], summarize, printer, depth + 1)
         for row in _ends(len(array), summarize)
     ]
-    return b"[%s%s]" % (b"" if summarize else gap, gap.join(shown))
+    return b"[%s%s]" % (b"" if summarize or not shown else gap, gap.join(shown))
 
 
 def _nested_lists(items: Any, summarize: int) -> bytes:

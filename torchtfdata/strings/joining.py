@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,13 @@ import torch
 from torchtfdata.strings.common import chained, one_string, rows_of, string_layout, strings_of
 from torchtfdata.values import dtypes
 from torchtfdata.values.call import probe_size
-from torchtfdata.values.columns import Column, Stacked, Varying
+from torchtfdata.values.columns import Column, Stacked, Varying, spans, splits_of
 from torchtfdata.values.convert import as_int, as_ints, convert, rearrange
 from torchtfdata.values.dispatch import chunk_rule, op
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.errors import InvalidArgumentError, OutOfRangeError
 from torchtfdata.values.ragged import RaggedTensor, assemble
 from torchtfdata.values.ragged_broadcast import broadcast
+from torchtfdata.values.ragged_indexing import select
 from torchtfdata.values.ragged_layout import Layout, Rows, layout_of, positive_axis
 from torchtfdata.values.strings import StringArray
 
@@ -80,19 +83,25 @@ def _join_chunk(inputs: Any, separator: Any = "", name: Any = None) -> Any:
     return Varying(joined, varying[0].splits) if varying else Stacked(joined)
 
 
-def _joined_runs(texts: StringArray, bounds: list[int], glue: bytes) -> StringArray:
+def _joined_runs(texts: StringArray, bounds: list[int], joiner: Callable[[list[bytes]], bytes]) -> StringArray:
     """Joins the rows of `texts` between each pair of bounds."""
     inner = tuple(texts.shape)[1:]
     items, width = texts.flat_list(), math.prod(inner)
     runs = [items[a * width + i : b * width : width] for a, b in itertools.pairwise(bounds) for i in range(width)]
-    return StringArray.from_list(list(map(glue.join, runs)), (len(bounds) - 1, *inner))
+    return StringArray.from_list(list(map(joiner, runs)), (len(bounds) - 1, *inner))
+
+
+def _join_segment(glue: bytes, run: list[bytes]) -> bytes:
+    """TensorFlow puts no separator after the empty strings that begin a segment."""
+    return glue.join(itertools.dropwhile(operator.not_, run))
 
 
 def _joined_groups(items: Layout, groups: torch.Tensor, count: int, glue: bytes) -> Layout:
     """Joins the rows that share a group number. A ragged result is as long as its group's longest row."""
     if not items.levels:
         in_order = items.flat.select(groups.argsort(stable=True).numpy())
-        return items.with_flat(_joined_runs(in_order, Rows.of_ids(groups, count).splits.tolist(), glue))
+        bounds = Rows.of_ids(groups, count).splits.tolist()
+        return items.with_flat(_joined_runs(in_order, bounds, functools.partial(_join_segment, glue)))
     rows = items.levels[0]
     longest = Rows.of_lengths(groups.new_zeros(count).scatter_reduce(0, groups, rows.lengths, "amax"))
     return _joined_groups(items.inner, rows.ranges(longest.starts[groups]), int(longest.splits[-1]), glue).under(
@@ -115,7 +124,7 @@ def reduce_join(
     texts = strings_of(inputs)
     given = range(texts.ndim - 1, -1, -1) if axis is None else as_ints(axis)
     if not all(-texts.ndim <= each < texts.ndim for each in given):
-        raise InvalidArgumentError(f"axis {axis} is out of range for a tensor of rank {texts.ndim}")
+        raise OutOfRangeError(f"axis {axis} is out of range for a tensor of rank {texts.ndim}")
     axes = [each % texts.ndim for each in given]
     if len(set(axes)) < len(axes):
         raise InvalidArgumentError(f"axis {axis} names an axis twice")
@@ -128,13 +137,13 @@ def _reduce_dense(texts: StringArray, axes: Sequence[int], keepdims: bool, glue:
     shape = [1 if axis in axes else size for axis, size in enumerate(texts.shape) if keepdims or axis in kept]
     order, run = [*kept, *reversed(axes)], math.prod(texts.shape[axis] for axis in axes)
     moved = StringArray(texts.data, texts.starts.transpose(order), texts.lengths.transpose(order))
-    return _joined_runs(moved.reshape(-1), [run * i for i in range(math.prod(shape) + 1)], glue).reshape(shape)
+    return _joined_runs(moved.reshape(-1), [run * i for i in range(math.prod(shape) + 1)], glue.join).reshape(shape)
 
 
 def _reduce_ragged(texts: Layout, axis: Any, keepdims: bool, glue: bytes) -> Layout:
     if axis is None:
-        whole = StringArray.full([1] * texts.rank if keepdims else [], glue.join(texts.flat.flat_list()))
-        return Layout(whole)
+        rank = texts.rank + texts.flat.ndim - 1 if keepdims else 0  # TensorFlow keeps the dense inner axes twice.
+        return Layout(StringArray.full([1] * rank, glue.join(texts.flat.flat_list())))
     for chosen in sorted({positive_axis(each, texts.rank) for each in as_ints(axis)}, reverse=True):
         depth = len(texts.levels)
         if chosen > depth or not depth:
@@ -142,11 +151,9 @@ def _reduce_ragged(texts: Layout, axis: Any, keepdims: bool, glue: bytes) -> Lay
             continue
         rows = texts.levels[chosen - 1] if chosen else Rows.even(1, len(texts))
         joined = _joined_groups(texts.below(chosen), rows.ids(), rows.nrows, glue)
-        if keepdims and joined.levels:
-            joined = joined.under(Rows.even(rows.nrows, 1))
-        elif keepdims:
-            joined = joined.with_flat(joined.flat.select((slice(None), None)))
         texts = joined.under(*texts.levels[: chosen - 1]) if chosen else joined.deepened(1).inner
+        if keepdims:
+            texts = select(texts, (*[slice(None)] * chosen, None))
     return texts
 
 
@@ -163,7 +170,7 @@ def _reduce_join_chunk(
         return Stacked(_reduce_dense(texts, [each + 1 for each in axes], keepdims, glue))
     if (rank, axes) != (1, [0]):
         return NotImplemented
-    joined = _joined_runs(texts, inputs.splits.tolist(), glue)
+    joined = _joined_runs(texts, inputs.splits.tolist(), glue.join)
     return Stacked(joined.reshape((-1, 1)) if keepdims else joined)
 
 
@@ -209,7 +216,8 @@ def ngrams(
     if not all(isinstance(pad, (str, bytes)) for pad in pads):
         raise TypeError("pad_values must be a string or a pair of strings")
     left, right = ([one_string(pad, "pad_values")] for pad in pads)
-    padding = 0 if pad_values is None else padding_width or max(widths, default=0)
+    texts = string_layout(data)
+    padding = 0 if pad_values is None or not texts.flat.numel() else padding_width or max(widths, default=0)
 
     def of_sequence(words: list[bytes]) -> list[bytes]:
         found = []
@@ -220,7 +228,6 @@ def ngrams(
             return [glue.join(left * padding + words + right * padding)]
         return found
 
-    texts = string_layout(data)
     if not texts.rank:
         raise ValueError("ngrams needs a tensor of rank 1 or more")
     last = texts.levels[-1] if texts.levels else Rows.even(1, len(texts))
@@ -243,4 +250,6 @@ def _ngrams_chunk(data: Any, *args: Any, **kwargs: Any) -> Any:
         return NotImplemented
     rows = RaggedTensor.unchecked(data.values, torch.from_numpy(data.splits))
     found = ngrams.operation.function(rows, *args, **kwargs)  # type: ignore[attr-defined]
-    return Varying(found.values, found.row_splits.numpy())
+    splits = found.row_splits.numpy()
+    counts = np.diff(splits) * (np.diff(data.splits) > 0)  # An empty sequence gets no padding when it is alone.
+    return Varying(found.values.select(spans(splits[:-1], counts)), splits_of(counts))

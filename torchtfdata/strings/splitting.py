@@ -22,7 +22,8 @@ from torchtfdata.values.strings import StringArray
 def split(input: Any, sep: Any = None, maxsplit: int = -1, name: str | None = None) -> Any:
     """Splits as `bytes.split` does: at each `sep`, or at runs of white space if that is None or empty.
 
-    One string gives a vector; more give a `RaggedTensor` with one more axis.
+    One string gives a vector; more give a `RaggedTensor` with one more axis. As in TensorFlow, splitting at
+    white space adds an empty piece to a string of exactly `maxsplit` words.
 
     >>> tf.strings.split(["a,b", "c,,"], ",")
     <tf.RaggedTensor [[b'a', b'b'], [b'c', b'', b'']]>
@@ -30,6 +31,8 @@ def split(input: Any, sep: Any = None, maxsplit: int = -1, name: str | None = No
     texts, limit = string_layout(input), as_int(maxsplit)
     separator = None if sep is None else one_string(sep, "sep") or None
     pieces = [text.split(separator, limit) if limit else [text] for text in texts.flat.flat_list()]
+    if separator is None and limit > 0:
+        pieces = [[*row, b""] if len(row) == limit else row for row in pieces]
     return with_pieces(texts, *chained(pieces))
 
 

@@ -53,7 +53,7 @@ def _decode(
     _check_options(errors, replacement_char)
     try:
         codec = codecs.lookup(one_string(encoding, "input_encoding").decode()).name
-        decoded = [text.decode(codec, _MARK_ERRORS) for text in texts.flat_list()]
+        decoded = [text.decode(codec, _MARK_ERRORS) for text in _with_byte_order(texts.flat_list(), codec)]
     except LookupError:
         raise InvalidArgumentError(f"unknown encoding {encoding!r}") from None
     counts = np.fromiter(map(len, decoded), np.int64, len(decoded))
@@ -67,6 +67,14 @@ def _decode(
     if errors != "ignore":
         return _Decoded(np.where(bad, np.int32(replacement_char), codes), counts, starts)
     return _Decoded(codes[~bad], _kept_counts(counts, ~bad), None if starts is None else starts[~bad])
+
+
+def _with_byte_order(texts: list[bytes], codec: str) -> list[bytes]:
+    """Unmarked UTF-16 and UTF-32 are big-endian, where Python would assume the machine's order."""
+    if codec not in ("utf-16", "utf-32"):
+        return texts
+    marks = tuple("\ufeff".encode(f"{codec}-{order}") for order in ("be", "le"))
+    return [text if text.startswith(marks) else marks[0] + text for text in texts]
 
 
 def _offsets(codes: np.ndarray, counts: np.ndarray, sizes: np.ndarray, codec: str) -> np.ndarray:
@@ -223,4 +231,7 @@ def unicode_transcode(
     if probe_size():
         return texts
     found = _decode(texts, input_encoding, errors, replacement_char, replace_control_characters)
+    if errors == "strict" and replace_control_characters:
+        if (_decode(texts, input_encoding, errors, replacement_char, False).codes < 0x20).any():
+            raise InvalidArgumentError("a string holds a control character")
     return _encode(found.codes, found.counts, output_encoding, errors, replacement_char).reshape(texts.shape)

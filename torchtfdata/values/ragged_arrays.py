@@ -41,7 +41,8 @@ def concat(values: Sequence[Any], axis: Any) -> Any:
 def stack(values: Sequence[Any], axis: Any = 0) -> Any:
     """`tf.ragged.stack`: dense values of different sizes make a ragged result."""
     parts = _of_one_rank(values)
-    return assemble(_joined(parts, positive_axis(as_int(axis), parts[0].rank + 1), stacking=True))
+    stacked = _joined(parts, positive_axis(as_int(axis), parts[0].rank + 1), stacking=True)
+    return assemble(stacked, torch.int32 if parts[0].rank == 1 else None)  # As TensorFlow, for vectors alone.
 
 
 def _of_one_rank(values: Sequence[Any]) -> list[Layout]:
@@ -61,7 +62,7 @@ def _joined(parts: list[Layout], axis: int, stacking: bool) -> Layout:
         counts = Rows.of_lengths(torch.tensor([len(part) for part in parts], device=first.device))
         return end_to_end(parts).under(counts) if stacking else end_to_end(parts)
     if len({len(part) for part in parts}) > 1:
-        raise ValueError(f"the tensors have different numbers of rows: {[len(part) for part in parts]}")
+        raise InvalidArgumentError(f"the tensors have different numbers of rows: {[len(part) for part in parts]}")
     if axis == 1:
         order = torch.arange(len(parts) * len(first), device=first.device).reshape(len(parts), len(first))
         woven = end_to_end(parts).take(order.T.reshape(-1))
@@ -104,7 +105,7 @@ def gather(params: Any, indices: Any, axis: Any = None, batch_dims: int = 0) -> 
     if batch_dims and not (
         len(picks) == len(source) and all(a.same_as(b) for a, b in zip(deep.levels[: batch_dims - 1], batches.levels))
     ):
-        raise InvalidArgumentError("params and indices have different batch shapes")
+        raise ValueError("params and indices have different batch shapes")
     batches = batches.below(batch_dims - 1) if batch_dims else _with_new_axis(picks, 0)
     owners = torch.arange(len(batches), device=deep.device)
     for rows in (Rows.even(1, len(deep), deep.device), *deep.levels)[batch_dims:axis]:
@@ -118,7 +119,7 @@ def gather(params: Any, indices: Any, axis: Any = None, batch_dims: int = 0) -> 
     outer = deep.levels[: axis - 1]
     if axis > len(source.levels) and not picks.levels:  # Only dense axes were touched.
         return assemble(result.under(*outer).flattened(len(source.levels)), dtype)
-    return assemble(result.deepened(min(1, result.rank - 1)).under(*outer), dtype)
+    return assemble(result.under(*outer), dtype)
 
 
 def _checked(index: torch.Tensor, limit: Any) -> torch.Tensor:
@@ -133,7 +134,9 @@ def _picked(source: Layout, picks: Layout, index: torch.Tensor) -> Layout:
     rows = source.take(index.reshape(-1))
     if not source.levels:
         return picks.with_flat(rows.flat.reshape((*index.shape, *tuple(rows.flat.shape)[1:])))
-    return rows.under(*picks.with_flat(index).deepened(picks.rank - 1).levels) if index.ndim else rows.inner
+    if not index.ndim:
+        return rows.loosened().inner
+    return rows.under(*picks.with_flat(index).deepened(picks.rank - 1).levels).loosened()
 
 
 def gather_nd(params: Any, indices: Any, batch_dims: int = 0) -> Any:
@@ -144,13 +147,12 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0) -> Any:
         raise ValueError("the last axis of indices must be a dense one")
     width = picks.flat.shape[-1]
     if width > source.rank:
-        raise ValueError(f"indices of {width} axes do not fit a tensor of rank {source.rank}")
+        raise InvalidArgumentError(f"indices of {width} axes do not fit a tensor of rank {source.rank}")
     deep = source.deepened(width - 1).under(Rows.even(1, len(source), source.device))
     index = torch.zeros(picks.flat.shape[:-1], dtype=torch.int64, device=source.device)
     for rows, position in zip(deep.levels, picks.flat.unbind(-1)):
         index = rows.starts[index] + _checked(position, rows.lengths[index])
-    picks = picks.with_flat(index).deepened(picks.rank - 2)
-    return assemble(_picked(deep.below(width), picks, picks.flat), source.splits_dtype)
+    return assemble(_picked(deep.below(width), picks.with_flat(index), index), source.splits_dtype)
 
 
 def boolean_mask(data: Any, mask: Any) -> Any:
@@ -166,7 +168,7 @@ def boolean_mask(data: Any, mask: Any) -> Any:
     items, keep = items.deepened(depth), keep.deepened(depth)
     if len(items) != len(keep) or not all(a.same_as(b) for a, b in zip(items.levels, keep.levels)):
         raise (InvalidArgumentError if ragged and depth else ValueError)("the mask's shape is not that of the data")
-    kept = items.below(depth).take(keep.flat.nonzero()[:, 0])
+    kept = items.below(depth).take(keep.flat.nonzero()[:, 0]).loosened()
     if depth:
         before = Rows.of_lengths(keep.flat).splits
         outer = [Rows(rows.splits) for rows in keep.levels]

@@ -11,12 +11,16 @@ from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged_layout import Layout, Rows
 
 
+class RowIndexError(IndexError):
+    """Stays an `IndexError`, as in TensorFlow, where `@op` would make a plain one an `InvalidArgumentError`."""
+
+
 def select(layout: Layout, key: Any) -> Layout:
     """Ints, slices, `None` and `...`; an int cannot pick along a ragged axis of more than one row."""
     keys = [_simplified(part) for part in (key if isinstance(key, (tuple, list)) else (key,))]
     used = sum(part is not None and part is not Ellipsis for part in keys)
     if used > layout.rank or keys.count(Ellipsis) > 1:
-        raise IndexError(f"too many indices for a ragged tensor of rank {layout.rank}")
+        raise RowIndexError(f"too many indices for a ragged tensor of rank {layout.rank}")
     if Ellipsis in keys:
         at = keys.index(Ellipsis)
         keys[at : at + 1] = [slice(None)] * (layout.rank - used)
@@ -49,7 +53,7 @@ def _from_first_axis(layout: Layout, keys: list[Any]) -> Layout:
             return _within_rows(layout.between(picked.start, picked.start + len(picked)), rest)
         return _within_rows(layout.take(_positions(picked, layout.device)), rest)
     if not -nrows <= key < nrows:
-        raise (IndexError if key > 0 else InvalidArgumentError)(f"row {key} is out of range for {nrows} rows")
+        raise (RowIndexError if key > 0 else InvalidArgumentError)(f"row {key} is out of range for {nrows} rows")
     return _from_first_axis(layout.between(key % nrows, key % nrows + 1).inner, rest)
 
 

@@ -133,6 +133,10 @@ class Layout:
             flat = flat.reshape((rows.nrows, rows.uniform, *tuple(flat.shape)[1:]))
         return Layout(flat, self.levels[:depth], self.splits_dtype)
 
+    def loosened(self) -> Layout:
+        """With no level declared uniform."""
+        return Layout(self.flat, [Rows(rows.splits) for rows in self.levels], self.splits_dtype)
+
     def take(self, index: torch.Tensor) -> Layout:
         """The rows at `index`."""
         levels = []

@@ -63,7 +63,7 @@ def _of_ids(ids: torch.Tensor, nrows: Any, count: int) -> Rows:
     if total < max(needed, 0):
         raise ValueError(f"nrows is {total}, but value_rowids needs {needed} rows")
     if len(ids) != count:
-        raise InvalidArgumentError(f"there are {len(ids)} value_rowids for {count} values")
+        raise ValueError(f"there are {len(ids)} value_rowids for {count} values")
     if len(ids) and (ids[0] < 0 or (ids.diff() < 0).any()):
         raise InvalidArgumentError("value_rowids must be sorted and not negative")
     return Rows.of_ids(ids, total)
@@ -73,7 +73,7 @@ def uniform_partition(values: Any, uniform_row_length: Any, nrows: Any) -> Layou
     items, length = items_of(values), as_int(uniform_row_length)
     total = as_int(nrows) if nrows is not None else len(items) // length if length else 0
     if min(length, total) < 0 or (total * length != len(items) and not probe_size()):
-        raise InvalidArgumentError(f"{len(items)} values do not make {total} rows of {length}")
+        raise ValueError(f"{len(items)} values do not make {total} rows of {length}")
     if total * length != len(items):
         items = items.take(torch.zeros(total * length, dtype=torch.int64))
     narrow = not items.levels and getattr(uniform_row_length, "dtype", None) == torch.int32
