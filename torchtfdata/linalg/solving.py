@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from torchtfdata.linalg.diagonals import matrices
-from torchtfdata.values.arithmetic import INEXACT, checked, matching
+from torchtfdata.values.arithmetic import INEXACT, checked, full_precision, matching
 from torchtfdata.values.convert import convert, placeholder
 from torchtfdata.values.dispatch import op, probe_rule
 from torchtfdata.values.errors import InvalidArgumentError
@@ -26,7 +26,7 @@ class LogMatrixDeterminant(NamedTuple):
 
 
 def _inexact(value: Any) -> torch.Tensor:
-    return checked(matrices(value), INEXACT)
+    return full_precision(checked(matrices(value), INEXACT))
 
 
 def _system(matrix: Any, rhs: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -84,7 +84,6 @@ def solve(matrix: Any, rhs: Any, adjoint: bool = False, name: str | None = None)
 def triangular_solve(matrix: Any, rhs: Any, lower: bool = True, adjoint: bool = False, name: str | None = None) -> Any:
     """`solve` that reads only the lower, or upper, triangle of `matrix`."""
     a, b = _system(matrix, rhs)
-    _refuse_singular(a.diagonal(0, -2, -1) == 0)
     return torch.linalg.solve_triangular(a.mH if adjoint else a, b, upper=lower == adjoint)
 
 
@@ -114,8 +113,9 @@ def cholesky_solve(chol: Any, rhs: Any, name: str | None = None) -> Any:
 
 @op
 def lstsq(matrix: Any, rhs: Any, l2_regularizer: Any = 0.0, fast: bool = True, name: str | None = None) -> Any:
-    """The least-squares solution of least norm. Only without `fast` may the rank fall short; only with it does
-    `l2_regularizer` apply.
+    """The least-squares solution of least norm.
+
+    With `fast`, the matrix must have full rank or an `l2_regularizer`; without it, the regularizer plays no part.
     """
     a, b = _system(matrix, rhs)
     if not fast:
@@ -129,7 +129,7 @@ def lstsq(matrix: Any, rhs: Any, l2_regularizer: Any = 0.0, fast: bool = True, n
 @op
 def pinv(a: Any, rcond: Any = None, validate_args: bool = False, name: str | None = None) -> Any:
     """The pseudo-inverse. Singular values up to `rcond` times the largest count as zero."""
-    x = checked(matrices(a, ValueError), "f", TypeError)
+    x = checked(matrices(a, ValueError), "f")
     rcond = 10 * max(x.shape[-2:]) * torch.finfo(x.dtype).eps if rcond is None else rcond
     return torch.linalg.pinv(x, rtol=matching(x, rcond)[1])
 
@@ -137,7 +137,7 @@ def pinv(a: Any, rcond: Any = None, validate_args: bool = False, name: str | Non
 @op
 def matrix_rank(a: Any, tol: Any = None, validate_args: bool = False, name: str | None = None) -> Any:
     """How many singular values exceed `tol`, which by default is their rounding error; int32."""
-    x = checked(matrices(a, ValueError), "f", TypeError)
+    x = checked(matrices(a, ValueError), "f")
     return (torch.linalg.matrix_rank(x) if tol is None else (svd(x, compute_uv=False) > tol).sum(-1)).int()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from torchtfdata.math import grouping
-from torchtfdata.values.arithmetic import INTEGERS, NUMBERS, REALS, checked, matching
+from torchtfdata.values.arithmetic import NUMBERS, REALS, checked, matching
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.convert import as_int, convert
 from torchtfdata.values.dispatch import op
@@ -52,7 +52,7 @@ def bincount(
         raise ValueError("weights and binary_output exclude each other")
     if axis not in (None, 0, -1):
         raise ValueError(f"axis must be None, 0 or -1, but is {axis}")
-    entries = checked(_entries(arr), INTEGERS + "f" * (not _entries(arr).numel())).long()
+    entries = checked(_entries(arr), "b" + REALS).long()
     if (entries < 0).any():
         raise InvalidArgumentError("the values to count must not be negative")
     length = max(int(entries.max()) + 1 if entries.numel() else 0, 0 if minlength is None else as_int(minlength))

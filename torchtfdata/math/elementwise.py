@@ -50,10 +50,6 @@ def _truncate_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return (x / y).trunc() if x.is_floating_point() else arithmetic.truncate_divide_integers(x, y)
 
 
-def _truncate_mod(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    return x.fmod(y) if x.is_floating_point() else arithmetic.remainder_after(_truncate_divide, x, y)
-
-
 sign = _unary("sign", _sign, NUMBERS, "-1, 0 or 1; NaN stays NaN, and complex `x` gives `x / |x|`.", sparse=True)
 square = _unary("square", modular(lambda x: x * x), NUMBERS, "`x * x`.", sparse=True)
 sqrt = _unary("sqrt", torch.sqrt, INEXACT, "The square root. Integers need a cast first.", sparse=True)
@@ -68,18 +64,18 @@ floor = _unary("floor", torch.floor, FLOATS, "Rounds down, keeping the float dty
 ceil = _unary("ceil", torch.ceil, FLOATS, "Rounds up, keeping the float dtype.")
 rint = _unary("rint", torch.round, FLOATS, "The nearest whole number; halves go to the even one.")
 round = _unary("round", _round, REALS, "The nearest whole number; halves go to the even one. Integers are unchanged.")
-sin = _unary("sin", torch.sin, INEXACT, "The sine of an angle in radians.")
+sin = _unary("sin", torch.sin, INEXACT, "The sine of an angle in radians.", sparse=True)
 cos = _unary("cos", torch.cos, INEXACT, "The cosine of an angle in radians.")
-tan = _unary("tan", torch.tan, INEXACT, "The tangent of an angle in radians.")
-asin = _unary("asin", torch.asin, INEXACT, "The inverse sine, in radians.")
+tan = _unary("tan", torch.tan, INEXACT, "The tangent of an angle in radians.", sparse=True)
+asin = _unary("asin", torch.asin, INEXACT, "The inverse sine, in radians.", sparse=True)
 acos = _unary("acos", torch.acos, INEXACT, "The inverse cosine, in radians.")
-atan = _unary("atan", torch.atan, INEXACT, "The inverse tangent, in radians.")
+atan = _unary("atan", torch.atan, INEXACT, "The inverse tangent, in radians.", sparse=True)
 sinh = _unary("sinh", torch.sinh, INEXACT, "The hyperbolic sine.")
 cosh = _unary("cosh", torch.cosh, INEXACT, "The hyperbolic cosine.")
 tanh = _unary("tanh", torch.tanh, INEXACT, "The hyperbolic tangent.", sparse=True)
-asinh = _unary("asinh", torch.asinh, INEXACT, "The inverse hyperbolic sine.")
+asinh = _unary("asinh", torch.asinh, INEXACT, "The inverse hyperbolic sine.", sparse=True)
 acosh = _unary("acosh", torch.acosh, INEXACT, "The inverse hyperbolic cosine.")
-atanh = _unary("atanh", torch.atanh, INEXACT, "The inverse hyperbolic tangent.")
+atanh = _unary("atanh", torch.atanh, INEXACT, "The inverse hyperbolic tangent.", sparse=True)
 sigmoid = _unary("sigmoid", torch.sigmoid, INEXACT, "`1 / (1 + exp(-x))`.")
 log_sigmoid = _unary("log_sigmoid", torch.nn.functional.logsigmoid, FLOATS, "`log(sigmoid(x))`, without underflow.")
 is_nan = _unary("is_nan", torch.isnan, FLOATS, "Which entries are NaN.")
@@ -93,9 +89,15 @@ logical_or = _binary("logical_or", torch.logical_or, BOOLS, "`x | y` for boolean
 logical_xor = _binary("logical_xor", torch.logical_xor, BOOLS, "`x ^ y` for booleans.")
 maximum = _binary("maximum", ordinal(torch.maximum), REALS, "The larger of each pair; NaN if either is.")
 minimum = _binary("minimum", ordinal(torch.minimum), REALS, "The smaller of each pair; NaN if either is.")
+divide = arithmetic.TRUEDIV.function("divide", __name__, "`x / y`, with the dtype that `truediv` gives.")
 realdiv = _binary("realdiv", torch.div, INEXACT, "`x / y` for floats.")
 truncatediv = _binary("truncatediv", _truncate_divide, REALS, "`x / y` rounded towards zero.")
-truncatemod = _binary("truncatemod", _truncate_mod, REALS, "What `truncatediv` leaves over; it has the sign of `x`.")
+truncatemod = _binary(
+    "truncatemod",
+    functools.partial(arithmetic.remainder, torch.fmod),
+    REALS,
+    "What `truncatediv` leaves over; it has the sign of `x`.",
+)
 squared_difference = _binary("squared_difference", modular(_squared_difference), NUMBERS, "`|x - y| ** 2`.")
 multiply_no_nan = _binary("multiply_no_nan", _zero_where(torch.mul, 1), INEXACT, "`x * y`, but 0 wherever `y` is 0.")
 divide_no_nan = _binary(
@@ -106,12 +108,6 @@ xlogy = _binary("xlogy", _zero_where(lambda x, y: x * y.log(), 0), INEXACT, "`x 
 xlog1py = _binary(
     "xlog1py", _zero_where(lambda x, y: x * y.log1p(), 0), INEXACT, "`x * log1p(y)`, but 0 wherever `x` is 0."
 )
-
-
-@op(elementwise=True)
-def divide(x: Any, y: Any, name: str | None = None) -> Any:
-    """`x / y`. Integers of up to 16 bits give float32, wider ones float64."""
-    return arithmetic.TRUEDIV.kernel(*matching(x, y, NUMBERS, TypeError))
 
 
 @op(elementwise=True)
@@ -150,7 +146,7 @@ def complex(real: Any, imag: Any, name: str | None = None) -> Any:
 @op(elementwise=True)
 def real(input: Any, name: str | None = None) -> Any:
     """The real part."""
-    x = checked(input, BOOLS + NUMBERS, TypeError)
+    x = checked(input, NUMBERS)
     return x.real.contiguous() if x.is_complex() else x
 
 
@@ -164,7 +160,7 @@ def imag(input: Any, name: str | None = None) -> Any:
 @op(elementwise=True)
 def angle(input: Any, name: str | None = None) -> Any:
     """The argument in radians: for real numbers, pi if negative and else 0."""
-    x = checked(input, INEXACT, TypeError)
+    x = checked(input, INEXACT)
     return x.angle() if x.is_complex() else (x < 0).to(x.dtype) * math.pi
 
 
@@ -194,8 +190,8 @@ def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Any:
 @op
 def add_n(inputs: Sequence[Any], name: str | None = None) -> Any:
     """The sum of tensors of one shape and dtype."""
-    if not isinstance(inputs, (list, tuple)) or not inputs:
-        raise ValueError("inputs must be a list or tuple of at least one tensor")
+    if not len(inputs):
+        raise ValueError("inputs must hold at least one tensor")
     if not any(isinstance(item, RaggedTensor) for item in inputs):
         inputs = [convert(item) for item in inputs]
         if len({tuple(item.shape) for item in inputs}) > 1:
@@ -221,7 +217,7 @@ def polyval(coeffs: Sequence[Any], x: Any, name: str | None = None) -> Any:
     """A polynomial's value at `x`; `coeffs` is a list that starts with the highest power's."""
     if not isinstance(coeffs, list):
         raise ValueError(f"coeffs must be a list, but is a {type(coeffs).__name__}")
-    x = convert(x)
+    x = checked(x, NUMBERS)
     if not coeffs:
         return torch.zeros_like(x)
     terms = [term.to(x.device) for term in convert_all(coeffs)]

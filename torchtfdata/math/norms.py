@@ -35,7 +35,7 @@ def _matrix_norm(x: torch.Tensor, order: Any, rows: int, columns: int) -> torch.
     if order not in (1, math.inf):
         raise ValueError(f"a matrix norm's ord must be 'euclidean', 'fro', 1, 2 or inf, but is {order!r}")
     summed, compared = (rows, columns) if order == 1 else (columns, rows)
-    return reduce_dense("amax", x.abs().sum(summed, keepdim=True), [compared], True)
+    return reduce_dense("amax", reduce_dense("sum", x.abs(), [summed], True), [compared], True)
 
 
 @op
@@ -50,7 +50,9 @@ def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = 
         result = _vector_norm(x.abs(), ord, axes) if ord != 1 else reduce_dense("sum", x.abs(), axes, True)
     else:
         raise ValueError(f"axis must be None, an int, or a pair of different ints, but is {axis!r}")
-    return (result if keepdims else result.squeeze(axes)).to(x.dtype)
+    if ord in ("euclidean", "fro") or (ord == 2 and not isinstance(axis, (list, tuple))):
+        result = result.to(x.dtype)  # Only these norms of complex numbers are typed as complex.
+    return result if keepdims else result.squeeze(axes)
 
 
 @op
@@ -58,7 +60,7 @@ def normalize(tensor: Any, ord: Any = "euclidean", axis: Any = None, name: str |
     """`tensor` divided by its `norm`, and that norm with its axes kept."""
     x = convert(tensor)
     length = norm(x, ord, axis, keepdims=True)
-    return x / length, length
+    return x / convert(length), length
 
 
 @op

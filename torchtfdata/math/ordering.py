@@ -101,14 +101,14 @@ def in_top_k(targets: Any, predictions: Any, k: Any, name: str | None = None) ->
 @op
 def is_non_decreasing(x: Any, name: str | None = None) -> Any:
     """Whether no entry, in row-major order, is below the one before it."""
-    flat = sortable(checked(x, REALS, TypeError)).reshape(-1)
+    flat = sortable(checked(x, REALS)).reshape(-1)
     return (flat[:-1] <= flat[1:]).all()
 
 
 @op
 def is_strictly_increasing(x: Any, name: str | None = None) -> Any:
     """Whether every entry, in row-major order, is above the one before it."""
-    flat = sortable(checked(x, REALS, TypeError)).reshape(-1)
+    flat = sortable(checked(x, REALS)).reshape(-1)
     return (flat[:-1] < flat[1:]).all()
 
 

@@ -65,7 +65,8 @@ def _reduce_ragged(how: str, x: RaggedTensor, axis: Any, keepdims: Any) -> Any:
             total, _reduce_ragged("sum", x.with_flat_values(torch.ones_like(flat)), axis, keepdims)
         )
     if axis is None:
-        return reduce_dense(how, flat, list(range(flat.ndim))).reshape([1] * rank if keepdims else [])
+        kept = rank + flat.ndim - 1 if keepdims else 0  # TensorFlow keeps each dense inner axis twice.
+        return reduce_dense(how, flat, list(range(flat.ndim))).reshape([1] * kept)
     result: Any = x
     for one in reversed(several_axes(axis, rank, ValueError)):
         if not isinstance(result, RaggedTensor):
@@ -97,8 +98,9 @@ def _reduce_varying(how: str, x: Varying, axis: Any, keepdims: Any) -> Column:
 def _reduction(name: str, how: str, kinds: str, doc: str) -> Callable[..., Any]:
     def reduce(input_tensor: Any, axis: Any = None, keepdims: Any = False, name: str | None = None) -> Any:
         if isinstance(input_tensor, RaggedTensor):
-            checked(input_tensor.flat_values, kinds)
-            return _reduce_ragged(how, input_tensor, axis, keepdims)
+            flat = convert(input_tensor.flat_values)
+            flat = flat.int().bool() if kinds == BOOLS else checked(flat, kinds)
+            return _reduce_ragged(how, input_tensor.with_flat_values(flat), axis, keepdims)
         x = checked(input_tensor, kinds)
         return reduce_dense(how, x, several_axes(axis, x.ndim), keepdims)
 
@@ -139,7 +141,7 @@ def reduce_variance(input_tensor: Any, axis: Any = None, keepdims: Any = False, 
         mean = reduce_mean(input_tensor, axis, keepdims)
         variance = reduce_mean(input_tensor * input_tensor, axis, keepdims) - mean * mean
         return (variance + abs(variance)) / 2  # Rounding can leave it just below zero.
-    x = checked(input_tensor, INEXACT, TypeError)
+    x = checked(input_tensor, INEXACT)
     axes = several_axes(axis, x.ndim)
     return reduce_dense("mean", squared_magnitude(x - reduce_dense("mean", x, axes, True)), axes, keepdims)
 

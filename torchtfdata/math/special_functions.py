@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from torchtfdata.values.arithmetic import FLOATS, checked, matching, unary
+from torchtfdata.values.arithmetic import FLOATS, checked, full_precision, matching, unary
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.unsigned import Kernel
 
@@ -61,12 +61,12 @@ def igammac(a: Any, x: Any, name: str | None = None) -> Any:
 @op(elementwise=True)
 def zeta(x: Any, q: Any, name: str | None = None) -> Any:
     """Hurwitz's zeta function: the sum of `(q + k) ** -x` over k = 0, 1, ..."""
-    return torch.special.zeta(*matching(x, q, FLOATS))
+    return torch.special.zeta(*map(full_precision, matching(x, q, FLOATS)))
 
 
 @op(elementwise=True)
 def polygamma(a: Any, x: Any, name: str | None = None) -> Any:
     """The `a`-th derivative of `digamma`; NaN unless `a` is whole and not negative."""
-    a, x = matching(a, x, FLOATS)
+    a, x = map(full_precision, matching(a, x, FLOATS))
     derivative = (-1) ** (a + 1) * (a + 1).lgamma().exp() * torch.special.zeta(a + 1, x)
     return torch.where((a < 0) | (a != a.floor()), math.nan, torch.where(a == 0, _digamma(x), derivative))

@@ -139,6 +139,8 @@ def depthwise_conv2d(
     channels = x.shape[1 if geometry.channels_first(data_format, 2) else 3]
     if filters.shape[2] != channels:
         raise InvalidArgumentError(f"filter of shape {list(filters.shape)} does not fit {channels} input channels")
+    if dilations is not None and max(as_ints(dilations)) > 1 and max(as_ints(strides)) > 1:
+        raise ValueError("a depthwise convolution can have strides or dilations above 1, but not both")
     return _convolve(2, x, filters.flatten(2).unsqueeze(2), strides, padding, data_format, dilations)
 
 
@@ -183,6 +185,8 @@ def conv_transpose(
     ways = geometry.slides(sizes, weights.shape[2:], strides, dilations, padding, first)
     if channels != weights.shape[1] or x.shape != (batch, len(weights), *(way.count for way in ways)):
         raise InvalidArgumentError(f"convolving an output_shape of {shape} does not give the shape of input")
+    if not x.numel():
+        return x.new_zeros(shape)
     full = _TRANSPOSED[rank](x, weights, stride=strides, dilation=dilations)
     margins = [(-way.before, size + way.before - found) for way, size, found in zip(ways, sizes, full.shape[2:])]
     result = functional.pad(full, [amount for pair in reversed(margins) for amount in pair])

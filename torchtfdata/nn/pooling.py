@@ -47,7 +47,7 @@ def _pool(
     if max(batch, batch_step) > 1 or (max(depth, depth_step) > 1 and not across_channels):
         raise UnimplementedError("pooling runs over the spatial axes, or takes maxima of whole groups of channels")
     if average and not isinstance(padding, str):
-        raise ValueError("average pooling takes the padding 'SAME' or 'VALID'")
+        raise TypeError("average pooling takes the padding 'SAME' or 'VALID'")
     dilations = geometry.per_spatial_axis(dilations, rank, first, "dilations")
     ways = geometry.slides(x.shape[2:], window, steps, dilations, padding, first)
     if average:
@@ -57,6 +57,8 @@ def _pool(
     else:
         terms = sortable(x) if depth == 1 else sortable(x).unflatten(1, (-1, depth)).amax(2)
         result = from_sortable(_fold_windows(terms, ways, "amax"), x.dtype)
+        if x.is_floating_point():  # TensorFlow starts from the lowest finite number.
+            result = result.clamp(min=torch.finfo(x.dtype).min)
     return geometry.from_torch_layout(result, rank, first)
 
 

@@ -8,8 +8,9 @@ import torch
 
 from torchtfdata.math.axes import one_axis
 from torchtfdata.values.arithmetic import NUMBERS, checked
-from torchtfdata.values.convert import as_int, concatenate, convert, convert_all, rearrange
-from torchtfdata.values.dispatch import op
+from torchtfdata.values.call import probe_size
+from torchtfdata.values.convert import as_int, concatenate, convert, convert_all, placeholder, rearrange
+from torchtfdata.values.dispatch import op, probe_rule
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.unsigned import signed
 
@@ -51,6 +52,24 @@ def frame(
     return rearrange(x, lambda tensor: tensor.unfold(axis, length, step).movedim(-1, axis + 1).contiguous())
 
 
+@probe_rule(frame)
+def _probe_frame(
+    signal: Any,
+    frame_length: Any,
+    frame_step: Any,
+    pad_end: bool = False,
+    pad_value: Any = 0,
+    axis: Any = -1,
+    name: Any = None,
+) -> Any:
+    """Made-up signals are shorter than a frame, so their number of frames would pass for a fixed one."""
+    x, length = convert(signal), as_int(frame_length)
+    axis = one_axis(axis, x.ndim, ValueError)
+    if x.shape[axis] >= length and x.shape[axis] != probe_size():
+        return NotImplemented
+    return placeholder(x.dtype, [*x.shape[:axis], None, length, *x.shape[axis + 1 :]])
+
+
 @op
 def overlap_and_add(signal: Any, frame_step: Any, name: str | None = None) -> Any:
     """Adds up frames of shape [..., frames, length] that start every `frame_step` entries."""
@@ -60,4 +79,8 @@ def overlap_and_add(signal: Any, frame_step: Any, name: str | None = None) -> An
     *batch, count, length = x.shape
     places = torch.arange(count, device=x.device)[:, None] * step + torch.arange(length, device=x.device)
     terms = signed(x).flatten(-2)
-    return terms.new_zeros((*batch, (count - 1) * step + length)).index_add(-1, places.flatten(), terms).to(x.dtype)
+    return (
+        terms.new_zeros((*batch, max(0, (count - 1) * step + length)))
+        .index_add(-1, places.flatten(), terms)
+        .to(x.dtype)
+    )

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from torchtfdata.math import divide_no_nan
 from torchtfdata.signal.fourier import dct, irfft, rfft
 from torchtfdata.signal.framing import frame, overlap_and_add
 from torchtfdata.signal.windows import hann_window, vorbis_window
@@ -67,7 +68,7 @@ def inverse_stft(
 def _inverse_window(frame_step: Any, forward_window_fn: WindowFunction, frame_length: Any, dtype: Any) -> Any:
     window, step = convert(forward_window_fn(frame_length, dtype=dtype)), as_int(frame_step)
     overlaps = torch.nn.functional.pad(window.square(), (0, -len(window) % step)).reshape(-1, step)
-    return window / overlaps.sum(0).repeat(len(overlaps))[: len(window)]
+    return divide_no_nan(window, overlaps.sum(0).repeat(len(overlaps))[: len(window)])
 
 
 def inverse_stft_window_fn(

@@ -16,7 +16,7 @@ from torchtfdata.values.dispatch import op
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.strings import StringArray
-from torchtfdata.values.unsigned import Kernel, divide_uint64, modular, ordinal, signed
+from torchtfdata.values.unsigned import WIDE_UNSIGNED, Kernel, divide_uint64, modular, ordinal
 
 # Sets of dtypes, spelled with NumPy's letters for their kinds.
 BOOLS, INTEGERS, FLOATS, INEXACT, REALS, NUMBERS = "b", "iu", "f", "fc", "iuf", "iufc"
@@ -29,16 +29,27 @@ KINDS: dict[Any, str] = {
 KINDS[dtypes.string] = "S"
 
 
+class DTypeError(InvalidArgumentError, TypeError):
+    """An operand's dtype does not fit. TensorFlow raises the first kind eagerly, and the second in a map function."""
+
+
 def dtype_name(x: Any) -> str:
     return dtypes.as_dtype(x.dtype).name
 
 
-def checked(value: Any, kinds: str, error: type[Exception] = InvalidArgumentError) -> Any:
+def checked(value: Any, kinds: str, error: type[Exception] = DTypeError) -> Any:
     """`value` converted, provided that its dtype is of one of `kinds`."""
-    x = convert(value)
+    x = convert(value, hint=torch.bool if kinds == BOOLS else None)
     if KINDS[x.dtype] not in kinds:
         wanted = " or ".join(_KIND_NAMES[kind] for kind in kinds)
         raise error(f"expected {wanted} values, but got {dtype_name(x)}; tf.cast converts them")
+    return x
+
+
+def full_precision(x: torch.Tensor) -> torch.Tensor:
+    """`x`, unless it has 16-bit floats."""
+    if x.dtype in (torch.float16, torch.bfloat16):
+        raise DTypeError(f"this operation does not take {dtype_name(x)}; cast it to float32")
     return x
 
 
@@ -61,17 +72,17 @@ def operands(x: Any, y: Any) -> tuple[Any, Any]:
     x = convert(x)
     y = convert(y, hint=x.dtype)
     if isinstance(x, StringArray) != isinstance(y, StringArray):
-        raise TypeError("cannot combine a string with a number")
+        raise DTypeError("cannot combine a string with a number")
     if isinstance(x, StringArray) or x.is_cpu == y.is_cpu:
         return x, y
     return (x.to(y.device), y) if x.is_cpu else (x, y.to(x.device))
 
 
-def matching(x: Any, y: Any, kinds: str = NUMBERS, error: type[Exception] = InvalidArgumentError) -> tuple[Any, Any]:
+def matching(x: Any, y: Any, kinds: str = NUMBERS) -> tuple[Any, Any]:
     """Like `operands`, but they must end up with one dtype, which is of one of `kinds`."""
-    x, y = operands(x, y)
+    x, y = operands(checked(x, kinds) if kinds == BOOLS else x, y)
     if x.dtype != y.dtype:
-        raise error(f"the operands must have one dtype, but are {dtype_name(x)} and {dtype_name(y)}; use tf.cast")
+        raise DTypeError(f"the operands must have one dtype, but are {dtype_name(x)} and {dtype_name(y)}; use tf.cast")
     return checked(x, kinds), y
 
 
@@ -90,19 +101,17 @@ class Binary:
         kernel: Computes it for numbers or booleans, into a new tensor.
         kinds: The dtypes that TensorFlow takes.
         on_strings: Computes it for object arrays of `bytes`.
-        mismatch: What TensorFlow raises for two dtypes.
     """
 
     kernel: Kernel
     kinds: str = NUMBERS
     on_strings: Kernel | None = None
-    mismatch: type[Exception] = InvalidArgumentError
 
     def compute(self, x: Any, y: Any) -> Any:
         if not isinstance(x, StringArray):
             return self.kernel(x, y)
         if self.on_strings is None:
-            raise InvalidArgumentError("this operation does not take strings")
+            raise DTypeError("this operation does not take strings")
         try:
             result = self.on_strings(x.__array__(), y.__array__())
         except ValueError:
@@ -116,7 +125,7 @@ class Binary:
         kinds = self.kinds + "S" * (self.on_strings is not None)
 
         def apply(x: Any, y: Any, name: str | None = None) -> Any:
-            return self.compute(*matching(x, y, kinds, self.mismatch))
+            return self.compute(*matching(x, y, kinds))
 
         return op(elementwise=True)(named(apply, name, module, doc))
 
@@ -139,27 +148,39 @@ def _true_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.div(x.to(wide), y.to(wide))
 
 
-def _without_overflow(kernel: Kernel) -> Kernel:
-    """Extends an integer division to every dtype, and to the lowest number over -1, which traps the processor."""
+def _only_value(y: torch.Tensor) -> Any:
+    """The number in a scalar that is at hand, else None."""
+    return y.item() if y.is_cpu and not y.dim() else None
 
-    def divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        if x.dtype is torch.uint64:
-            return divide_uint64(x, y)
-        if x.dtype is not torch.int64:
-            return kernel(x.long(), y.long()).to(x.dtype)
+
+def _may_trap(divisor: torch.Tensor) -> bool:
+    """The lowest int32 or int64 over -1 stops the processor, where TensorFlow wraps around."""
+    return divisor.dtype in (torch.int32, torch.int64) and _only_value(divisor) in (None, -1)
+
+
+def _integer_division(rounding_mode: str) -> Kernel:
+    divide = modular(functools.partial(torch.div, rounding_mode=rounding_mode))
+
+    def kernel(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        if not _may_trap(y):
+            return divide_uint64(x, y) if x.dtype is torch.uint64 else divide(x, y)
         negates = torch.eq(y, -1)
-        return torch.where(negates, torch.neg(x), kernel(x, torch.where(negates, 1, y)))
+        return torch.where(negates, torch.neg(x), divide(x, y.masked_fill(negates, 1)))
 
-    return divide
-
-
-_floor_divide_integers = _without_overflow(torch.floor_divide)
-truncate_divide_integers = _without_overflow(functools.partial(torch.div, rounding_mode="trunc"))
+    return kernel
 
 
-def remainder_after(divide: Kernel, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    """What an integer division leaves over."""
-    return torch.sub(signed(x), torch.mul(signed(divide(x, y)), signed(y))).to(x.dtype)
+_floor_divide_integers = _integer_division("floor")
+truncate_divide_integers = _integer_division("trunc")
+
+
+def remainder(kernel: Kernel, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    """`torch.remainder` or `torch.fmod`, for every real dtype and divisor."""
+    if x.dtype is torch.uint64:
+        return (x.long() - divide_uint64(x, y).long() * y.long()).to(x.dtype)
+    if x.dtype in WIDE_UNSIGNED:
+        return modular(kernel)(x, y)
+    return kernel(x, y.masked_fill(torch.eq(y, -1), 1) if _may_trap(y) else y)
 
 
 def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
@@ -167,11 +188,9 @@ def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.div(x, y).floor() if x.is_floating_point() else _floor_divide_integers(x, y)
 
 
-def _floor_mod(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    return torch.remainder(x, y) if x.is_floating_point() else remainder_after(_floor_divide_integers, x, y)
-
-
 def _power(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    if _only_value(y) == 2:
+        return torch.mul(x, x)
     if KINDS[y.dtype] == "i" and y.is_cpu and x.numel() and torch.lt(y, 0).any():
         raise InvalidArgumentError("integers cannot be raised to negative powers; cast them to a float dtype")
     return torch.pow(x, y)
@@ -181,9 +200,9 @@ _ANY = BOOLS + NUMBERS
 ADD = Binary(modular(torch.add), on_strings=np.add)
 SUBTRACT = Binary(modular(torch.sub))
 MULTIPLY = Binary(modular(torch.mul))
-TRUEDIV = Binary(_true_divide, mismatch=TypeError)
+TRUEDIV = Binary(_true_divide)
 FLOORDIV = Binary(_floor_divide, REALS)
-FLOORMOD = Binary(_floor_mod, REALS)
+FLOORMOD = Binary(functools.partial(remainder, torch.remainder), REALS)
 POWER = Binary(modular(_power))
 EQUAL = Binary(modular(torch.eq), _ANY, np.equal)
 NOT_EQUAL = Binary(modular(torch.ne), _ANY, np.not_equal)

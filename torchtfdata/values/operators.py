@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from torchtfdata.values import arithmetic, stand_in
-from torchtfdata.values.arithmetic import Binary, operands, scalar
+from torchtfdata.values.arithmetic import BOOLS, NUMBERS, Binary, checked, operands, scalar
 from torchtfdata.values.convert import convert
 from torchtfdata.values.dispatch import Chunked, op
 from torchtfdata.values.errors import InvalidArgumentError
@@ -46,11 +46,9 @@ _EQUALITIES = {"eq": arithmetic.EQUAL, "ne": arithmetic.NOT_EQUAL}
 _UNARY = {"neg": arithmetic.negative, "abs": arithmetic.absolute, "invert": arithmetic.invert}
 
 
-def _promoted(x: Any, y: Any, logical: bool = False) -> tuple[Any, Any]:
+def _promoted(x: Any, y: Any) -> tuple[Any, Any]:
     """Both with one dtype. Unlike in torch, rank plays no part, so a chunk gets what each element would."""
     a, b = operands(x, y)
-    if a.dtype is torch.bool and not logical:  # `mask * 255` must not read 255 as True.
-        a, b = convert(x).to(a.device), convert(y).to(b.device)
     if a.dtype == b.dtype:
         return a, b
     a, b = signed(a), signed(b)
@@ -59,13 +57,28 @@ def _promoted(x: Any, y: Any, logical: bool = False) -> tuple[Any, Any]:
 
 
 def _general(name: str, binary: Binary) -> Method:
-    logical = name in ("and", "or", "xor")
+    counts_booleans = name not in ("and", "or", "xor", "eq", "ne", "mul")
+    kinds = f"{BOOLS}{binary.kinds}S"
 
     def apply(x: Any, y: Any) -> Any:
-        return binary.compute(*_promoted(x, y, logical))
+        if name == "mul" and (_is_mask(x) or _is_mask(y)):
+            return torch.logical_and(*operands(_truth(x), _truth(y)))
+        if counts_booleans and (_is_mask(x) or _is_mask(y)):  # `mask + 2` must not read 2 as True.
+            x, y = convert(x), convert(y)
+        x, y = _promoted(x, y)
+        return binary.compute(checked(x, kinds), y)
 
     apply.__name__ = name
     return op(elementwise=True)(apply)
+
+
+def _is_mask(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.dtype is torch.bool
+
+
+def _truth(factor: Any) -> torch.Tensor:
+    """TensorFlow multiplies a boolean tensor with anything as int32, and gives booleans back."""
+    return checked(factor, BOOLS + NUMBERS).int().bool()
 
 
 def _reflected(operation: Method) -> Method:
