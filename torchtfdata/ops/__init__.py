@@ -34,6 +34,7 @@ from torchtfdata.ops.joining import concat, parallel_stack, repeat, split, stack
 from torchtfdata.ops.kinds import Tensor, Variable
 from torchtfdata.ops.loops import foldl, foldr, map_fn, scan, vectorized_map, while_loop
 from torchtfdata.ops.padding import pad
+from torchtfdata.ops.printing import print_ as print
 from torchtfdata.ops.scattering import (
     dynamic_partition,
     dynamic_stitch,
@@ -80,23 +81,25 @@ from torchtfdata.ops.shaping import (
 from torchtfdata.ops.slicing import reverse, reverse_sequence, roll, strided_slice
 from torchtfdata.ops.slicing import slice_ as slice
 from torchtfdata.ops.tensor_array import TensorArray
+from torchtfdata.strings import as_string
+from torchtfdata.strings.hashing import fingerprint
 from torchtfdata.values.convert import is_tensor
 
 newaxis = None
 
 __all__ = [
-    "Assert", "Tensor", "TensorArray", "Variable", "assert_equal", "assert_greater", "assert_less", "assert_rank",
-    "batch_to_space", "bitcast", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to",
-    "case", "cast", "concat", "cond", "constant", "control_dependencies", "convert_to_tensor", "device",
-    "dynamic_partition", "dynamic_stitch", "ensure_shape", "executing_eagerly", "expand_dims", "eye", "fill", "foldl",
-    "foldr", "function", "gather", "gather_nd", "get_current_name_scope", "get_logger", "get_static_value", "group",
-    "histogram_fixed_width", "histogram_fixed_width_bins", "identity", "identity_n", "init_scope", "inside_function",
-    "is_symbolic_tensor", "is_tensor", "linspace", "map_fn", "meshgrid", "name_scope", "newaxis", "no_op",
-    "numpy_function", "one_hot", "ones", "ones_like", "pad", "parallel_stack", "py_function", "range", "rank", "repeat",
-    "required_space_to_batch_paddings", "reshape", "reverse", "reverse_sequence", "roll", "saturate_cast", "scan",
-    "scatter_nd", "searchsorted", "sequence_mask", "shape", "shape_n", "size", "slice", "space_to_batch",
-    "space_to_batch_nd", "split", "squeeze", "stack", "stop_gradient", "strided_slice", "switch_case",
-    "tensor_scatter_nd_add", "tensor_scatter_nd_max", "tensor_scatter_nd_min", "tensor_scatter_nd_sub",
-    "tensor_scatter_nd_update", "tile", "timestamp", "transpose", "tuple", "unique", "unique_with_counts",
-    "unravel_index", "unstack", "vectorized_map", "where", "while_loop", "zeros", "zeros_like",
+    "Assert", "Tensor", "TensorArray", "Variable", "as_string", "assert_equal", "assert_greater", "assert_less",
+    "assert_rank", "batch_to_space", "bitcast", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape",
+    "broadcast_to", "case", "cast", "concat", "cond", "constant", "control_dependencies", "convert_to_tensor", "device",
+    "dynamic_partition", "dynamic_stitch", "ensure_shape", "executing_eagerly", "expand_dims", "eye", "fill",
+    "fingerprint", "foldl", "foldr", "function", "gather", "gather_nd", "get_current_name_scope", "get_logger",
+    "get_static_value", "group", "histogram_fixed_width", "histogram_fixed_width_bins", "identity", "identity_n",
+    "init_scope", "inside_function", "is_symbolic_tensor", "is_tensor", "linspace", "map_fn", "meshgrid", "name_scope",
+    "newaxis", "no_op", "numpy_function", "one_hot", "ones", "ones_like", "pad", "parallel_stack", "print",
+    "py_function", "range", "rank", "repeat", "required_space_to_batch_paddings", "reshape", "reverse",
+    "reverse_sequence", "roll", "saturate_cast", "scan", "scatter_nd", "searchsorted", "sequence_mask", "shape",
+    "shape_n", "size", "slice", "space_to_batch", "space_to_batch_nd", "split", "squeeze", "stack", "stop_gradient",
+    "strided_slice", "switch_case", "tensor_scatter_nd_add", "tensor_scatter_nd_max", "tensor_scatter_nd_min",
+    "tensor_scatter_nd_sub", "tensor_scatter_nd_update", "tile", "timestamp", "transpose", "tuple", "unique",
+    "unique_with_counts", "unravel_index", "unstack", "vectorized_map", "where", "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -106,7 +106,10 @@ def _near(x: Any, y: Any, rtol: Any, atol: Any) -> Any:
 def assert_near(
     x: Any, y: Any, rtol: Any = None, atol: Any = None, message: Any = None, summarize: Any = None, name: Any = None
 ) -> None:
-    """Raises `InvalidArgumentError` unless `|x - y| < atol + rtol * |y|`. Both default to ten times the dtype's epsilon."""
+    """Raises `InvalidArgumentError` unless `|x - y| < atol + rtol * |y|`.
+
+    Both tolerances default to ten times the dtype's epsilon.
+    """
     _compare(lambda a, b: _near(a, b, rtol, atol), "close to", x, y, message, summarize)
 
 

@@ -1,4 +1,4 @@
-"""Moving blocks of space to the batch or the channel axis, and back."""
+"""Moving blocks of space to the batch axis, and back."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import torch
 
 from torchtfdata.ops.arguments import check, if_rejected
 from torchtfdata.ops.padding import pad, size_pairs
-from torchtfdata.values.convert import as_int, as_ints, convert, placeholder, rearrange
+from torchtfdata.values.convert import as_ints, convert, placeholder, rearrange
 from torchtfdata.values.dispatch import op
 
 
@@ -64,49 +64,6 @@ def required_space_to_batch_paddings(
     crops = [[0, -(size + sum(pair)) % block] for size, block, pair in zip(sizes, blocks, base, strict=True)]
     added, given = (torch.tensor(pairs, dtype=torch.int32).reshape(-1, 2) for pairs in (crops, base))
     return given + added, added
-
-
-def _channels_last(input: Any, block_size: Any, data_format: str) -> tuple[Any, int]:
-    value, block = convert(input), as_int(block_size)
-    if data_format not in ("NHWC", "NCHW"):
-        raise NotImplementedError(f"data_format {data_format!r} is not offered; use NHWC or NCHW")
-    check(value.ndim == 4 and block > 1, "expected rank 4 and a block_size above 1, not {} and {}", value.ndim, block)
-    return (value if data_format == "NHWC" else rearrange(value, lambda tensor: tensor.movedim(1, 3))), block
-
-
-def _swapped(value: Any, cut: tuple[int, ...], sizes: tuple[int, ...], data_format: str) -> Any:
-    channels = data_format.index("C")
-    return rearrange(value, lambda tensor: tensor.reshape(cut).transpose(2, 3).reshape(sizes).movedim(3, channels))
-
-
-@op
-def space_to_depth(input: Any, block_size: Any, data_format: str = "NHWC", name: str | None = None) -> Any:
-    """Makes each square block of pixels into one pixel with more channels."""
-    value, block = _channels_last(input, block_size, data_format)
-    batch, height, width, depth = value.shape
-    check(height % block == width % block == 0, "{}x{} is not a multiple of the block size, {}", height, width, block)
-    rows, columns = height // block, width // block
-    sizes = (batch, rows, columns, block * block * depth)
-    return _swapped(value, (batch, rows, block, columns, block, depth), sizes, data_format)
-
-
-@op
-def depth_to_space(input: Any, block_size: Any, data_format: str = "NHWC", name: str | None = None) -> Any:
-    """The inverse of `space_to_depth`."""
-    value, block = _channels_last(input, block_size, data_format)
-    batch, rows, columns, channels = value.shape
-    depth, left_over = divmod(channels, block * block)
-    check(not left_over, "{} channels are not a multiple of the squared block size, {}", channels, block * block)
-    sizes = (batch, rows * block, columns * block, depth)
-    return _swapped(value, (batch, rows, columns, block, block, depth), sizes, data_format)
-
-
-@if_rejected(space_to_depth)
-def _to_depth_made_up(input: Any, block_size: Any, data_format: str = "NHWC", name: Any = None) -> Any:
-    value, block = _channels_last(input, block_size, data_format)
-    sizes = {axis: None if size % block else size // block for axis, size in zip("HW", value.shape[1:3])}
-    sizes.update(N=len(value), C=value.shape[3] * block * block)
-    return placeholder(value.dtype, [sizes[axis] for axis in data_format])
 
 
 @if_rejected(space_to_batch)

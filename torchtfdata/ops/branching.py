@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from torchtfdata.ops.arguments import check
+from torchtfdata.ops.assertions import Assert
 from torchtfdata.ops.creation import convert_to_tensor
 from torchtfdata.values import draws, nest
 from torchtfdata.values.call import CURRENT, Call, NotVectorisable, probe_size
@@ -166,17 +167,20 @@ def case(
     strict: bool = False,
     name: str | None = "case",
 ) -> Any:
-    """The result of the first function whose predicate holds, else of `default`, else of the last function.
+    """The result of the first function whose predicate holds, else of `default`.
 
     Unless `strict`, a list or tuple of one result is unpacked.
     """
     if not isinstance(pred_fn_pairs, (list, tuple)) or any(len(pair) != 2 for pair in pred_fn_pairs):
         raise TypeError("pred_fn_pairs must be a list of (predicate, function) pairs")
     flags, branches = [pair[0] for pair in pred_fn_pairs], [pair[1] for pair in pred_fn_pairs]
-    branches.append(branches[-1] if default is None and branches else default)
-    _check_callable(branches)
-    result = _choose(_first_true(flags, exclusive), branches)
-    return result[0] if not strict and isinstance(result, (list, tuple)) and len(result) == 1 else result
+    _check_callable(branches if default is None and branches else [*branches, default])
+    if default is None:
+        Assert(_first_true(flags, False) < len(flags), ["no predicate of tf.case is true, and it has no default"])
+        flags, default = flags[:-1], branches.pop()
+    result = _choose(_first_true(flags, exclusive), [*branches, default])
+    unpack = flags and not strict and isinstance(result, (list, tuple)) and len(result) == 1
+    return result[0] if unpack else result
 
 
 @op

@@ -53,6 +53,8 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None 
 @op
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Any:
     """`value` as a tensor. A tensor is returned as it is, and must already have `dtype`."""
+    if dtype is None and dtype_hint is not None and (own := convert(value)).dtype is torch.bool:
+        return own
     return convert(value, dtype, dtype_hint)
 
 
@@ -233,5 +235,5 @@ def meshgrid(*args: Any, indexing: str = "xy", name: str | None = "meshgrid") ->
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]
     sizes = [len(vectors[axis]) for axis in axes]
-    along = [vector.reshape([len(v) if v is vector else 1 for v in (vectors[a] for a in axes)]) for vector in vectors]
+    along = [vector.reshape([-1 if axis == i else 1 for axis in axes]) for i, vector in enumerate(vectors)]
     return [rearrange(vector, lambda tensor: tensor.expand(sizes).contiguous()) for vector in along]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,12 @@ import torch
 from torchtfdata.ops.arguments import check
 from torchtfdata.ops.creation import convert_to_tensor
 from torchtfdata.ops.shaping import ensure_shape, identity
-from torchtfdata.values import nest
+from torchtfdata.values import errors, nest
 from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
 from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import convert, of_unknown_rank, placeholder
 from torchtfdata.values.dispatch import has_effects, substitute
 from torchtfdata.values.dtypes import as_dtype
-from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.specs import RaggedTensorSpec, TensorSpec, TypeSpec
@@ -94,7 +94,7 @@ def _matched(value: Any, spec: TypeSpec) -> Any:
         return value
     try:
         return ensure_shape(convert_to_tensor(value, spec.dtype), spec.shape)
-    except (ValueError, InvalidArgumentError) as error:
+    except (ValueError, errors.InvalidArgumentError) as error:
         raise TypeError(f"an argument does not match {spec} in the input_signature: {error}") from error
 
 
@@ -117,23 +117,43 @@ def _result(value: Any, declared: Any, strict: bool) -> Any:
 def _call_python(func: Callable[..., Any], inp: Any, declared: Any, as_arrays: bool) -> Any:
     call, is_list = CURRENT.get(), isinstance(declared, (list, tuple))
     wanted = list(declared) if is_list else [] if declared is None else [declared]
+    if call is None and as_arrays:  # Eager TensorFlow pays no heed to Tout here.
+        results = _returned(nest.flatten(func(*[np.array(_own_array(identity(x))) for x in inp]), lists=True))
+        return results[0] if len(results) == 1 else results
+    if call is not None and call.chunk:
+        raise NotVectorisable("it calls a Python function through tf.py_function or tf.numpy_function")
     if probe_size():
         results = [_made_up(item) for item in wanted]
-    elif call is not None and call.chunk:
-        raise NotVectorisable("it calls a Python function through tf.py_function or tf.numpy_function")
     else:
-        arguments = [identity(value) for value in inp]
-        returned = func(*(map(_own_array, arguments) if as_arrays else arguments))
-        unpack = isinstance(returned, (list, tuple)) and (is_list or (as_arrays and len(returned) == 1))
-        values = list(returned) if unpack else [] if returned is None else [returned]
-        check(
-            len(values) == len(wanted) or not wanted,
-            "the function returned {} values, not {}",
-            len(values),
-            len(wanted),
-        )
-        results = [_result(value, item, as_arrays) for value, item in zip(values, wanted)]
+        arguments = [_own_array(identity(value)) if as_arrays else identity(value) for value in inp]
+        with _as_op_errors():
+            returned = func(*arguments)
+            values = list(returned) if isinstance(returned, (list, tuple)) else [] if returned is None else [returned]
+            enough = len(values) == len(wanted) if as_arrays else len(values) >= len(wanted)
+            check(enough, "the function returned {} values, not {}; a list counts as several", len(values), len(wanted))
+            results = [_result(value, item, as_arrays) for value, item in zip(values, wanted)]
     return results if is_list else results[0] if results else None
+
+
+_ERROR_KINDS = (
+    ((ValueError, TypeError), errors.InvalidArgumentError),
+    (StopIteration, errors.OutOfRangeError),
+    (MemoryError, errors.ResourceExhaustedError),
+    (NotImplementedError, errors.UnimplementedError),
+    (Exception, errors.UnknownError),
+)
+
+
+@contextlib.contextmanager
+def _as_op_errors() -> Iterator[None]:
+    """Raises what TensorFlow raises for a failure in Python code, with that failure as its cause."""
+    try:
+        yield
+    except errors.OpError:
+        raise
+    except Exception as error:
+        kind = next(kind for caught, kind in _ERROR_KINDS if isinstance(error, caught))
+        raise kind(f"{type(error).__name__}: {error}") from error
 
 
 def _own_array(tensor: Any) -> Any:

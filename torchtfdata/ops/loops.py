@@ -19,7 +19,7 @@ from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import as_int, concatenate, convert, is_tensor, placeholder
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.dtypes import as_dtype
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.errors import InvalidArgumentError, OutOfRangeError
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.shapes import TensorShape
 from torchtfdata.values.sparse import SparseTensor
@@ -79,6 +79,8 @@ def while_loop(
         if stepped is None:
             break
         state = _repacked(loop_vars, stepped[0])
+        if CURRENT.get() is None and type(stepped[0]) in (list, tuple):  # Eager TensorFlow keeps the body's container.
+            state = type(stepped[0])(state)
     return _loosened(state, shape_invariants) if probe_size() and shape_invariants is not None else state
 
 
@@ -235,7 +237,7 @@ def _accumulated(fn: Callable[[Any, Any], Any], rows: list[Any], initializer: An
         raise TypeError(f"fn must be a function, but is {fn!r:.80}")
     if initializer is None:
         if not rows:
-            raise InvalidArgumentError("with no initializer, elems must have at least one row")
+            raise OutOfRangeError("with no initializer, elems must have at least one row")
         initializer, *rows = rows
     states, turn = [_tensors(initializer)], _turns()
     for number, row in enumerate(rows):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import Any
 
@@ -12,7 +13,7 @@ from torchtfdata.ops.arguments import axis_in, check, if_rejected, sizes_of
 from torchtfdata.ops.creation import declared_sizes
 from torchtfdata.values import dtypes, ragged_arrays
 from torchtfdata.values.columns import Column, Stacked, Varying, VaryingSparse
-from torchtfdata.values.composite import Composite
+from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import as_ints, convert, placeholder, rearrange
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.dtypes import torch_dtype
@@ -29,13 +30,31 @@ def _counts(numbers: Any, out_type: Any) -> torch.Tensor:
     return torch.tensor(numbers, dtype=torch.int32 if out_type is None else torch_dtype(out_type))
 
 
+@dataclasses.dataclass(frozen=True)
+class RaggedShape:
+    """`tf.shape` of a ragged tensor: indexing it gives the size of an axis that is not ragged."""
+
+    sizes: TensorShape
+    out_type: Any
+
+    @property
+    def rank(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, axis: int) -> Any:
+        size = self.sizes[as_int(axis)]
+        if size is None:
+            raise ValueError(f"axis {axis} is ragged; use row_lengths() or bounding_shape()")
+        return publish(_counts(size, self.out_type))
+
+
 @op
 def shape(input: Any, out_type: Any = None, name: str | None = None) -> Any:
     """The sizes of the axes, as an int32 vector on the host."""
     if isinstance(input, SparseTensor):
         return _counts(input.dense_shape.tolist(), out_type)
     if isinstance(input, RaggedTensor):
-        raise NotImplementedError("tf.shape of a RaggedTensor is not offered; use its nrows() or bounding_shape()")
+        return RaggedShape(input.shape, out_type)
     return _counts(tuple(convert(input).shape), out_type)
 
 
@@ -231,7 +250,7 @@ def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
         return TensorShape(None)
     sizes = []
     for pair in zip(*[[1] * (max(map(len, shapes)) - len(item)) + list(item) for item in shapes]):
-        fixed = set(pair) - {1, None}
+        fixed = set(pair) - {1, None} - ({0} if None in pair else set())
         if len(fixed) > 1:
             raise ValueError(f"shapes {shapes[0]} and {shapes[1]} do not broadcast")
         sizes.append(fixed.pop() if fixed else None if None in pair else 1)

@@ -81,7 +81,8 @@ class TensorArray:
         if self._items[place] is not None:
             return self._items[place]
         written = next((item.shape for item in self._items if item is not None), self.element_shape)
-        check(written.is_fully_defined() or probe_size(), "index {} was never written, and its shape is unknown", place)
+        if not (written.is_fully_defined() or probe_size()):
+            raise ValueError(f"index {place} was never written, and its shape is unknown; pass element_shape")
         return zeros([size or 0 for size in written] if written else [], self.dtype)
 
     def read(self, index: Any, name: str | None = None) -> Any:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import enum
+import functools
 import secrets
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import as_int, as_ints
-from torchtfdata.values.dispatch import chunk_rule, op
+from torchtfdata.values.dispatch import op
 from torchtfdata.values.dtypes import as_dtype, float32, int32, int64, uint64
 
 _MASK = 2**64 - 1
@@ -34,40 +36,31 @@ def _state_size(alg: Any) -> int:
     return 2 if stateless.algorithm_number(alg) == Algorithm.THREEFRY.value else 3
 
 
-def _words(state: list[int]) -> np.ndarray:
-    return np.array([word & _MASK for word in state], np.uint64).view(np.int64)
+def _words(state: Sequence[int]) -> Any:
+    return publish(torch.from_numpy(np.array([word & _MASK for word in state], np.uint64).view(np.int64)))
 
 
-def create_rng_state(seed: Any, alg: Any) -> np.ndarray:
+def create_rng_state(seed: Any, alg: Any) -> Any:
     """A generator's state, as int64 words, from an integer of any size or from a vector."""
     size = _state_size(alg)
     words = [seed >> (64 * i) for i in range(size)] if isinstance(seed, int) else as_ints(seed)[:size]
     return _words([0] * (size - len(words)) + words)
 
 
-def _draw_key(state: tuple[int, ...], path: Any) -> Any:
-    """In a map function the element's position stands in for the count of earlier draws."""
-    key = 3
-    for word in state:
-        key = draws.fold(key, word)
-    call = CURRENT.get()
-    if call is None:
-        return key
-    call.drawn += 1
-    return draws.fold(path, draws.fold(key, call.drawn))
+def _seeds(state: tuple[int, ...]) -> torch.Tensor:
+    """A seed for a stateless function; for a chunk, one for each element."""
+    key, call = functools.reduce(draws.fold, state, 3), CURRENT.get()
+    if call is not None:
+        call.drawn += 1
+        stage = 0 if call.global_seed is None else call.stage_seed  # With no global seed it comes from the OS.
+        key = draws.fold(call.path, draws.fold(draws.fold(key, stage), call.drawn))
+    return draws.bits(key, [2])
 
 
 @op(vmap=False)
 def _seed(state: tuple[int, ...]) -> Any:
-    call = CURRENT.get()
-    if call is not None and isinstance(call.path, np.ndarray):
-        raise draws.NeedsKeyPerElement
-    return draws.bits(_draw_key(state, call and call.path), [2])
-
-
-@chunk_rule(_seed)
-def _seed_chunk(state: tuple[int, ...]) -> Any:
-    return Stacked(draws.bits(_draw_key(state, CURRENT.get().path), [2]))  # type: ignore[union-attr]
+    seeds = _seeds(state)
+    return Stacked(seeds) if seeds.ndim == 2 else seeds
 
 
 class Generator:
@@ -75,6 +68,8 @@ class Generator:
 
     A draw in a map function depends on that state, the epoch and the element's position, and
     leaves the state as it is. Workers, which each hold a copy, thus never repeat one another.
+    Unless `tf.random.set_seed` was called, two maps that share a generator draw the same numbers
+    for an element; give each one its own, from `split`.
 
     >>> first, second = tf.random.Generator.from_seed(1), tf.random.Generator.from_seed(1)
     >>> torch.equal(first.normal([2]), second.normal([2]))
@@ -114,7 +109,7 @@ class Generator:
 
     @property
     def state(self) -> Any:
-        return publish(torch.from_numpy(_words(list(self._state))))
+        return _words(self._state)
 
     @property
     def key(self) -> Any:

@@ -12,6 +12,7 @@ from torchtfdata.ops.arguments import check, if_rejected, sizes_of
 from torchtfdata.ops.creation import declared_sizes
 from torchtfdata.random import samplers
 from torchtfdata.values import draws, dtypes
+from torchtfdata.values.call import CURRENT
 from torchtfdata.values.columns import Column, Stacked, spans, take_rows
 from torchtfdata.values.convert import convert, placeholder
 from torchtfdata.values.dispatch import op
@@ -40,6 +41,10 @@ def seed_pair(seed: Any) -> torch.Tensor:
 
 
 def key_for(seed: Any, stateless: bool) -> int:
+    call = CURRENT.get()
+    if call is not None and call.probe:  # The same key in every probe, from which the samplers make different values.
+        call.drawn += 1
+        return draws.fold(call.stage_seed, call.drawn)
     return draws.stateless_key(*seed_pair(seed).tolist()) if stateless else draws.next_key(seed)
 
 

@@ -14,12 +14,17 @@ from torchtfdata.values import dtypes
 from torchtfdata.values.call import NotVectorisable, probe_size
 from torchtfdata.values.composite import Composite, DatasetValue
 from torchtfdata.values.dtypes import DType, as_dtype
+from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.shapes import TensorShape
 from torchtfdata.values.strings import StringArray
 
 _PYTHON_NUMBERS = frozenset((bool, int, float, complex))
 _TAKE_SMALL_INTS = frozenset(("int32", "int64", "float32", "float64"))
 _KIND_ORDER = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+
+
+class _DTypeMismatchError(ValueError):
+    """A tensor does not have the dtype that it must have."""
 
 
 def convert(value: Any, dtype: Any = None, hint: Any = None) -> Any:
@@ -36,7 +41,9 @@ def convert(value: Any, dtype: Any = None, hint: Any = None) -> Any:
     """
     if isinstance(value, torch.Tensor):
         if dtype is not None and as_dtype(dtype).torch_dtype is not value.dtype:
-            raise ValueError(f"expected a tensor of {as_dtype(dtype).name}, but got {as_dtype(value.dtype).name}")
+            raise _DTypeMismatchError(
+                f"expected a tensor of {as_dtype(dtype).name}, but got {as_dtype(value.dtype).name}"
+            )
         return value if type(value) is torch.Tensor else value.as_subclass(torch.Tensor)
     if dtype is None and hint is not None:
         try:
@@ -137,16 +144,46 @@ def _from_sequence(items: Sequence[Any], dtype: DType | None) -> Any:
     if kinds <= _PYTHON_NUMBERS:
         if bool in kinds and len(kinds) > 1 and dtype is None:
             raise ValueError("cannot make one tensor from a mix of booleans and numbers")
-        return _from_python_numbers(_regular_array(items, None), dtype)
+        array = _regular_array(items, None)
+        if dtype is dtypes.uint64 and kinds == {int}:  # NumPy makes floats of a mix of small and huge ints.
+            array = array if array.dtype.kind != "f" else _regular_array(items, np.uint64)
+        return _from_python_numbers(array, dtype)
     if all(issubclass(kind, (bytes, str, os.PathLike)) for kind in kinds):
         array = _regular_array(items, object)
         if any(isinstance(item, (list, tuple)) for item in array.flat):
             raise ValueError(_UNEVEN)
         return _from_array(array, dtype)
-    parts = convert_all(items, dtype)
+    if all(kind in _PYTHON_NUMBERS or issubclass(kind, (np.ndarray, np.generic)) for kind in kinds):
+        array = _regular_array(items, None)
+        if array.dtype.kind in _KIND_ORDER:
+            return _from_listed_arrays(array, _first_typed(items, (np.ndarray, np.generic, int, float)), dtype)
+    leader = _first_typed(items, (torch.Tensor,))
+    if leader is not None and dtype is not None and dtype.torch_dtype not in (None, leader.dtype):
+        items = _with_tensors_cast(items, dtype)
+    try:
+        parts = convert_all(items, dtype)
+    except _DTypeMismatchError as error:
+        raise InvalidArgumentError(f"the tensors in a list must have one dtype: {error}") from None
     if len({tuple(part.shape) for part in parts}) > 1:
         raise ValueError(_UNEVEN)
     return stack(parts)
+
+
+def _from_listed_arrays(array: np.ndarray, first: Any, dtype: DType | None) -> Any:
+    """TensorFlow reads NumPy values inside lists as Python numbers, except that floats keep the first one's type."""
+    if dtype is None and array.size and getattr(first, "dtype", array.dtype).kind == "f":
+        dtype = as_dtype(getattr(first, "dtype", np.float32))
+    elif dtype is None and not array.size:
+        dtype = dtypes.float32
+    elif array.dtype.kind in "uc":
+        array = array.astype(np.int64 if array.dtype.kind == "u" else np.complex128)
+    return _from_python_numbers(array, dtype)
+
+
+def _with_tensors_cast(value: Any, dtype: DType) -> Any:
+    if isinstance(value, (list, tuple)):
+        return [_with_tensors_cast(item, dtype) for item in value]
+    return value.to(dtype.torch_dtype) if isinstance(value, torch.Tensor) else value
 
 
 _UNEVEN = "cannot make a tensor from rows of different lengths; tf.ragged.constant takes those"

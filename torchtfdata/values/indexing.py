@@ -147,8 +147,10 @@ def _index_made_up(value: Any, key: Any) -> Any:
     if len(parts) == 1 and _is_mask(parts[0]):
         return placeholder(value.dtype, [None, *value.shape[parts[0].ndim :]])
     try:
-        return _index(value, parts)
+        found = _index(value, parts)
     except IndexError:  # An axis of a made-up length is too short, or a made-up index too large.
         single = [isinstance(part, (int, torch.Tensor)) for part in parts]
         roomy = placeholder(value.dtype, [size or None for size in value.shape])
         return _index(roomy, [part * 0 if is_single else part for part, is_single in zip(parts, single)])
+    # x[5:] of a short made-up axis is empty in every probe, which must not pass for a known size.
+    return found if found.numel() or not value.numel() else placeholder(found.dtype, [n or None for n in found.shape])

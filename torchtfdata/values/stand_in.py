@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -42,6 +43,11 @@ def kind_of(stand_in: Chunked) -> type:
     return type(_sample(stand_in._column))
 
 
+def _check_shapes(column: Varying, shape: Any) -> None:
+    for length in np.unique(np.diff(column.splits)).tolist():
+        known_shape((length, *column.values.shape[1:])).assert_is_compatible_with(shape)
+
+
 def _attribute(self: Chunked, name: str) -> Any:
     column = self._column
     if name.startswith("__"):
@@ -50,8 +56,8 @@ def _attribute(self: Chunked, name: str) -> Any:
         return Chunked(column.dense) if name == "values" else column.dense.values.dtype
     if isinstance(column, (Stacked, Varying)) and name in ("dtype", "device"):
         return getattr(column.values, name)
-    if isinstance(column, Varying) and name == "ndim":
-        return column.values.ndim
+    if isinstance(column, Varying) and name in ("ndim", "set_shape"):
+        return column.values.ndim if name == "ndim" else functools.partial(_check_shapes, column)
     if isinstance(column, Stacked):
         shape = known_shape(column.values.shape[1:])
         known = {"shape": shape, "ndim": len(shape), "get_shape": lambda: shape}

@@ -28,7 +28,7 @@ class Tensor(torch.Tensor):
         """Checks the shape, and makes it known to `element_spec`."""
         shape = TensorShape(shape)
         if probe_size() and not shape.is_compatible_with(self.size()):
-            self.data = self.new_ones(probed_sizes(self.size(), shape))
+            self.data = self.new_full(probed_sizes(self.size(), shape), probe_size() - 1)
         shape.assert_is_compatible_with(self.size())
 
     def numpy(self, *, force: bool = True) -> Any:

@@ -26,7 +26,7 @@ def any_kind(g):
 def constant(g):
     shape, dtype = g.shape(), g.choice(("int32", "int64", "float32", "bool", "string", "complex64"))
     entries = [g.entry(dtype, special=True) for _ in range(math.prod(shape))]
-    return g.pick(repr(nested(entries, shape)), g.value(shape))
+    return g.pick(repr(nested(entries, shape)), g.value(shape), f"[{g.value(shape)}] * 2")
 
 
 def bounds(g):
@@ -179,9 +179,9 @@ def searchsorted(g):
 
 
 def histogram(g):
-    limits = [g.randint(-4, 1), g.randint(1, 8)]
-    values = g.tensor(dtype=(*INDICES, "float32", "float64"))
-    return f"{values}, {limits}, {g.randint(1, 12)}{g.keywords(dtype=g.dtype(INDICES))}"
+    dtype = g.pick(*INDICES, "float32", "float64")
+    limits = g.constant([g.randint(-4, 1), g.randint(1, 8)], dtype, [2])
+    return f"{g.tensor(dtype=dtype)}, {limits}, {g.randint(1, 12)}{g.keywords(dtype=g.dtype(INDICES))}"
 
 
 def stitch(g):
@@ -237,7 +237,12 @@ TABLE = {
         f"{g.value(None, FLOATS, True)}, {g.dtype((*FLOATS, 'bool'))}",
         f"{g.pick(0.1, 2**24 + 1, 2**40, [0.1, 1], True)}, {g.dtype(('float64', 'int64', 'float32'))}",
     ),
-    "saturate_cast": lambda g: f"{g.value(None, REALS, True).replace('nan', '1e4')}, {g.dtype(REALS)}",
+    # TensorFlow's bounds overflow for 64-bit integers: it turns int64 -3 into -9.2e18, and +inf into int64's minimum.
+    "saturate_cast": lambda g: g.pick(
+        f"{g.value(None, REALS, True).replace('nan', '1e4')}, {g.dtype([n for n in REALS[:8] if '64' not in n])}",
+        f"{g.value(None, [n for n in REALS if 'int64' not in n], True)}, {g.dtype(FLOATS)}",
+        f"{g.value(None, REALS[:8], True)}, {g.dtype(REALS[:8])}",
+    ),
     "bitcast": lambda g: f"{g.tensor(None, NUMBERS)}, {g.dtype(REALS)}",
     "shape": lambda g: g.pick(g.value(), g.sparse()) + g.keywords(out_type=g.dtype(INDICES)),
     "shape_n": several,
