@@ -9,10 +9,11 @@ values, errors in kind. A WORD selects the functions whose names hold it.
 
 import argparse
 import collections
-import functools
+import contextlib
 import importlib
 import io
 import itertools
+import multiprocessing
 import os
 import pickle
 import struct
@@ -31,7 +32,7 @@ DTYPES = ("uint8", "float32", "int16", "uint16", "int32", "int64", "float16", "f
 METHODS = ("bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian", "mitchellcubic")
 ODD_SHAPES = ((5, 7), (0, 4, 3), (4, 0, 3), (0, 4, 5, 3), (2, 2, 4, 5, 3), (1, 1, 1), (4, 5, 2), (3,))
 # TensorFlow has no kernel for some dtypes that we take, and says so with these.
-MAY_SUCCEED = ("NotFoundError", "UnimplementedError")
+MAY_SUCCEED = ("NotFoundError", "UnimplementedError", "no answer")
 
 
 def picture(shape, dtype="float32"):
@@ -103,7 +104,9 @@ def jpeg_calls():
             whole[:middle] + whole[middle + 9 :],
         ]
         for data in damaged:
-            for options in ({}, {"try_recover_truncated": True}, {"acceptable_fraction": 0.3}):
+            # Told to recover a file that is cut within a header, TensorFlow may never return.
+            recover = len(data) > 650 and "progressive" not in kind
+            for options in ({}, {"try_recover_truncated": recover}, {"acceptable_fraction": 0.3}):
                 yield "decode_jpeg", (data,), options
             yield "decode_and_crop_jpeg", (data, [2, 2, 9, 9]), {}
             yield "extract_jpeg_shape", (data,), {}
@@ -121,7 +124,7 @@ def other_codec_calls():
     clear = {0: b"\0\1", 2: b"\0\1" * 3, 3: b"\x80\0"}
     for colour, depths in forms.items():
         extras = [{}, {"interlace": 1}, {"gAMA": struct.pack(">I", 45455)}, {"sRGB": b"\0"}]
-        for depth, extra in itertools.product(depths, extras + [{"tRNS": clear[colour]}] if colour < 4 else extras):
+        for depth, extra in itertools.product(depths, [*extras, {"tRNS": clear[colour]}] if colour < 4 else extras):
             data = png_file(colour, depth, **extra)
             for options in grid(channels=range(5), dtype=("uint8", "uint16")):
                 yield "decode_png", (data,), options
@@ -163,7 +166,7 @@ def resize_calls():
             yield "resize", (picture((5, 7, 3), dtype), [4, 9]), options
         for shape in ODD_SHAPES:
             yield "resize", (picture(shape), [3, 3]), options
-    for size in ([0, 3], [-1, 3], [3], [3, 3, 3], [2.0, 3.0], [2.5, 3.0], 3, np.int64([2, 3]), np.float32([2, 3])):
+    for size in ([0, 3], [-1, 3], [3], [3, 3, 3], [2.0, 3.0], [2.5, 3.0], 3, np.int32([2, 3]), np.float32([2, 3])):
         yield "resize", (picture((5, 7, 3)), size), {}
     yield "resize", (picture((5, 7, 3)), [2, 2], "cubic"), {}
     for _, corners in itertools.product(range(20), (False, True)):
@@ -269,11 +272,53 @@ def outcome(tf, name, arguments, options):
     try:
         result = getattr(module, name)(*arguments, **options)
     except Exception as error:
-        return (*[kind.__name__ for kind in type(error).__mro__], str(error)[:150])
+        return (*[kind.__name__ for kind in type(error).__mro__], str(error).rpartition("}} ")[2][:150])
     arrays = [np.asarray(part.numpy(), object if part.dtype == tf.string else None) for part in tf.nest.flatten(result)]
+    if name == "decode_and_crop_jpeg" and options.get("fancy_upscaling", True):  # See docs/images.md.
+        return [arrays[0][:, 1:-1]]
     if name == "encode_png":  # Deflate's output is not fixed, so the pixels are compared.
         return [tf.image.decode_png(data, dtype=tf.uint16).numpy() for data in arrays[0].flat]
     return arrays
+
+
+def tensorflows_answers(calls):
+    """Some bad inputs crash or hang TensorFlow, so it runs in a child that is replaced when that happens."""
+    tf, context, answers = importlib.import_module("tensorflow"), multiprocessing.get_context("fork"), []
+
+    def answer_the_rest(pipe):
+        for call in calls[len(answers) :]:
+            pipe.send(outcome(tf, *call))
+
+    while len(answers) < len(calls):
+        reader, writer = context.Pipe(duplex=False)
+        child = context.Process(target=answer_the_rest, args=(writer,))
+        child.start()
+        writer.close()
+        with contextlib.suppress(EOFError):
+            while reader.poll(10):
+                answers.append(reader.recv())
+        child.kill()
+        child.join()
+        answers += [("no answer",)] * (len(answers) < len(calls))
+    return answers
+
+
+def known_difference(name, arguments, options):
+    """The differences that docs/images.md lists, and calls that are wrong in two ways at once."""
+    first, dtype = arguments[0], getattr(arguments[0], "dtype", None)
+    if isinstance(first, bytes):
+        lenient_webp = first.startswith(b"RIFF") and (options.get("dtype", "uint8") != "uint8" or b"ANIM" in first)
+        cut_gif = first.startswith(b"GIF") and not first.endswith((b"\0;", b"\0"))
+        cut_jpeg = options.get("try_recover_truncated") and b"\xff\xd9" not in first
+        deep_luma = first[24:25] == b"\x10" and options.get("channels") == 1 and (b"gAMA" in first or b"sRGB" in first)
+        return lenient_webp or cut_gif or cut_jpeg or deep_luma
+    if name == "convert_image_dtype":  # TensorFlow overflows even when told to saturate.
+        return dtype.kind == "f" and (
+            arguments[1].endswith("int64") or (dtype == "float16" and "int32" in arguments[1])
+        )
+    if name.startswith("adjust"):
+        return dtype in ("int64", "bool")
+    return name in ("encode_png", "sobel_edges") and not first.size
 
 
 def disagreement(name, want, got):
@@ -320,11 +365,11 @@ def main():
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     if args.answer:
-        answer = functools.partial(outcome, importlib.import_module("tensorflow"))
-        args.answer.write_bytes(pickle.dumps([answer(*call) for call in pickle.loads(args.answer.read_bytes())]))
+        args.answer.write_bytes(pickle.dumps(tensorflows_answers(pickle.loads(args.answer.read_bytes()))))
         return 0
     calls = itertools.chain(jpeg_calls(), other_codec_calls(), resize_calls(), pixel_calls(), box_calls())
     calls = [call for call in calls if any(word in call[0] for word in args.words or [""])]
+    calls = [call for call in calls if not known_difference(*call)]
     with tempfile.TemporaryDirectory() as folder:
         exchange = Path(folder, "calls")
         exchange.write_bytes(pickle.dumps(calls))

@@ -12,7 +12,7 @@ from torchtfdata.image.intensity import adjusted
 from torchtfdata.image.operands import DoesNotFitError, Pictures, holds, picture_op
 from torchtfdata.values.call import CURRENT
 from torchtfdata.values.convert import rearrange
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.errors import FailedPreconditionError, InvalidArgumentError
 
 # A row for each channel that goes in.
 _GRAY_FROM_RGB = np.array([[0.2989], [0.587], [0.114]])
@@ -26,15 +26,19 @@ _YUV_FROM_RGB = np.array(
 _RGB_FROM_YUV = np.array([[1, 1, 1], [0, -0.394642334, 2.03206185], [1.13988303, -0.58062185, 0]])
 
 
+class _NotThreeChannelsError(DoesNotFitError, FailedPreconditionError):
+    """TensorFlow's conversions to and from HSV raise the second."""
+
+
 def three_channels(images: Any, least_rank: int = 1) -> Pictures:
     return Pictures(images, least_rank, None, DoesNotFitError).with_channels(3)
 
 
 def _floats(images: Any, error: type[Exception]) -> Pictures:
-    pictures = three_channels(images)
+    pictures = Pictures(images, 1, None, DoesNotFitError)
     if not pictures.values.is_floating_point():
         raise error(f"expected floats from 0 to 1, but got {pictures.values.dtype}: call convert_image_dtype first")
-    return pictures
+    return pictures.with_channels(3, _NotThreeChannelsError)
 
 
 def _mixed(images: torch.Tensor, matrix: np.ndarray) -> torch.Tensor:

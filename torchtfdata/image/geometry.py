@@ -11,7 +11,8 @@ from torchtfdata.image import kernels
 from torchtfdata.image.kernels import COLUMNS, ROWS
 from torchtfdata.image.operands import DoesNotFitError, Pictures, holds, picture_op, whole_numbers
 from torchtfdata.values.call import probe_size
-from torchtfdata.values.convert import as_int, placeholder, rearrange
+from torchtfdata.values.columns import Stacked
+from torchtfdata.values.convert import as_int, convert, placeholder, rearrange
 from torchtfdata.values.dispatch import probe_rule
 
 
@@ -87,7 +88,7 @@ def central_crop(image: Any, central_fraction: Any) -> Any:
     if not 0 < fraction <= 1 and not (probe_size() and isinstance(central_fraction, torch.Tensor)):
         raise ValueError(f"central_fraction must be above 0 and at most 1, but it is {fraction}")
     if fraction == 1:
-        return Pictures(image, 0, None).result(Pictures(image, 0, None).values)
+        return image if type(image) is Stacked else convert(image)
     pictures = Pictures(image).not_empty()
     height, width = pictures.shape[-3:-1]
     top, left = (int((size - size * fraction) / 2) for size in (height, width))

@@ -56,6 +56,8 @@ def _shifted(images: torch.Tensor, axis: int, count: int) -> list[torch.Tensor]:
 def total_variation(images: Any, name: str | None = None) -> Any:
     """For each picture, the sum of the absolute differences between neighbouring pixels."""
     pictures = Pictures(images)
+    if not pictures.values.dtype.is_signed:
+        raise InvalidArgumentError(f"differences of {pictures.values.dtype} would wrap around: cast the picture first")
     down, across = (pictures.values.diff(dim=axis).abs().sum((-3, -2, -1)) for axis in (ROWS, COLUMNS))
     return pictures.result((down + across).to(pictures.values.dtype))
 

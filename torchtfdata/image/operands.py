@@ -48,10 +48,10 @@ class Pictures:
             raise DoesNotFitError(f"the picture is empty: its shape is {tuple(self.shape)}")
         return self
 
-    def with_channels(self, count: int) -> Pictures:
+    def with_channels(self, count: int, error: type[Exception] = DoesNotFitError) -> Pictures:
         if self.shape[-1] != count:
             if not probe_size():
-                raise DoesNotFitError(f"expected {count} channel(s), but the shape is {tuple(self.shape)}")
+                raise error(f"expected {count} channel(s), but the shape is {tuple(self.shape)}")
             self.values = self.values.new_ones((*self.shape[:-1], count))
             self.shape = self.values.shape
         return self

@@ -11,7 +11,7 @@ from torchtfdata.values import draws
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.convert import as_ints, convert, placeholder, rearrange
 from torchtfdata.values.dispatch import op
-from torchtfdata.values.errors import InvalidArgumentError, UnimplementedError
+from torchtfdata.values.errors import InvalidArgumentError, OutOfRangeError, UnimplementedError
 
 
 def _batch(images: Any) -> Pictures:
@@ -80,7 +80,7 @@ def crop_and_resize(
             f"expected boxes of shape [n, 4] and n box_indices, but got {tuple(corners.shape)} and {tuple(which.shape)}"
         )
     if not holds((which >= 0) & (which < pictures.shape[0])):
-        raise InvalidArgumentError(f"box_indices must be from 0 to {pictures.shape[0] - 1}")
+        raise OutOfRangeError(f"box_indices must be from 0 to {pictures.shape[0] - 1}")
     if not holds(corners.isfinite()):
         raise InvalidArgumentError("a box has a corner that is not finite")
     if pictures.in_chunk:

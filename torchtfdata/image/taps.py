@@ -63,8 +63,7 @@ def area(source: int, size: int, align_corners: bool) -> Taps:
     places = np.floor(starts) + np.arange(max(1, int((np.ceil(ends) - np.floor(starts)).max())))
     overlaps = np.maximum(np.minimum(places + 1, ends) - np.maximum(places, starts), 0)
     overlaps = np.where((places < starts) & (places + 1 > ends), np.float32(scale), overlaps)
-    with np.errstate(invalid="ignore"):
-        return _taps(places, overlaps / np.float32(scale), source)
+    return _taps(places, overlaps / np.float32(scale) if scale else np.ones_like(overlaps), source)
 
 
 def _lanczos(x: np.ndarray, radius: int) -> np.ndarray:

@@ -61,18 +61,18 @@ def _kind_of(data: bytes) -> str:
 
 def _channel_count(channels: Any) -> int:
     count = 0 if channels is None else as_int(channels)
-    if not 0 <= count <= 4:
-        raise InvalidArgumentError(f"channels must be from 0 to 4, but it is {count}")
+    if count not in (0, 1, 3, 4):
+        raise InvalidArgumentError(f"channels must be 0, 1, 3 or 4, but it is {count}")
     return count
 
 
 def _decode(
     contents: Any, kinds: Sequence[str], channels: Any, deep: bool = False, first_only: bool = False, **jpeg: Any
 ) -> torch.Tensor:
-    """uint8 pixels, or uint16 from a PNG if `deep`. GIF and WebP give an axis of frames."""
+    """uint8 pixels, or uint16 from a PNG if `deep`. GIF and WebP, which every decoder takes, give frames."""
     data, channels = _file(contents), _channel_count(channels)
     kind = _kind_of(data)
-    if kind not in kinds:
+    if kind not in kinds and kind != "webp":
         raise InvalidArgumentError(f"this is a {kind.upper()} picture: read it with decode_{kind} or decode_image")
     if kind == "jpeg":
         pixels = _codec(kind).decode(data, channels, **jpeg)
@@ -89,10 +89,13 @@ def _decode(
     return torch.from_numpy(pixels)
 
 
-def _still(pixels: torch.Tensor) -> torch.Tensor:
-    if pixels.ndim == 4 and len(pixels) != 1:
+def _still(contents: Any, pixels: torch.Tensor) -> torch.Tensor:
+    """A GIF loses its axis of frames. As in TensorFlow, a WebP picture keeps it."""
+    if pixels.ndim == 3 or _kind_of(_file(contents)) == "webp":
+        return pixels
+    if len(pixels) != 1:
         raise InvalidArgumentError(f"this picture has {len(pixels)} frames: read it with decode_gif or decode_image")
-    return pixels if pixels.ndim == 3 else pixels[0]
+    return pixels[0]
 
 
 def _jpeg_options(ratio: Any, fancy_upscaling: Any, recover: Any, fraction: Any, dct_method: Any) -> dict[str, Any]:
@@ -140,7 +143,7 @@ def decode_jpeg(
         name: Unused.
     """
     options = _jpeg_options(ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method)
-    return _still(_decode(contents, _INTERCHANGEABLE, channels, **options))
+    return _still(contents, _decode(contents, _INTERCHANGEABLE, channels, **options))
 
 
 @op(vmap=False)
@@ -161,7 +164,7 @@ def decode_and_crop_jpeg(
         raise InvalidArgumentError(f"crop_window must be top, left, height and width, but it is {window}")
     top, left, height, width = window
     options = _jpeg_options(ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method)
-    pixels = _decode(contents, ("jpeg",), channels, rows=(top, top + height), **options).numpy()
+    pixels = _codec("jpeg").decode(_file(contents), _channel_count(channels), rows=(top, top + height), **options)
     if not (0 <= top < top + height <= pixels.shape[0] and 0 <= left < left + width <= pixels.shape[1]):
         raise InvalidArgumentError(f"crop_window {window} does not lie within a picture of size {pixels.shape[:2]}")
     return torch.from_numpy(pixels[top : top + height, left : left + width].copy())
@@ -173,7 +176,9 @@ def decode_png(contents: Any, channels: int = 0, dtype: Any = dtypes.uint8, name
     dtype = dtypes.as_dtype(dtype or dtypes.uint8)
     if dtype not in (dtypes.uint8, dtypes.uint16):
         raise InvalidArgumentError(f"decode_png gives uint8 or uint16, not {dtype.name}")
-    return rescaled(_still(_decode(contents, _INTERCHANGEABLE, channels, dtype is dtypes.uint16)), dtype.torch_dtype)
+    return rescaled(
+        _still(contents, _decode(contents, _INTERCHANGEABLE, channels, dtype is dtypes.uint16)), dtype.torch_dtype
+    )
 
 
 @op(vmap=False)
@@ -194,7 +199,7 @@ def decode_webp(contents: Any, channels: int = 0, dtype: Any = dtypes.uint8, nam
     """uint8 frames, `[frames, height, width, channels]`, even of a still picture."""
     if dtypes.as_dtype(dtype or dtypes.uint8) is not dtypes.uint8:
         raise InvalidArgumentError(f"decode_webp gives uint8, not {dtypes.as_dtype(dtype).name}")
-    return _decode(contents, ("webp",), channels)
+    return _decode(contents, ("jpeg", "png"), channels)
 
 
 @op(vmap=False)
@@ -210,10 +215,10 @@ def decode_image(
     GIF and WebP get an axis of frames in front, unless `expand_animations` is false: then the first frame is taken.
     """
     dtype = dtypes.torch_dtype(dtype)
-    pixels = _decode(contents, (*_STARTS, "webp"), channels, dtype is not torch.uint8, not expand_animations)
+    pixels = _decode(contents, tuple(_STARTS), channels, dtype is not torch.uint8, not expand_animations)
     if dtype not in (torch.uint8, torch.float32):
         pixels = rescaled(pixels, torch.uint16)
-    return rescaled(pixels if expand_animations else _still(pixels), dtype)
+    return rescaled(pixels if expand_animations or pixels.ndim == 3 else pixels[0], dtype)
 
 
 @op(vmap=False)
@@ -233,7 +238,7 @@ def is_jpeg(contents: Any, name: str | None = None) -> Any:
 
 
 def _host_pixels(image: Any, kinds: Sequence[torch.dtype], most_rank: float) -> np.ndarray:
-    pixels = convert(image, hint=kinds[0] if isinstance(image, (list, tuple)) else None)
+    pixels = convert(image)
     if pixels.dtype not in kinds or not 3 <= pixels.ndim <= most_rank:
         raise InvalidArgumentError(
             f"expected a picture of {' or '.join(map(str, kinds))} with channels last, "

@@ -19,9 +19,9 @@ def decode(data: bytes, channels: int = 0) -> np.ndarray:
     start, width, height, bits = _HEADER.unpack_from(data)
     check_size("BMP", abs(height), width)
     stored = bits // 8
-    if stored not in (1, 3, 4) or channels == 2:
+    if stored not in (1, 3, 4) or channels not in (0, 3, 4):
         raise InvalidArgumentError(
-            f"BMP is read with 1, 3 or 4 channels, not {bits} bits a pixel as {channels} channels"
+            f"BMP is read from 8, 24 or 32 bits with channels 0, 3 or 4, not from {bits} with {channels}"
         )
     step = (width * stored + 3) // 4 * 4
     if start < 0 or start + step * abs(height) != len(data):
@@ -32,8 +32,6 @@ def decode(data: bytes, channels: int = 0) -> np.ndarray:
     rows = np.frombuffer(data, np.uint8, offset=start).reshape(-1, step)[:: -1 if height > 0 else 1]
     pixels = rows[:, : width * stored].reshape(-1, width, stored)
     channels = channels or stored
-    if channels == 1 and stored > 1:
-        return (pixels[..., 2::-1] @ np.array([0.2126, 0.7152, 0.0722])).astype(np.uint8)[..., None]
     out = np.full((*pixels.shape[:2], channels), 255, np.uint8)
     for channel, source in enumerate(((0, 0, 0) if stored == 1 else (2, 1, 0, 3)[:stored])[:channels]):
         out[..., channel] = pixels[..., source]

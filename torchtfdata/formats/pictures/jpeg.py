@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import struct
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from torchtfdata.values.errors import InvalidArgumentError
 _END = b"\xff\xd9"
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _PROGRESSIVE = (0xC2, 0xCA)
-_SCAN, _ADOBE = 0xDA, 0xEE
+_SCAN, _JFIF, _ADOBE = 0xDA, 0xE0, 0xEE
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
 _DENSITY_UNITS = {"in": 1, "cm": 2}
@@ -33,16 +34,37 @@ class Header(NamedTuple):
     scan_at: int
 
 
+def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """Each whole segment's kind, where its length field is, and that length. Stray bytes are passed over."""
+    at = 2
+    while marker := _MARKER.search(data, at):
+        at = marker.end()
+        length = int.from_bytes(data[at : at + 2], "big")
+        if at + max(length, 2) > len(data):
+            return
+        yield data[at - 1], at, length
+        at += length
+
+
+def _tidied(data: bytes) -> bytes:
+    """The file without what libjpeg may warn of in a header, since simplejpeg stops at any such warning."""
+    parts = [data[:2]]
+    for kind, at, length in _segments(data):
+        if kind == _SCAN:
+            return b"".join([*parts, data[at - 2 :]])
+        if kind == _JFIF and data[at + 2 : at + 7] == b"JFIF\0" and length > 7:  # Only version 1 is known.
+            parts.append(data[at - 2 : at + 7] + b"\1" + data[at + 8 : at + length])
+        elif kind < _JFIF or kind == _ADOBE:
+            parts.append(data[at - 2 : at + length])
+    return data
+
+
 def read_header(data: bytes) -> Header:
     """What the segments before the first scan declare."""
     if not data.startswith(b"\xff\xd8"):
         raise InvalidArgumentError(f"this is not a JPEG picture: it starts with {data[:16]!r}")
-    frame, adobe, at = None, False, 2
-    while marker := _MARKER.search(data, at):
-        at = marker.end()
-        kind, length = data[at - 1], int.from_bytes(data[at : at + 2], "big")
-        if at + max(length, 2) > len(data):
-            break
+    frame, adobe = None, False
+    for kind, at, length in _segments(data):
         if kind in _FRAMES and length >= 11 and frame is None:
             frame = kind, at, length
         elif kind == _ADOBE:
@@ -52,7 +74,6 @@ def read_header(data: bytes) -> Header:
             height, width, components = struct.unpack_from(">HHB", data, start + 3)
             block_rows = 8 * max(factors & 15 for factors in data[start + 9 : start + size : 3])
             return Header(height, width, components, block_rows, kind in _PROGRESSIVE, adobe, start + 3, at + length)
-        at += length
     raise InvalidArgumentError(f"the JPEG header is broken or cut short: no picture starts in its {len(data)} bytes")
 
 
@@ -80,22 +101,41 @@ def decode(
         try:
             pixels = _scaled(data, header, ratio, options, strict=True)
         except ValueError:  # Like TensorFlow, go on after what libjpeg only warns of, unless the end is missing.
+            data = _tidied(data)
+            header = read_header(data)
             pixels = _scaled(data + _END, header, ratio, options)
             if not recover and data.find(_END, header.scan_at) < 0:
                 return _whole_rows(data, header, ratio, options, pixels, acceptable_fraction, rows)
-    except ValueError as error:
+    except (ValueError, OSError) as error:
         raise InvalidArgumentError(f"the JPEG data is broken: {error}") from None
     return _as_rgb(pixels, header)
 
 
 def _scaled(data: bytes, header: Header, ratio: int, options: dict[str, object], strict: bool = False) -> np.ndarray:
+    try:
+        return _by_simplejpeg(data, header, ratio, options, strict)
+    except ValueError as error:
+        if strict or "subsampling" not in str(error):
+            raise
+    return _by_pillow(data, header, ratio, options["colorspace"])
+
+
+def _by_pillow(data: bytes, header: Header, ratio: int, space: object) -> np.ndarray:
+    """For the rare sampling factors that simplejpeg has no name for. Pillow has only the accurate DCT."""
+    from PIL import Image
+
+    mode, size = "L" if space == "GRAY" else str(space), (-(-header.width // ratio), -(-header.height // ratio))
+    return np.atleast_3d(np.array(Image.frombytes(mode, size, data, "jpeg", mode, "", ratio, 0)))
+
+
+def _by_simplejpeg(data: bytes, header: Header, ratio: int, options: dict[str, object], strict: bool) -> np.ndarray:
     if ratio == 1:
         return simplejpeg.decode_jpeg(data, strict=strict, **options)
     height, width = -(-header.height // ratio), -(-header.width // ratio)
     if max(header.height, header.width) < 8:
         # simplejpeg picks the scale from the size, and several give this one. A full block has the same data.
         data = data[: header.size_at] + struct.pack(">HH", 8, 8) + data[header.size_at + 4 :]
-        return _scaled(data, header._replace(height=8, width=8), ratio, options, strict)[:height, :width].copy()
+        return _by_simplejpeg(data, header._replace(height=8, width=8), ratio, options, strict)[:height, :width].copy()
     return simplejpeg.decode_jpeg(data, min_height=height, min_width=width, strict=strict, **options)
 
 
@@ -112,7 +152,7 @@ def _whole_rows(
     first, last = rows or (0, len(pixels))
     whole = 0
     if not header.progressive and (acceptable_fraction < 1 or last < len(pixels)):
-        other = _scaled(data + b"\x55\xaa\x33" * 64 + _END, header, ratio, options)
+        other = _scaled(data + b"\0\x55\xaa\x33" * 64 + _END, header, ratio, options)
         differs = np.flatnonzero((other != pixels).any((1, 2)))
         block = header.block_rows // ratio
         # Smooth upsampling of colour looks a row ahead, into the next block.

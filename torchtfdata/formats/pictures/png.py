@@ -133,7 +133,7 @@ def decode(data: bytes, channels: int = 0, deep: bool = False) -> np.ndarray:
         channels = channels or pixels.shape[-1] + (header.colour == _PALETTE and alpha is not None)
         if (channels < 3) != (pixels.shape[-1] == 1):
             pixels = _luma(pixels, chunks) if channels < 3 else pixels.repeat(3, -1)
-        if channels % 2 == 0:
+        if channels == 4:
             opaque = np.full_like(pixels[..., :1], 2**header.depth - 1)
             pixels = np.concatenate([pixels, opaque if alpha is None else alpha], -1)
     if deep != (header.depth == 16):
