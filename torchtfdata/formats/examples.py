@@ -6,6 +6,7 @@ for well-formed records, and declines a batch that holds any other.
 
 from __future__ import annotations
 
+import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ VARYING, STEPS = -1, -2
 
 _LIST_NAMES = {BYTES: "bytes_list", FLOAT: "float_list", INT64: "int64_list"}
 _TYPE_NAMES = {"bytes_list": "string", "float_list": "float32", "int64_list": "int64"}
+_AT_START = array.array("q", [0])
 _native = native.load("records")
 
 
@@ -75,20 +77,25 @@ class Layout:
     def parse_natively(self, records: StringArray) -> Columns | None:
         if not self._compiled:
             return None
-        data, contiguous = records.data, np.ascontiguousarray
-        starts, lengths = contiguous(records.starts, np.int64), contiguous(records.lengths, np.int64)
-        parsed = _native.parse(self._compiled, contiguous(data), starts, lengths)
+        data = np.ascontiguousarray(records.data)
+        spans = (np.ascontiguousarray(part, np.int64) for part in (records.starts, records.lengths))
+        parsed = _native.parse(self._compiled, data, *spans)
         if parsed is None:
             return None
         fixed, lists, absent = parsed
         return Columns(
-            {kind: _from_buffers(kind, data, *fixed[kind - 1]) for kind in self._fixed_kinds},
+            {kind: from_buffers(kind, data, *fixed[kind - 1]) for kind in self._fixed_kinds},
             [
-                Lists(_from_buffers(kind, data, values, lengths), _int64s(splits), _int64s(steps) if steps else None)
+                Lists(from_buffers(kind, data, values, lengths), _int64s(splits), _int64s(steps) if steps else None)
                 for kind, (values, lengths, splits, steps) in zip(self._list_kinds, lists)
             ],
             None if absent is None else np.frombuffer(absent, bool).reshape(len(self.fields), -1),
         )
+
+    def buffers_of(self, record: bytes) -> Any:
+        """The C parser's fixed and listed buffers for one record; None unless it takes it and misses nothing."""
+        parsed = self._compiled and _native.parse(self._compiled, record, _AT_START, array.array("q", [len(record)]))
+        return parsed[:2] if parsed and parsed[2] is None else None
 
     def parse_with_protobuf(self, records: StringArray, names: Sequence[bytes] = ()) -> Columns:
         reader = _ProtobufReader(records, names, self.sequences)
@@ -108,9 +115,10 @@ def _int64s(buffer: bytearray) -> np.ndarray:
     return np.frombuffer(buffer, np.int64)
 
 
-def _from_buffers(kind: int, data: np.ndarray, values: bytearray, lengths: bytearray) -> Any:
+def from_buffers(kind: int, data: Any, values: bytearray, lengths: bytearray) -> Any:
+    """The values in the C parser's buffers. Strings point into `data`, which holds the records."""
     if kind == BYTES:
-        return StringArray(data, _int64s(values), _int64s(lengths))
+        return StringArray(np.frombuffer(data, np.uint8), _int64s(values), _int64s(lengths))
     return np.frombuffer(values, np.float32 if kind == FLOAT else np.int64)
 
 
@@ -133,7 +141,9 @@ class _ProtobufReader:
 
         self._messages, self._malformed = messages, (DecodeError, UnicodeDecodeError)
         self._names, self._count, self._sequences = names, records.numel(), sequences
-        outline, name = (messages.SequenceOutline, "SequenceExample") if sequences else (messages.ExampleOutline, "Example")
+        outline, name = (
+            (messages.SequenceOutline, "SequenceExample") if sequences else (messages.ExampleOutline, "Example")
+        )
         self._outlines = []
         for row, record in enumerate(records.flat_list()):
             try:

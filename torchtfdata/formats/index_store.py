@@ -47,7 +47,9 @@ def _sealed(data: bytes) -> bytes:
 
 
 def encode(index: Index, identity: str) -> bytes:
-    header = _HEADER.pack(INDEX_MAGIC, VERSION, _COMPRESSIONS.index(index.compression), index.records, _digest(identity))
+    header = _HEADER.pack(
+        INDEX_MAGIC, VERSION, _COMPRESSIONS.index(index.compression), index.records, _digest(identity)
+    )
     return _sealed(header) + (b"" if index.bounds is None else _sealed(np.diff(index.bounds).astype("<u4").tobytes()))
 
 

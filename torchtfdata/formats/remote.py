@@ -16,7 +16,8 @@ from torchtfdata.values import errors
 T = TypeVar("T")
 
 RETRY_PAUSES = (0.0, 0.1, 0.3, 1.0, 2.0, 4.0, 8.0)  # Seconds before each further attempt.
-_SMALLEST_BLOCK, _FIRST_BLOCK, _LARGEST_BLOCK = 1 << 10, 1 << 15, 1 << 24
+_SMALLEST_BLOCK, _FIRST_BLOCK, _LARGEST_BLOCK = 1 << 10, 1 << 15, 1 << 23
+_CLOSING_SECONDS = 2
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "http": "http", "https": "http", "hf": "hf"}
 _VERSION_FIELDS = ("ETag", "etag", "generation", "blob_id", "LastModified", "Last-Modified", "mtime", "created")
 _FINAL = (FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError)
@@ -63,6 +64,8 @@ def _final_error(error: Exception, url: str) -> errors.OpError | None:
         return translate(cause, url)
     if "Credentials" in type(cause).__name__:
         return errors.UnauthenticatedError(f"{url}: {cause}")
+    if isinstance(cause, (ValueError, TypeError)) or "Validation" in type(cause).__name__:
+        return errors.InvalidArgumentError(f"{url}: {cause!r}")
     if isinstance(cause, NotImplementedError):
         return errors.UnimplementedError(f"{url}: its file system does not offer this operation")
     return None
@@ -112,6 +115,7 @@ class RemoteReader(io.RawIOBase):
 
     def __init__(self, url: str) -> None:
         self._ahead: tuple[int, int, Future[tuple[int, bytes]]] | None = None  # Process, position, block.
+        self._thread: threading.Thread | None = None
         self._url = url
         info = call(url, "info")
         if info["type"] == "directory":
@@ -137,6 +141,11 @@ class RemoteReader(io.RawIOBase):
             self._position, self._consumed, self._head_start = position, 0, 0
         return position
 
+    def close(self) -> None:
+        super().close()
+        if self._thread not in (None, threading.current_thread()):
+            self._thread.join(_CLOSING_SECONDS)  # Then it ends with its request, and makes no other.
+
     def readall(self) -> bytes:
         self._head_start = 10 * _LARGEST_BLOCK
         return b"".join(iter(lambda: self.read(_LARGEST_BLOCK), b""))
@@ -146,7 +155,7 @@ class RemoteReader(io.RawIOBase):
         if self._position >= self.size:
             _last_whole_read = self._consumed
             return 0
-        if not 0 <= self._position - self._block_start < len(self._block):
+        if not self._holds(self._position):
             self._next_block()
         start = self._position - self._block_start
         piece = memoryview(self._block)[start : start + len(buffer)]
@@ -159,11 +168,14 @@ class RemoteReader(io.RawIOBase):
         """Fetches these bytes and no others."""
         end, pieces = min(position + count, self.size), []
         while position < end:
-            held = 0 <= position - self._block_start < len(self._block)
-            start, block = (self._block_start, self._block) if held else self._fetch(position, end - position)
-            pieces.append(block[position - start : end - start])
+            if not self._holds(position):
+                self._block_start, self._block = self._fetch(position, end - position)
+            pieces.append(self._block[position - self._block_start : end - self._block_start])
             position += len(pieces[-1])
         return b"".join(pieces)
+
+    def _holds(self, position: int) -> bool:
+        return 0 <= position - self._block_start < len(self._block)
 
     def _next_block(self) -> None:
         ahead, self._ahead = self._ahead, None
@@ -175,7 +187,8 @@ class RemoteReader(io.RawIOBase):
         if following < self.stop and self._consumed + self._head_start > 4 * _FIRST_BLOCK:
             self._ahead = os.getpid(), following, Future()
             arguments = self._ahead[2], locate(self._url), following, self._block_size(following)
-            threading.Thread(target=self._fetch_ahead, args=arguments, name="torchtfdata-fetch", daemon=True).start()
+            self._thread = threading.Thread(None, self._fetch_ahead, "torchtfdata-fetch", arguments, daemon=True)
+            self._thread.start()
 
     def _block_size(self, position: int) -> int:
         size = max(_FIRST_BLOCK, (self._consumed + self._head_start) // 10)

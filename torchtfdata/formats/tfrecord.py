@@ -62,7 +62,8 @@ def stream_records(
         if not compression and (start or stop is not None):
             index = index_store.find(path, files.fingerprint(path), with_bounds=True)
             if index is not None and index.bounds is not None:
-                number, expected = min(start, index.records), index.records
+                number = min(start, index.records)
+                expected = index.records if expected is None else expected
                 offset = int(index.bounds[number])
                 if stop is not None and isinstance(file.raw, RemoteReader):
                     file.raw.stop = int(index.bounds[min(stop, index.records)])
@@ -73,7 +74,7 @@ def stream_records(
             if wanted:
                 yield wanted
             # A reader of the last records goes on to the end, where the count and a gzip checksum are checked.
-            if stop is not None and number >= stop and not number == stop == expected:
+            if stop is not None and number >= stop and (expected is None or stop < expected):
                 return
 
 

@@ -42,7 +42,8 @@ class VarLenFeature(Description, namedtuple("VarLenFeature", "dtype")):
 
 
 class FixedLenSequenceFeature(
-    Description, namedtuple("FixedLenSequenceFeature", "shape dtype allow_missing default_value", defaults=[False, None])
+    Description,
+    namedtuple("FixedLenSequenceFeature", "shape dtype allow_missing default_value", defaults=[False, None]),
 ):
     """Any number of steps of `shape`, as a dense tensor; a batch is padded to its longest record.
 

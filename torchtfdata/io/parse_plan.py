@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -103,7 +103,9 @@ def _fields(features: Mapping[str, Any], kinds: tuple[type, ...], size: int) -> 
     for key in sorted(features):
         if not isinstance(features[key], kinds):
             allowed = ", ".join(kind.__name__ for kind in kinds)
-            raise ValueError(f"feature {key!r} is a {type(features[key]).__name__}, but here it must be one of {allowed}")
+            raise ValueError(
+                f"feature {key!r} is a {type(features[key]).__name__}, but here it must be one of {allowed}"
+            )
         for field, use in _stored_fields(key, features[key], size):
             if found.setdefault(field.key, (field, use)) != (field, use):
                 raise ValueError(f"feature {key!r} reads {field.key!r}, which another feature reads in another way")
@@ -116,12 +118,22 @@ def _result_order(features: Mapping[str, Any]) -> dict[str, Any]:
     return dict.fromkeys(sorted(features, key=lambda key: (rank.get(type(features[key]), 3), key)))
 
 
+class Group(NamedTuple):
+    """Fixed features of one kind and shape. `start` counts a record's values of that kind in earlier groups."""
+
+    kind: int
+    shape: tuple[int, ...]
+    keys: list[str]
+    start: int
+
+
 class Plan:
     """How to parse records with one set of features.
 
     Attributes:
         late_defaults: The features whose defaults are arrays or tensors. Those are passed to each call.
         has_chunks: Whether every feature's values for many records fit a `Column`.
+        has_shortcut: Whether `parse_one` can make every feature.
     """
 
     def __init__(self, features: Mapping[str, Any], sequence_features: Mapping[str, Any] | None) -> None:
@@ -137,21 +149,30 @@ class Plan:
         self._check_sequence_features()
 
         # Fixed fields of one kind and shape lie side by side, so that one call makes all their tensors.
-        def group(field: Field) -> tuple[int, tuple[int, ...]]:
+        def likeness(field: Field) -> tuple[int, tuple[int, ...]]:
             return field.kind, self._shapes[field.key]
 
-        self._fixed = sorted((field for field in fields if field.size >= 0), key=group)
-        self._groups = [(*both, [f.key for f in members]) for both, members in itertools.groupby(self._fixed, group)]
-        self._listed = [field for field in fields if field.size < 0]
-        self.layout = Layout(self._fixed + self._listed, sequences)
+        fixed = sorted((field for field in fields if field.size >= 0), key=likeness)
+        self.groups: list[Group] = []
+        used = dict.fromkeys(KINDS.values(), 0)
+        for (kind, shape), members in itertools.groupby(fixed, likeness):
+            self.groups.append(Group(kind, shape, keys := [field.key for field in members], used[kind]))
+            used[kind] += len(keys) * math.prod(shape)
+        self.listed = [field for field in fields if field.size < 0]
+        self.layout = Layout(fixed + self.listed, sequences)
         self._others = {key: item for key, item in features.items() if not isinstance(item, FixedLenFeature)}
-        self._order = _result_order(features)
+        self.order = _result_order(features)
         given = {key: item.default_value for key, item in features.items() if hasattr(item, "default_value")}
         self.late_defaults = [key for key, value in given.items() if not is_literal(value)]
         self._defaults = {
             key: self._default(key, value) for key, value in given.items() if value is not None and is_literal(value)
         }
-        self.is_fixed = not self._listed
+        self.has_shortcut = (
+            not (sequences or self.late_defaults)
+            and all(isinstance(item, VarLenFeature) for item in self._others.values())
+            and not any(group.kind == BYTES and group.shape for group in self.groups)
+        )
+        self.is_fixed = not self.listed
         self.has_chunks = all(key in self._step_shapes for key in self.sequence_features) and not any(
             isinstance(item, SparseFeature) or getattr(item, "partitions", ()) for _, item in everything
         )
@@ -190,11 +211,11 @@ class Plan:
         columns = self.layout.parse(records, names)
         if columns.absent is not None:
             self._fill_in(columns, defaults, names)
-        features = self._order.copy()
+        features = self.order.copy()
         self._add_fixed(features, columns, () if form == SINGLE else records.starts.shape, form)
         if self.is_fixed:
             return features, {}, {}
-        lists = {(field.key, field.size): parsed for field, parsed in zip(self._listed, columns.lists)}
+        lists = {(field.key, field.size): parsed for field, parsed in zip(self.listed, columns.lists)}
         for key, feature in self._others.items():
             features[key] = self._from_lists(key, feature, lists, VARYING, defaults.get(key), names, form)
         steps = {
@@ -205,17 +226,16 @@ class Plan:
         return features, steps, {key: value.reshape(records.starts.shape) for key, value in lengths.items()}
 
     def _add_fixed(self, features: dict[str, Any], columns: Columns, outer: tuple[int, ...], form: int) -> None:
-        used = dict.fromkeys(columns.fixed, 0)
-        for kind, shape, keys in self._groups:
+        count = math.prod(outer)
+        for kind, shape, keys, start in self.groups:
             sizes = (len(keys), *outer, *shape)
-            start = used[kind]
-            used[kind] += math.prod(sizes)
+            span = slice(start * count, start * count + math.prod(sizes))
             values: Any
             if kind == BYTES:
-                block = columns.fixed[kind].select(slice(start, used[kind])).reshape(sizes)
+                block = columns.fixed[kind].select(span).reshape(sizes)
                 values = map(block.select, range(len(keys)))
             else:
-                values = torch.from_numpy(columns.fixed[kind][start : used[kind]].reshape(sizes)).unbind()
+                values = torch.from_numpy(columns.fixed[kind][span].reshape(sizes)).unbind()
             features.update(zip(keys, map(Stacked, values) if form == CHUNK else values))
 
     def _fill_in(self, columns: Columns, defaults: Mapping[str, Any], names: Sequence[bytes]) -> None:

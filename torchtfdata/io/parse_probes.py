@@ -34,7 +34,9 @@ def _feature(key: str, feature: Any, outer: list[int], in_steps: bool = False) -
         return _ragged(feature, [*outer, *[None] * (1 + in_steps), *lengths])
     inner = [probe_size()] * (1 + in_steps) if isinstance(feature, VarLenFeature) else as_ints(feature.size)
     shape = [*outer, *inner]
-    indices = torch.ones(shape if isinstance(feature, VarLenFeature) else [min(n, probe_size()) for n in shape]).nonzero()
+    indices = torch.ones(
+        shape if isinstance(feature, VarLenFeature) else [min(n, probe_size()) for n in shape]
+    ).nonzero()
     return SparseTensor.unchecked(indices, placeholder(feature.dtype, [len(indices)]), torch.tensor(shape))
 
 

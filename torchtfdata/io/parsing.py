@@ -7,8 +7,10 @@ from typing import Any
 
 from torchtfdata.io.parse_plan import BATCH, CHUNK, SINGLE, Plan, plan_for
 from torchtfdata.io.parse_probes import made_up
+from torchtfdata.io.parse_shortcut import parse_one
 from torchtfdata.io.string_input import strings
 from torchtfdata.values import dtypes
+from torchtfdata.values.call import probe_size
 from torchtfdata.values.columns import Column, Stacked
 from torchtfdata.values.convert import convert
 from torchtfdata.values.dispatch import chunk_rule, op, probe_rule
@@ -67,6 +69,10 @@ def _run(serialized: Any, features: Features, steps: Features | None, names: Any
     if not features and not steps:
         raise ValueError("parsing needs at least one feature")
     plan = plan_for(features, steps)
+    if isinstance(serialized, bytes) and plan.has_shortcut and names is None and not probe_size():
+        parsed = parse_one(serialized, plan)
+        if parsed is not None:
+            return (parsed,)
     late_defaults = {key: features[key].default_value for key in plan.late_defaults}
     return parse(serialized, plan, late_defaults, names, scalar, parts)
 

@@ -50,7 +50,9 @@ def serialize_many_sparse(sp_input: Any, out_type: Any = dtypes.string, name: st
 
 
 @op(vmap=False)
-def deserialize_many_sparse(serialized_sparse: Any, dtype: Any, rank: int | None = None, name: str | None = None) -> Any:
+def deserialize_many_sparse(
+    serialized_sparse: Any, dtype: Any, rank: int | None = None, name: str | None = None
+) -> Any:
     """Stacks serialized sparse tensors of one rank. Each axis is as long as the longest of theirs."""
     serialized = strings(serialized_sparse, "serialized_sparse")
     if serialized.shape[-1:] != [3] or not serialized.numel():

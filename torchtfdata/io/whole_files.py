@@ -42,7 +42,9 @@ def matching_files(pattern: Any, name: str | None = None) -> Any:
     patterns = strings(pattern, "pattern")
     if patterns.ndim > 1:
         raise InvalidArgumentError(f"expected one pattern or a vector of them, but got shape {list(patterns.shape)}")
-    return StringArray.from_list(sorted(os.fsencode(path) for item in patterns.flat_list() for path in files.glob(item)))
+    return StringArray.from_list(
+        sorted(os.fsencode(path) for item in patterns.flat_list() for path in files.glob(item))
+    )
 
 
 def match_filenames_once(pattern: Any, name: str | None = None) -> Any:
