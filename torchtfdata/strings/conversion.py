@@ -98,6 +98,8 @@ def as_string(
     digits = f".{precision}" if precision >= 0 and (fractional or width > 0) else ""
     template = f"%{flag}{width if width > 0 else ''}{digits}{letter}".encode()
     items = values.reshape((-1,)).tolist()
+    if dtype is dtypes.bfloat16:  # Torch sets the sign of every NaN that it narrows to this type.
+        items = [math.nan if math.isnan(item) else item for item in items]
     if dtype.is_bool:
         texts = [b"true" if item else b"false" for item in items]
     elif dtype.is_complex:

@@ -236,7 +236,7 @@ def ngrams(
         sequences = [[b"1"] * (probe_size() + max(widths)) for _ in sequences]
     flat, counts = chained(list(map(of_sequence, sequences)))
     if not isinstance(data, RaggedTensor):
-        return flat.reshape((*strings_of(data).shape[:-1], int(counts.max(initial=0))))
+        return flat.reshape((*strings_of(data).shape[:-1], int(counts[0]) if len(counts) else 1))
     return assemble(Layout(flat, (*texts.levels[:-1], rows_of(counts)), texts.splits_dtype))
 
 

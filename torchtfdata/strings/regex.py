@@ -43,12 +43,17 @@ def regex_replace(input: Any, pattern: Any, rewrite: Any, replace_global: bool =
     >>> tf.strings.regex_replace("Hi, you!", r"([[:punct:]])", r" \1").numpy()
     b'Hi , you !'
     """
-    regex = compiled(one_string(pattern, "pattern"))
+    pattern = one_string(pattern, "pattern")
+    regex, twin = compiled(pattern), _ascii_twin(pattern)
     parts, highest_group, well_formed = _template(one_string(rewrite, "rewrite"))
     if highest_group > regex.groups or not (well_formed or replace_global):
         return strings_of(input)
 
+    twin_rewrite = b"".join(x.replace(b"\\", b"\\\\") if type(x) is bytes else b"\\g<%d>" % x for x in parts)
+
     def replaced(text: bytes) -> bytes:
+        if twin is not None and text.isascii():
+            return twin.sub(twin_rewrite, text, count=not replace_global)
         pieces, done = [], 0
         for match, start, end in _matches(regex, text):
             pieces.append(text[done:start])
@@ -59,6 +64,24 @@ def regex_replace(input: Any, pattern: Any, rewrite: Any, replace_global: bool =
         return b"".join([*pieces, text[done:]])
 
     return map_strings(replaced, input)
+
+
+_LITERAL = re.compile(rb"[^][\\.*+?(){}|^$]+")
+_ONE_CLASS = re.compile(rb"(\()?(\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]\\])*\]|\\[dswDSW]|\\[pP]\{\w+\})(\+?)(?(1)\))")
+
+
+@functools.lru_cache(maxsize=256)
+def _ascii_twin(pattern: bytes) -> re.Pattern[bytes] | None:
+    """For a literal or one character class, a pattern of Python's that finds the same in ASCII text.
+
+    RE2's binding runs Python code for each match, which makes cleaning text of punctuation several times slower.
+    """
+    if _LITERAL.fullmatch(pattern):
+        return re.compile(re.escape(pattern))
+    if not (found := _ONE_CLASS.fullmatch(pattern)):
+        return None
+    members = b"".join(b"\\x%02x" % byte for byte in range(128) if compiled(found[2]).fullmatch(bytes([byte])))
+    return re.compile((b"([%s]%s)" if found[1] else b"[%s]%s") % (members, found[3])) if members else None
 
 
 @functools.lru_cache(maxsize=256)

@@ -231,7 +231,7 @@ def unicode_transcode(
     if probe_size():
         return texts
     found = _decode(texts, input_encoding, errors, replacement_char, replace_control_characters)
-    if errors == "strict" and replace_control_characters:
-        if (_decode(texts, input_encoding, errors, replacement_char, False).codes < 0x20).any():
-            raise InvalidArgumentError("a string holds a control character")
+    refuse_controls = errors == "strict" and replace_control_characters
+    if refuse_controls and (_decode(texts, input_encoding, errors, replacement_char, False).codes < 0x20).any():
+        raise InvalidArgumentError("a string holds a control character")
     return _encode(found.codes, found.counts, output_encoding, errors, replacement_char).reshape(texts.shape)

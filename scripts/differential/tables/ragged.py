@@ -95,7 +95,8 @@ def arithmetic(g):
     outline = Outline(g)
     column = [outline.nrows, *[1] * (outline.rank - 1)]
     others = outline.tensor("int32"), g.tensor(column, "int32"), g.tensor(g.broadcastable(outline.inner), "int32")
-    operands = [outline.tensor("int32"), g.pick(*others, Outline(g).tensor("int32"))]
+    unrelated = Outline(g, len(outline.levels), outline.inner, shortest=1).tensor("int32")
+    operands = [outline.tensor("int32"), g.pick(*others, unrelated)]
     return "=" + g.pick(" - ", " * ", " > ").join(g.sample(operands, 2))
 
 

@@ -103,7 +103,9 @@ SPARSE = {
     "segment_mean": segments,
     "segment_sqrt_n": segments,
     "segment_sum": segments,
-    "slice": on_sparse(lambda g, shape, dtype: f"{[g.randint(0, 2) for _ in shape]}, {[g.randint(0, 4) for _ in shape]}"),
+    "slice": on_sparse(
+        lambda g, shape, dtype: f"{[g.randint(0, 2) for _ in shape]}, {[g.randint(0, 4) for _ in shape]}"
+    ),
     "softmax": lambda g: g.sparse(g.shape(2), "float32"),
     "sparse_dense_matmul": matmul,
     "split": on_sparse(lambda g, shape, dtype: f"{g.randint(1, 3)}, {g.axis(len(shape))}"),

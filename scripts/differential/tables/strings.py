@@ -46,7 +46,9 @@ def buckets(g):
 
 
 def code_points(g):
-    return texts(g, lambda g: g.pick(97, 32, 233, 0x3B1, 21335, 128512, 0xFFFF, g.pick(98, -1, 0xD800, 0x110000)), "int32")
+    return texts(
+        g, lambda g: g.pick(97, 32, 233, 0x3B1, 21335, 128512, 0xFFFF, g.pick(98, -1, 0xD800, 0x110000)), "int32"
+    )
 
 
 def join(g):
@@ -121,36 +123,47 @@ def separator(g):
 STRINGS = {
     "as_string": as_string,
     "bytes_split": texts,
-    "format": lambda g: f"'<{{}}>', [{g.pick(texts(g), g.tensor(None, (*INTEGERS, *FLOATS)))}], summarize={g.pick(-1, 1, 3)}",
+    "format": lambda g: (
+        f"'<{{}}>', [{g.pick(texts(g), g.tensor(None, (*INTEGERS, *FLOATS)))}], summarize={g.pick(-1, 1, 3)}"
+    ),
     "join": join,
     "length": lambda g: texts(g) + g.keywords(unit="'UTF8_CHAR'"),
     "lower": lambda g: texts(g) + g.keywords(encoding="'utf-8'"),
     "upper": lambda g: texts(g) + g.keywords(encoding="'utf-8'"),
-    "ngrams": lambda g: f"{texts(g)}, {g.pick(1, 2, 3, [1, 2], [4, 2])}"
-    + g.pick("", ", pad_values=('<', '>')", ", pad_values='p', padding_width=1")
-    + g.keywords(separator="'_'", preserve_short_sequences=True),
-    "reduce_join": lambda g: texts(g)
-    + g.keywords(axis=g.pick(0, 1, -1, [0, 1], [1, 0], []), keepdims=True, separator="'-'"),
+    "ngrams": lambda g: (
+        f"{texts(g)}, {g.pick(1, 2, 3, [1, 2], [4, 2])}"
+        + g.pick("", ", pad_values=('<', '>')", ", pad_values='p', padding_width=1")
+        + g.keywords(separator="'_'", preserve_short_sequences=True)
+    ),
+    "reduce_join": lambda g: (
+        texts(g) + g.keywords(axis=g.pick(0, 1, -1, [0, 1], [1, 0], []), keepdims=True, separator="'-'")
+    ),
     "regex_full_match": lambda g: f"{texts(g)}, {g.choice(PATTERNS)!r}",
-    "regex_replace": lambda g: f"{texts(g)}, {g.choice(PATTERNS)!r}, "
-    + repr(g.pick("", "-", r"<\0\\>", r" \1", r"\2\1", r"x\q"))
-    + g.keywords(replace_global=False),
+    "regex_replace": lambda g: (
+        f"{texts(g)}, {g.choice(PATTERNS)!r}, "
+        + repr(g.pick("", "-", r"<\0\\>", r" \1", r"\2\1", r"x\q"))
+        + g.keywords(replace_global=False)
+    ),
     "split": lambda g: texts(g) + g.keywords(sep=separator(g), maxsplit=g.randint(0, 3)),
     "strip": texts,
     "substr": substr,
     "to_hash_bucket": lambda g: f"{long_texts(g)}, {buckets(g)}",
     "to_hash_bucket_fast": lambda g: f"{long_texts(g)}, {buckets(g)}",
     "to_hash_bucket_strong": lambda g: f"{long_texts(g)}, {buckets(g)}, {[g.randint(-9, 2**62) for _ in range(2)]}",
-    "to_number": lambda g: f"{g.pick(repr(g.choice(NUMERALS)), texts(g, lambda g: g.choice(NUMERALS[:4])))}, "
-    + g.dtype(("float32", "float64", "int32", "int64", "uint32", "uint64")),
+    "to_number": lambda g: (
+        f"{g.pick(repr(g.choice(NUMERALS)), texts(g, lambda g: g.choice(NUMERALS[:4])))}, "
+        + g.dtype(("float32", "float64", "int32", "int64", "uint32", "uint64"))
+    ),
     "unicode_decode": decoding_with_controls,
     "unicode_decode_with_offsets": decoding_with_controls,
     "unicode_encode": lambda g: f"{code_points(g)}, {g.choice(ENCODINGS)}" + g.keywords(errors=g.choice(ERRORS)),
     "unicode_script": code_points,
     "unicode_split": decoding,
     "unicode_split_with_offsets": decoding,
-    "unicode_transcode": lambda g: f"{texts(g)}, {g.pick(*ENCODINGS, repr('latin1'))}, {g.choice(ENCODINGS)}"
-    + g.keywords(errors=g.choice(ERRORS), replace_control_characters=True),
+    "unicode_transcode": lambda g: (
+        f"{texts(g)}, {g.pick(*ENCODINGS, repr('latin1'))}, {g.choice(ENCODINGS)}"
+        + g.keywords(errors=g.choice(ERRORS), replace_control_characters=True)
+    ),
     "unsorted_segment_join": segment_join,
 }
 TABLE = {f"strings.{name}": arguments for name, arguments in STRINGS.items()} | {
