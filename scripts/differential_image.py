@@ -98,11 +98,9 @@ def jpeg_calls():
         whole = saved(photo(70, 40), "JPEG", quality=90, **kind)
         middle = len(whole) * 2 // 3
         damaged = [whole[:end] for end in (2, 100, 700, middle, -200, -2, -1)] + [whole + b"trailing bytes"]
-        damaged += [
-            whole[:middle] + b"\xff\xd9",
-            whole[:20] + b"junk" + whole[20:],
-            whole[:middle] + whole[middle + 9 :],
-        ]
+        damaged += [whole[:20] + b"junk" + whole[20:], whole[:11] + b"\2" + whole[12:]]
+        if "progressive" not in kind:  # How missing detail is smoothed over depends on libjpeg's version.
+            damaged += [whole[:middle] + b"\xff\xd9", whole[:middle] + whole[middle + 9 :]]
         for data in damaged:
             # Told to recover a file that is cut within a header, TensorFlow may never return.
             recover = len(data) > 650 and "progressive" not in kind
@@ -196,7 +194,7 @@ def pixel_calls():
         "adjust_saturation": [(0.0,), (0.5,), (4,), (-1.0,)],
         "adjust_hue": [(0.3,), (-0.9,), (1.5,)],
         "adjust_gamma": [(), (0.5, 2), (0,), (-1,)],
-        "random_crop": [([9, 9, 9],), ([2, 2],)],
+        "random_crop": [([9, 9, 9],), ([9, 9],)],
         "random_brightness": [(0,), (-1,)],
         "random_hue": [(0,), (0.6,)],
     }
@@ -308,12 +306,12 @@ def known_difference(name, arguments, options):
     first, dtype = arguments[0], getattr(arguments[0], "dtype", None)
     if isinstance(first, bytes):
         lenient_webp = first.startswith(b"RIFF") and (options.get("dtype", "uint8") != "uint8" or b"ANIM" in first)
-        cut_gif = first.startswith(b"GIF") and not first.endswith((b"\0;", b"\0"))
+        cut_gif = first.startswith(b"GIF") and not first.endswith(b"\0;")
         cut_jpeg = options.get("try_recover_truncated") and b"\xff\xd9" not in first
         deep_luma = first[24:25] == b"\x10" and options.get("channels") == 1 and (b"gAMA" in first or b"sRGB" in first)
         return lenient_webp or cut_gif or cut_jpeg or deep_luma
     if name == "convert_image_dtype":  # TensorFlow overflows even when told to saturate.
-        return dtype.kind == "f" and (
+        return (dtype.kind == "f" or arguments[1] == "uint64") and (
             arguments[1].endswith("int64") or (dtype == "float16" and "int32" in arguments[1])
         )
     if name.startswith("adjust"):

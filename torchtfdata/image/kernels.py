@@ -48,12 +48,14 @@ def _run(name: str, images: torch.Tensor, out: torch.Tensor, *arguments: Any) ->
 
 def _empty(images: torch.Tensor, height: int, width: int, dtype: torch.dtype | None = None) -> torch.Tensor:
     *lead, _, _, channels = images.shape
-    return images.new_empty((*lead, height, width, channels), dtype=dtype)
+    return torch.empty(*lead, height, width, channels, dtype=dtype or images.dtype, device="cpu")
 
 
 def _packed(amounts: Any, dtype: Any, images: torch.Tensor) -> bytes:
     """An entry for each picture."""
     amounts = np.asarray(amounts, dtype)
+    if images.ndim == 3:
+        return amounts.tobytes()
     return amounts.repeat(math.prod(images.shape[:-3]) // amounts.size).tobytes()
 
 

@@ -5,6 +5,7 @@ As in TensorFlow, the JPEG, PNG and GIF decoders go by the contents, so each rea
 
 from __future__ import annotations
 
+import functools
 import importlib
 import math
 from collections.abc import Sequence
@@ -15,8 +16,9 @@ import torch
 
 from torchtfdata.formats.pictures.levels import rescaled
 from torchtfdata.values import dtypes
+from torchtfdata.values.columns import Stacked
 from torchtfdata.values.convert import as_bytes, as_int, as_ints, convert, placeholder
-from torchtfdata.values.dispatch import op, probe_rule
+from torchtfdata.values.dispatch import chunk_rule, op, probe_rule
 from torchtfdata.values.errors import InvalidArgumentError, UnimplementedError
 from torchtfdata.values.strings import StringArray
 
@@ -30,6 +32,7 @@ _STARTS = {"jpeg": _JPEG_START, "png": b"\x89PNG\r\n\x1a\n", "gif": b"GIF8", "bm
 _JPEG_XL_STARTS = (b"\xff\x0a", b"\0\0\0\x0cJXL ")
 
 
+@functools.cache
 def _codec(kind: str) -> Any:
     """Imported on first use, along with its library."""
     return importlib.import_module(f"torchtfdata.formats.pictures.{kind}")
@@ -278,6 +281,31 @@ def encode_png(image: Any, compression: int = -1, name: str | None = None) -> An
     return StringArray.from_list(
         [_codec("png").encode(pixels[at], as_int(compression)) for at in np.ndindex(lead)], lead
     )
+
+
+@chunk_rule(decode_jpeg)
+def _decode_jpegs(
+    contents: Any, channels: Any = 0, *others: Any, fancy_upscaling: Any = True, dct_method: Any = "", **rest: Any
+) -> Any:
+    """Saves stacking the pictures where they have one size."""
+    usual = not (others or rest) and type(channels) is int and type(fancy_upscaling) is bool and type(dct_method) is str
+    if (
+        not usual
+        or type(contents) is not Stacked
+        or type(contents.values) is not StringArray
+        or contents.values.ndim != 1
+    ):
+        return NotImplemented
+    fast_dct = _jpeg_options(1, fancy_upscaling, False, 1, dct_method)["fast_dct"]
+    pixels = _codec("jpeg").decode_alike(contents.values.views(), channels, fancy_upscaling, fast_dct)
+    return NotImplemented if pixels is None else Stacked(torch.from_numpy(pixels))
+
+
+@chunk_rule(decode_image)
+def _decode_if_jpegs(
+    contents: Any, channels: Any = None, *others: Any, expand_animations: Any = True, **rest: Any
+) -> Any:
+    return _decode_jpegs(contents, 0 if channels is None else channels, *others, **rest)
 
 
 @probe_rule(decode_jpeg, decode_bmp)

@@ -8,7 +8,7 @@
 
 #if defined(__GNUC__) && !defined(__clang__)
 /* Fused multiply-adds would round differently from TensorFlow. */
-#pragma GCC optimize("O3", "no-trapping-math", "fp-contract=off")
+#pragma GCC optimize("O3", "unroll-loops", "no-trapping-math", "fp-contract=off")
 #endif
 
 #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
@@ -84,8 +84,16 @@ static PyObject *window(PyObject *self, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+static inline void mirror_pixels(const char *restrict in, char *restrict out, Size width, Size bytes) {
+    /* Four channels move in one instruction. The next pixel overwrites the spare one, so the ends go alone. */
+    const Size spare = bytes == 3 || bytes == 12 ? bytes / 3 : 0, last = width - 1;
+    memcpy(out, in + last * bytes, bytes);
+    for (Size x = 1; x < last; x++) memcpy(out + x * bytes, in + (last - x) * bytes, bytes + spare);
+    memcpy(out + last * bytes, in, bytes);
+}
+
 static void mirror_row(const char *in, char *out, Size width, Size pixel) {
-    FOR_PIXEL_SIZE(pixel, for (Size x = 0; x < width; x++) memcpy(out + x * bytes, in + (width - 1 - x) * bytes, bytes))
+    FOR_PIXEL_SIZE(pixel, mirror_pixels(in, out, width, bytes))
 }
 
 /* flip(pictures, out, sideways, chosen): `chosen` has a byte per picture; the others are copied as they are. */

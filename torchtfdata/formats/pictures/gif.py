@@ -43,7 +43,9 @@ def _after_blocks(data: bytes, at: int) -> int:
 def _frames(data: bytes) -> Iterator[_Frame]:
     shared = _palette(data, data[10], 13)
     at, transparent = 13 + len(shared), -1
-    while at != len(data) and data[at] != _TRAILER:
+    after_frame = False  # A file may end there without its trailer.
+    while not (after_frame and at == len(data)) and data[at] != _TRAILER:
+        after_frame = data[at] == _FRAME
         if data[at] == _EXTENSION:
             if data[at + 1] == _CONTROL:
                 transparent = data[at + 6] if data[at + 3] & 1 else -1
@@ -81,7 +83,9 @@ def decode(data: bytes, first_only: bool = False) -> np.ndarray:
     try:
         frames = list(_frames(data))
     except (IndexError, struct.error):
-        raise InvalidArgumentError(f"the GIF data is cut short: its {len(data)} bytes end within a block") from None
+        raise InvalidArgumentError(
+            f"the GIF data is cut short: its {len(data)} bytes end before a frame does"
+        ) from None
     height, width = (
         max((frame.height for frame in frames), default=0),
         max((frame.width for frame in frames), default=0),

@@ -1,0 +1,97 @@
+"""Broken, cut and oversized picture files."""
+
+import io
+import struct
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import torchtfdata as tf
+
+KINDS = ("JPEG", "PNG", "GIF", "BMP", "WEBP")
+
+
+def saved(kind, **options):
+    out = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 24, 3), np.uint8)).save(out, kind, **options)
+    return out.getvalue()
+
+
+def patched(data, at, replacement):
+    return data[:at] + replacement + data[at + len(replacement) :]
+
+
+def oversized(kind):
+    data = saved(kind, lossless=True)
+    if kind == "JPEG":
+        return patched(data, data.index(b"\xff\xc0") + 5, struct.pack(">HH", 60000, 60000))
+    if kind == "PNG":
+        data = patched(data, 16, struct.pack(">II", 60000, 60000))
+        return patched(data, 29, struct.pack(">I", zlib.crc32(data[12:29])))
+    if kind == "GIF":
+        return patched(data, data.index(struct.pack("<B4H", 0x2C, 0, 0, 24, 20)) + 5, struct.pack("<HH", 60000, 60000))
+    return (
+        patched(data, 18, struct.pack("<ii", 60000, 60000)) if kind == "BMP" else patched(data, 21, b"\xff\xff\xff\x0f")
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_header_above_the_pixel_limit_is_refused(kind):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="the limit is 178,956,970 pixels"):
+        tf.io.decode_image(oversized(kind))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_cut_file_is_named_as_such(kind):
+    data = saved(kind)
+    for end in (14, 40, len(data) // 2, len(data) - 30):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=f"(?i){kind}.*cut short"):
+            tf.io.decode_image(data[:end])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_changed_bytes_give_a_picture_or_an_invalid_argument(kind):
+    data, random, refused = saved(kind), np.random.default_rng(1), 0
+    for at in [*range(40), *random.integers(0, len(data), 150).tolist(), *random.integers(140, 200, 60).tolist()]:
+        try:
+            assert tf.io.decode_image(patched(data, at, random.bytes(1)), 3, expand_animations=False).shape[-1] == 3
+        except tf.errors.InvalidArgumentError:
+            refused += 1
+    assert refused
+
+
+def test_png_checksum_is_verified():
+    data = saved("PNG")
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"IDAT.*checksum"):
+        tf.io.decode_png(patched(data, 100, bytes([data[100] ^ 1])))
+
+
+def test_cut_jpeg_can_be_recovered():
+    data = saved("JPEG", subsampling=0)
+    recovered = tf.io.decode_jpeg(data[: len(data) * 3 // 4], try_recover_truncated=True).numpy()
+    assert np.array_equal(recovered[:8], tf.io.decode_jpeg(data).numpy()[:8])
+    assert (recovered[-1, -1] == 128).all()
+
+
+def test_jpeg_with_unusual_sampling_factors_is_read():
+    data = saved("JPEG")
+    data = patched(data, data.index(b"\xff\xc0") + 11, b"\x31")
+    assert np.array_equal(tf.io.decode_jpeg(data, dct_method="INTEGER_ACCURATE"), Image.open(io.BytesIO(data)))
+
+
+def test_other_contents_are_quoted():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="starts with b'<html>"):
+        tf.io.decode_jpeg(b"<html>404</html>")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="decode before batching"):
+        tf.io.decode_jpeg([saved("JPEG")] * 2)
+    with pytest.raises(tf.errors.UnimplementedError, match="JPEG XL"):
+        tf.io.decode_image(b"\xff\x0a" + bytes(20))
+
+
+def test_codec_libraries_load_on_first_use():
+    code = "import sys, torchtfdata.image; sys.exit('PIL' in sys.modules or 'simplejpeg' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
