@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.values.arithmetic import NUMBERS, checked
+from torchtfdata.values.arithmetic import BOOLS, NUMBERS, checked
 from torchtfdata.values.convert import as_int, as_ints, concatenate, convert, convert_all, rearrange
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.strings import StringArray
 from torchtfdata.values.unsigned import signed
 
 
@@ -124,7 +123,7 @@ def tensor_diag_part(input: Any, name: str | None = None) -> Any:
     """The inverse of `tensor_diag`."""
     x = checked(input, NUMBERS)
     half = x.shape[: x.ndim // 2]
-    if not half or x.shape != half + half:
+    if x.shape != half + half:
         raise InvalidArgumentError(f"the shape's two halves must be equal, but it is {list(x.shape)}")
     return x.reshape(half.numel(), half.numel()).diagonal().reshape(half).contiguous()
 
@@ -132,17 +131,11 @@ def tensor_diag_part(input: Any, name: str | None = None) -> Any:
 @op
 def band_part(input: Any, num_lower: Any, num_upper: Any, name: str | None = None) -> Any:
     """Zeroes all but `num_lower` diagonals below the main one and `num_upper` above; a negative number keeps all."""
-    x, below, above = matrices(input), as_int(num_lower), as_int(num_upper)
+    x, below, above = checked(matrices(input), BOOLS + NUMBERS), as_int(num_lower), as_int(num_upper)
     rows, columns = x.shape[-2:]
     if below > rows or above > columns:
         raise InvalidArgumentError(f"a {rows}x{columns} matrix has no band of {below} below and {above} above")
-
-    def cut(tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.triu(-rows if below < 0 else -below).tril(columns if above < 0 else above)
-
-    if isinstance(x, StringArray):
-        return StringArray(x.data, x.starts, cut(convert(x.lengths)).numpy())
-    return rearrange(x, cut)
+    return rearrange(x, lambda m: m.triu(-rows if below < 0 else -below).tril(columns if above < 0 else above))
 
 
 @op

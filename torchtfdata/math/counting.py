@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from torchtfdata.math import grouping
-from torchtfdata.values.arithmetic import NUMBERS, REALS, checked, matching
+from torchtfdata.values.arithmetic import NUMBERS, REALS, checked
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.convert import as_int, convert
 from torchtfdata.values.dispatch import op
@@ -98,37 +98,3 @@ def confusion_matrix(
         raise ValueError(f"weights has shape {list(terms.shape)}, but predictions {list(rows.shape)}")
     terms = terms.to(rows.device, torch_dtype(dtype))
     return grouping.combine_rows("sum", terms, rows * size + columns, size * size).reshape(size, size)
-
-
-def _bin_limits(values: Any, value_range: Any, nbins: int, error: type[Exception]) -> tuple[Any, Any, Any]:
-    x, limits = matching(convert(values), value_range, REALS)
-    if nbins < 1:
-        raise error(f"nbins must be positive, but is {nbins}")
-    if limits.shape != (2,) or (limits.is_cpu and not limits[0] < limits[1]):
-        raise error(f"value_range must be a lower and a higher number, but is {limits.tolist()}")
-    return x, limits[0], limits[1]
-
-
-@op
-def histogram_fixed_width_bins(
-    values: Any, value_range: Any, nbins: Any = 100, dtype: Any = int32, name: str | None = None
-) -> Any:
-    """For each value, which of `nbins` equal parts of `value_range` holds it; outliers go to the end ones."""
-    x, low, high = _bin_limits(values, value_range, as_int(nbins), ValueError)
-    if not x.is_floating_point():
-        x, low, high = x.double(), low.double(), high.double()
-    return (as_int(nbins) * ((x - low) / (high - low))).floor().clamp(0, as_int(nbins) - 1).int()
-
-
-@op
-def histogram_fixed_width(
-    values: Any, value_range: Any, nbins: Any = 100, dtype: Any = int32, name: str | None = None
-) -> Any:
-    """How many values lie in each of `nbins` equal parts of `value_range`; outliers count in the end ones."""
-    count = as_int(nbins)
-    x, low, high = _bin_limits(values, value_range, count, InvalidArgumentError)
-    if x.is_cpu and x.is_floating_point() and x.isnan().any():
-        raise InvalidArgumentError("the values must not be NaN")
-    step = (high.double() - low.double()) / count
-    bins = ((x.reshape(-1).double() - low.double()) / step).clamp(0, count - 1).long()
-    return grouping.combine_rows("sum", torch.ones_like(bins, dtype=torch_dtype(dtype)), bins, count)

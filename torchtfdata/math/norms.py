@@ -59,8 +59,8 @@ def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = 
 def normalize(tensor: Any, ord: Any = "euclidean", axis: Any = None, name: str | None = None) -> Any:
     """`tensor` divided by its `norm`, and that norm with its axes kept."""
     x = convert(tensor)
-    length = norm(x, ord, axis, keepdims=True)
-    return x / convert(length), length
+    length = convert(norm(x, ord, axis, keepdims=True)).to(x.dtype)
+    return x / length, length
 
 
 @op

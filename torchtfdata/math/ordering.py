@@ -9,8 +9,8 @@ import torch
 
 from torchtfdata.math.axes import one_axis
 from torchtfdata.values.arithmetic import BOOLS, FLOATS, REALS, checked
-from torchtfdata.values.convert import as_int, rearrange
-from torchtfdata.values.dispatch import op
+from torchtfdata.values.convert import as_int, placeholder, rearrange
+from torchtfdata.values.dispatch import op, probe_rule
 from torchtfdata.values.dtypes import int32, int64, torch_dtype
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.unsigned import sortable
@@ -81,6 +81,14 @@ def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = int32, 
         raise InvalidArgumentError(f"k must lie between 0 and the last axis's size of {x.shape[-1]}, but is {k}")
     order = order[..., :k].contiguous()
     return TopKV2(rearrange(x, lambda tensor: tensor.gather(axis, order)), order.to(torch_dtype(index_type)))
+
+
+@probe_rule(top_k)
+def _probe_top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = int32, name: Any = None) -> Any:
+    """An unknown axis is made up too short for `k`."""
+    x = checked(input, REALS)
+    shape = [*x.shape[:-1], as_int(k)]
+    return TopKV2(placeholder(x.dtype, shape), torch.zeros(shape, dtype=torch_dtype(index_type)))
 
 
 @op

@@ -33,6 +33,8 @@ def reduce_dense(how: str, x: torch.Tensor, axes: list[int], keepdims: Any = Fal
     """Reduces over sorted `axes`. `how` is "mean", or one of `grouping`'s names."""
     if not axes:
         return x
+    if how == "mean" and x.is_floating_point():
+        return x.mean(axes, bool(keepdims))
     if how == "mean":
         count = math.prod(x.shape[axis] for axis in axes)
         result = _quotient(_widened(x).sum(axes), count, x.dtype)
@@ -50,10 +52,13 @@ def _widened(x: torch.Tensor) -> torch.Tensor:
 
 
 def _quotient(total: torch.Tensor, count: Any, dtype: torch.dtype) -> torch.Tensor:
-    if total.dtype is not torch.int64:
+    """The mean from a `_widened` sum. That of no floats is NaN, and that of no other numbers 0."""
+    if dtype.is_floating_point:
         return (total / count).to(dtype)
-    wide = torch.uint64 if dtype is torch.uint64 else torch.int64
     count = torch.as_tensor(count, device=total.device).clamp(min=1)
+    if dtype.is_complex:
+        return total / count
+    wide = torch.uint64 if dtype is torch.uint64 else torch.int64
     return arithmetic.truncate_divide_integers(total.to(wide), count.to(wide)).to(dtype)
 
 
@@ -139,7 +144,7 @@ def reduce_variance(input_tensor: Any, axis: Any = None, keepdims: Any = False, 
     """The mean squared distance from the mean, with no correction for sample size."""
     if isinstance(input_tensor, RaggedTensor):
         mean = reduce_mean(input_tensor, axis, keepdims)
-        variance = reduce_mean(input_tensor * input_tensor, axis, keepdims) - mean * mean
+        variance = reduce_mean(arithmetic.multiply(input_tensor, input_tensor), axis, keepdims) - mean * mean
         return (variance + abs(variance)) / 2  # Rounding can leave it just below zero.
     x = checked(input_tensor, INEXACT)
     axes = several_axes(axis, x.ndim)

@@ -61,7 +61,8 @@ def igammac(a: Any, x: Any, name: str | None = None) -> Any:
 @op(elementwise=True)
 def zeta(x: Any, q: Any, name: str | None = None) -> Any:
     """Hurwitz's zeta function: the sum of `(q + k) ** -x` over k = 0, 1, ..."""
-    return torch.special.zeta(*map(full_precision, matching(x, q, FLOATS)))
+    x, q = map(full_precision, matching(x, q, FLOATS))
+    return torch.where((q <= 0) & (q == q.floor()) & (x % 2 != 0) & (x != 1), math.nan, torch.special.zeta(x, q))
 
 
 @op(elementwise=True)

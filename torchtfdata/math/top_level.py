@@ -1,6 +1,5 @@
 """The mathematical functions that stand at the top of the `tf` namespace."""
 
-from torchtfdata.math.counting import histogram_fixed_width, histogram_fixed_width_bins
 from torchtfdata.math.cumulative import cumsum
 from torchtfdata.math.elementwise import (
     acos,
@@ -69,9 +68,9 @@ from torchtfdata.values.arithmetic import power as pow
 __all__ = [
     "abs", "acos", "acosh", "add", "add_n", "argmax", "argmin", "argsort", "asin", "asinh", "atan", "atan2", "atanh",
     "clip_by_global_norm", "clip_by_norm", "clip_by_value", "complex", "cos", "cosh", "cumsum", "divide", "einsum",
-    "equal", "exp", "floor", "greater", "greater_equal", "histogram_fixed_width", "histogram_fixed_width_bins", "less",
-    "less_equal", "logical_and", "logical_not", "logical_or", "matmul", "maximum", "minimum", "multiply", "negative",
-    "norm", "not_equal", "pow", "realdiv", "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean",
-    "reduce_min", "reduce_prod", "reduce_sum", "round", "scalar_mul", "sigmoid", "sign", "sin", "sinh", "sort", "sqrt",
-    "square", "subtract", "tan", "tanh", "tensordot", "truediv", "truncatediv", "truncatemod",
+    "equal", "exp", "floor", "greater", "greater_equal", "less", "less_equal", "logical_and", "logical_not",
+    "logical_or", "matmul", "maximum", "minimum", "multiply", "negative", "norm", "not_equal", "pow", "realdiv",
+    "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod",
+    "reduce_sum", "round", "scalar_mul", "sigmoid", "sign", "sin", "sinh", "sort", "sqrt", "square", "subtract", "tan",
+    "tanh", "tensordot", "truediv", "truncatediv", "truncatemod",
 ]  # fmt: skip

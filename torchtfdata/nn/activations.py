@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from torchtfdata.math.axes import one_axis
 from torchtfdata.values.arithmetic import FLOATS, KINDS, REALS, checked, matching
+from torchtfdata.values.convert import convert
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.unsigned import ordinal
 
@@ -31,7 +32,7 @@ def leaky_relu(features: Any, alpha: Any = 0.2, name: str | None = None) -> Any:
     """`features` where positive, else `alpha * features`. Integers give float32."""
     x = checked(features, REALS)
     x = x if x.is_floating_point() else x.float()
-    return torch.where(x > 0, x, torch.mul(*matching(x, alpha)))
+    return torch.where(x > 0, x, x * convert(alpha).float().to(x))
 
 
 @op(elementwise=True)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from torchtfdata.math.axes import several_axes
-from torchtfdata.math.reductions import reduce_dense
+from torchtfdata.math.reductions import reduce_dense, squared_magnitude
 from torchtfdata.nn import geometry
 from torchtfdata.values.arithmetic import FLOATS, NUMBERS, add, checked, matching, multiply, subtract
 from torchtfdata.values.convert import as_int, convert
@@ -18,10 +18,10 @@ from torchtfdata.values.errors import InvalidArgumentError
 @op
 def moments(x: Any, axes: Any, shift: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
     """The mean and the variance over `axes`. `shift` has no effect, as in TensorFlow."""
-    x = checked(x, "if")
+    x = checked(x, "ifc")
     axes, terms = several_axes(axes, x.ndim), x.float() if x.dtype is torch.float16 else x
     mean = reduce_dense("mean", terms, axes, True)
-    variance = reduce_dense("mean", (terms - mean).square(), axes, keepdims)
+    variance = reduce_dense("mean", squared_magnitude(terms - mean), axes, keepdims)
     return mean.reshape(variance.shape).to(x.dtype), variance.to(x.dtype)
 
 

@@ -125,6 +125,8 @@ class Binary:
         kinds = self.kinds + "S" * (self.on_strings is not None)
 
         def apply(x: Any, y: Any, name: str | None = None) -> Any:
+            if type(y) in (int, float) and isinstance(x, torch.Tensor):
+                y = scalar(y, x.dtype)
             return self.compute(*matching(x, y, kinds))
 
         return op(elementwise=True)(named(apply, name, module, doc))
@@ -184,8 +186,11 @@ def remainder(kernel: Kernel, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 
 
 def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    # TensorFlow floors the rounded quotient: 1.0 // 0.1 is 10, where Python and torch say 9.
-    return torch.div(x, y).floor() if x.is_floating_point() else _floor_divide_integers(x, y)
+    """TensorFlow floors the rounded quotient: 1.0 // 0.1 is 10, where Python and torch say 9."""
+    if not x.is_floating_point():
+        return _floor_divide_integers(x, y)
+    # A GPU multiplies by the reciprocal of a divisor on the CPU, which can fall just short of a whole number.
+    return torch.div(x, y.to(x.device) if y.is_cpu else y).floor()
 
 
 def _power(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:

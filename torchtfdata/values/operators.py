@@ -95,6 +95,8 @@ def _with_shortcut(general: Method, binary: Binary, reflected: bool = False) -> 
             operand = other
         elif (kind is int or kind is float) and dtype is not torch.bool:
             operand = scalar(other, dtype)
+            if kind is float and operand.dtype is not dtype:  # Integers meet a float.
+                self, dtype = self.to(operand.dtype), operand.dtype  # type: ignore[assignment]
         else:
             return general(self, other)
         if operand.dtype is dtype:

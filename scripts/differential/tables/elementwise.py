@@ -83,4 +83,5 @@ TABLE = {
     **{f"x {sign} y": operator(sign, (*INTEGERS, "bool", "bool")) for sign in "&|^"},
     **{f"{sign}x": lambda g, sign=sign: f"={sign}({g.tensor(special=True)})" for sign in ("-", "~", "abs")},
 }
-TOLERANCE = each("math.", "igamma igammac zeta polygamma lbeta digamma", 1e-4)
+# TensorFlow rounds the constants of gelu to float32.
+TOLERANCE = each("math.", "igamma igammac zeta polygamma lbeta digamma", 1e-4) | {"nn.gelu": 1e-6}

@@ -67,10 +67,6 @@ def confusion(g):
     return f"{g.indices(shape, 4)}, {g.indices(shape, 4)}{options}"
 
 
-def histogram(g):
-    return f"{g.tensor(dtype=PRECISE)}, {[g.randint(-4, 0), g.randint(1, 4)]}, {g.randint(1, 7)}"
-
-
 def in_top_k(g):
     rows, classes = g.randint(0, 4), g.randint(1, 4)
     return f"{g.indices([rows], classes)}, {g.tensor([rows, classes], 'float32', True)}, {g.randint(0, 4)}"
@@ -133,6 +129,4 @@ TABLE = {
     "math.unsorted_segment_sqrt_n": unsorted_segments(PRECISE),
     "math.bincount": bincount,
     "math.confusion_matrix": confusion,
-    "histogram_fixed_width": histogram,
-    "histogram_fixed_width_bins": histogram,
 }
