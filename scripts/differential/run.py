@@ -16,7 +16,7 @@ A *silent* difference is one where both sides return; the exit status is 1 if th
 import argparse
 import collections
 import concurrent.futures
-import importlib
+import importlib.util
 import inspect
 import json
 import os
@@ -32,6 +32,10 @@ from inputs import Inputs
 
 TABLES = pathlib.Path(__file__).parent / "tables"
 TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float64": 1e-9, "complex128": 1e-9}
+SPACES = (
+    "audio", "bitwise", "debugging", "dtypes", "image", "io", "linalg", "math", "nest", "nn", "ragged", "random",
+    "random.experimental", "sets", "signal", "sparse", "strings",
+)  # fmt: skip
 VERDICTS = {
     "silent": "both return, and the results differ",
     "we_raise": "only torchtfdata raises",
@@ -175,7 +179,7 @@ def uncovered():
     import torchtfdata as tf
 
     public = {name: getattr(tf, name) for name in tf.__all__}
-    for space in ["audio", "bitwise", "debugging", "dtypes", "image", "io", "linalg", "math", "nest", "nn", "ragged", "random", "random.experimental", "sets", "signal", "sparse", "strings"]:  # fmt: skip
+    for space in SPACES:
         if importlib.util.find_spec(f"torchtfdata.{space}"):
             module = importlib.import_module(f"torchtfdata.{space}")
             public |= {f"{space}.{name}": getattr(module, name) for name in module.__all__}

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchtfdata.values.convert import as_int, as_ints, convert, convert_all
@@ -13,8 +14,6 @@ from torchtfdata.values.dispatch import F, probe_rule
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.strings import StringArray
-
-SIGNED_TWINS = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
 
 def check(condition: Any, message: str, *values: Any) -> None:
@@ -44,6 +43,9 @@ def alike(values: Sequence[Any]) -> list[Any]:
     if len(found) > 1:
         names = sorted(as_dtype(dtype).name for dtype in found)
         raise InvalidArgumentError(f"the tensors must have one dtype, but have {' and '.join(names)}")
+    if not found and any(isinstance(value, (np.ndarray, np.generic)) for value in values[1:]):
+        first = convert(values[0])  # With no tensor among them, the first one decides.
+        return convert_all([first, *values[1:]] if first.numel() else values)
     return convert_all(values)
 
 
@@ -68,14 +70,6 @@ def within(indices: torch.Tensor, limit: Any) -> bool:
         return bool(((indices >= 0) & (indices < limit)).all())
     low, high = torch.aminmax(indices)
     return low.item() >= 0 and high.item() < limit
-
-
-def on_bits(function: Callable[..., torch.Tensor], *tensors: torch.Tensor) -> torch.Tensor:
-    """Calls a function that ignores signs, such as a selection or a sum, on tensors of one dtype."""
-    dtype = tensors[0].dtype
-    if dtype in SIGNED_TWINS:  # Torch implements few operations for these.
-        return function(*[tensor.view(SIGNED_TWINS[dtype]) for tensor in tensors]).view(dtype)
-    return function(*tensors)
 
 
 def if_rejected(*operations: Any) -> Callable[[F], F]:

@@ -59,7 +59,7 @@ def saturate_cast(value: Any, dtype: Any, name: str | None = None) -> Any:
             return torch.complex(*parts)
         value, source = value.real, source.real_dtype
     limits = target.real_dtype
-    if source.min >= limits.min and source.max <= limits.max:
+    if source.is_integer and source.min >= limits.min and source.max <= limits.max:
         return _cast(value, target)
     low, high = max(source.min, limits.min), min(source.max, limits.max)
     if source.is_floating:

@@ -50,10 +50,14 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None 
     return filled(sizes, tensor.reshape(()))
 
 
+_NOT_FOR_BOOLS = (dtypes.int8, dtypes.int16, dtypes.uint8, dtypes.uint16, dtypes.uint32)
+
+
 @op
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Any:
     """`value` as a tensor. A tensor is returned as it is, and must already have `dtype`."""
-    if dtype is None and dtype_hint is not None and (own := convert(value)).dtype is torch.bool:
+    is_narrow = dtype is None and dtype_hint is not None and dtype_hint in _NOT_FOR_BOOLS
+    if is_narrow and isinstance(value, (bool, list, tuple)) and (own := convert(value)).dtype is torch.bool:
         return own
     return convert(value, dtype, dtype_hint)
 

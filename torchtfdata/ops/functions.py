@@ -18,7 +18,7 @@ from torchtfdata.ops.shaping import ensure_shape, identity
 from torchtfdata.values import errors, nest
 from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
 from torchtfdata.values.composite import Composite, publish
-from torchtfdata.values.convert import convert, of_unknown_rank, placeholder
+from torchtfdata.values.convert import convert, is_tensor, of_unknown_rank, placeholder
 from torchtfdata.values.dispatch import has_effects, substitute
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.ragged import RaggedTensor
@@ -118,7 +118,8 @@ def _call_python(func: Callable[..., Any], inp: Any, declared: Any, as_arrays: b
     call, is_list = CURRENT.get(), isinstance(declared, (list, tuple))
     wanted = list(declared) if is_list else [] if declared is None else [declared]
     if call is None and as_arrays:  # Eager TensorFlow pays no heed to Tout here.
-        results = _returned(nest.flatten(func(*[np.array(_own_array(identity(x))) for x in inp]), lists=True))
+        arrays = [np.array(x.numpy() if is_tensor(x) else x) for x in inp]
+        results = _returned(nest.flatten(func(*arrays), lists=True))
         return results[0] if len(results) == 1 else results
     if call is not None and call.chunk:
         raise NotVectorisable("it calls a Python function through tf.py_function or tf.numpy_function")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.ops.arguments import alike, axis_in, check, if_rejected, on_bits, positions, within
+from torchtfdata.ops.arguments import alike, axis_in, check, if_rejected, positions, within
 from torchtfdata.ops.creation import zeros
 from torchtfdata.ops.shaping import rank
 from torchtfdata.values import dtypes, ragged_arrays
@@ -28,6 +28,7 @@ from torchtfdata.values.shortcuts import (
     with_same_rows,
 )
 from torchtfdata.values.strings import StringArray
+from torchtfdata.values.unsigned import modular
 
 
 def _gather_axes(value: Any, indices: torch.Tensor, axis: Any, batch_dims: int) -> tuple[int, int]:
@@ -212,7 +213,7 @@ def _where(condition: Any, x: Any, y: Any) -> Any:
         first, second = torch.arange(both.numel()).split([x.numel(), y.numel()])
         return both.take(torch.where(condition.cpu(), first.reshape(x.shape), second.reshape(y.shape)).numpy())
     device = condition.device if x.is_cpu else x.device
-    return on_bits(lambda a, b: torch.where(condition.to(device), a, b), x.to(device), y.to(device))
+    return modular(lambda a, b: torch.where(condition.to(device), a, b))(x.to(device), y.to(device))
 
 
 # Set here rather than through `op`, whose way with ragged operands expects them to share a dtype.

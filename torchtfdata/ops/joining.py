@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.ops.arguments import alike, axis_in, check, if_rejected, positions, sizes_of
+from torchtfdata.ops.arguments import alike, axis_in, check, device_of, if_rejected, positions, sizes_of
 from torchtfdata.ops.creation import declared_sizes
 from torchtfdata.values import ragged_arrays
 from torchtfdata.values.columns import Column, Stacked, Varying, spans, splits_of, take_rows
@@ -250,10 +250,10 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
     if axis is None or not value.ndim:
         value = value.reshape(-1)
     axis = axis_in(axis or 0, value.ndim, ValueError)
-    counts = positions(repeats, value)
+    counts = positions(repeats).cpu()
     if counts.ndim > 1 or counts.numel() not in (1, value.shape[axis]):
         raise ValueError(f"expected 1 or {value.shape[axis]} repeats, but got the shape {list(counts.shape)}")
-    rows = torch.repeat_interleave(counts.reshape(-1).expand(value.shape[axis]))
+    rows = torch.repeat_interleave(counts.reshape(-1).expand(value.shape[axis])).to(device_of(value))
     return rearrange(value, lambda tensor: tensor.index_select(axis, rows))
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from torchtfdata.ops.arguments import on_bits
 from torchtfdata.values import tensor as habits
 from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
 from torchtfdata.values.composite import Composite, publish
@@ -16,6 +15,7 @@ from torchtfdata.values.convert import convert, is_tensor
 from torchtfdata.values.dispatch import Chunked
 from torchtfdata.values.shapes import TensorShape
 from torchtfdata.values.stand_in import kind_of
+from torchtfdata.values.unsigned import modular
 
 
 class _AnyDenseTensor(type):
@@ -92,7 +92,7 @@ class Variable(habits.Tensor):
         if not probe_size():
             self._declared.assert_is_compatible_with(operand.shape)
             with _assignments:  # New memory each time, so that what was read before keeps its value.
-                self.data = on_bits(combine, convert(self), operand)
+                self.data = modular(combine)(convert(self), operand)
                 return self.read_value() if read_value and call is not None else self if read_value else None
         return self if read_value else None
 

@@ -131,7 +131,8 @@ def _stacked(values: Sequence[Any], spec: Any) -> Any:
         joined = concatenate([convert(row.values) for row in values])
         return SparseTensor(torch.cat(indices), joined, [len(values), *sizes])
     if isinstance(first, RaggedTensor) or isinstance(spec, RaggedTensorSpec):
-        return ragged_arrays.stack(values)
+        splits = spec.row_splits_dtype if isinstance(spec, RaggedTensorSpec) else first.row_splits.dtype
+        return ragged_arrays.stack(values).with_row_splits_dtype(splits)
     dtype = None if spec is None else as_dtype(getattr(spec, "dtype", spec))
     parts = [convert(value, hint=dtype) for value in values]
     if dtype is not None and parts[0].dtype != dtype:

@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
-from torchtfdata.ops.arguments import alike, check, device_of, if_rejected, on_bits, positions, sizes_of, within
+from torchtfdata.ops.arguments import alike, check, device_of, if_rejected, positions, sizes_of, within
 from torchtfdata.ops.creation import declared_sizes, zeros
 from torchtfdata.ops.gathering import flat_positions
 from torchtfdata.values.convert import concatenate, convert, placeholder
 from torchtfdata.values.dispatch import op, probe_rule
 from torchtfdata.values.indexing import masked
 from torchtfdata.values.ragged_layout import take
-from torchtfdata.values.unsigned import ordinal
+from torchtfdata.values.unsigned import modular, ordinal
 
 
 def _last_writers(rows: torch.Tensor, count: int) -> torch.Tensor:
@@ -34,7 +34,7 @@ def _combined(target: Any, rows: torch.Tensor, updates: Any, how: str) -> Any:
         return _replaced(target, rows, updates)
     check(isinstance(target, torch.Tensor), "strings can be replaced, but not combined")
     if how in ("add", "sub"):
-        return on_bits(lambda a, b: a.index_add(0, rows, b if how == "add" else -b), target, updates)
+        return modular(lambda a, b: a.index_add(0, rows, b if how == "add" else -b))(target, updates)
     spread = rows[:, None].expand(updates.shape)
     return ordinal(lambda a, b: a.scatter_reduce(0, spread, b, f"a{how}"))(target, updates)
 

@@ -14,7 +14,7 @@ from torchtfdata.ops.creation import declared_sizes
 from torchtfdata.values import dtypes, ragged_arrays
 from torchtfdata.values.columns import Column, Stacked, Varying, VaryingSparse
 from torchtfdata.values.composite import Composite, publish
-from torchtfdata.values.convert import as_ints, convert, placeholder, rearrange
+from torchtfdata.values.convert import as_int, as_ints, convert, placeholder, rearrange
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.dtypes import torch_dtype
 from torchtfdata.values.ragged import RaggedTensor

@@ -40,8 +40,8 @@ def uniform(key: Key, sizes: Sequence[int], dtype: torch.dtype, low: Any, high: 
         check((low < high).all(), "minval must be below maxval, but they are {} and {}", low, high)
     width = high - low
     bits = draws.bits(key, sizes, device)
-    # A width of 2**63 or more wraps around; such a range holds at least half of all values.
-    wide = torch.where((bits >= low) & (bits < high), bits, (bits & (2**63 - 1)) % high.clamp(min=1))
+    # A width of 2**63 or more wraps around; such a range holds each value or the one 2**63 away.
+    wide = torch.where((bits >= low) & (bits < high), bits, bits ^ -(2**63))
     return torch.where(width > 0, (bits & (2**63 - 1)) % width.clamp(min=1) + low, wide).to(dtype)
 
 

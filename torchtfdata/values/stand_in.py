@@ -72,7 +72,8 @@ def _attribute(self: Chunked, name: str) -> Any:
 
 
 def _length(self: Chunked) -> int:
-    return _run("len", len, self)
+    column = self._column
+    return column.values.shape[1] if isinstance(column, Stacked) and column.values.ndim > 1 else _run("len", len, self)
 
 
 def _iterate(self: Chunked) -> Iterator[Any]:

@@ -4,8 +4,8 @@ from inputs import EVERY, FLOATS, REALS
 
 ADDABLE = ("int32", "int64", "float32", "float64")
 NESTS = (
-    "1", "[1, 2]", "(1, 2)", "(1, [2, 3])", "(1, (2, 3))", "{'b': 1, 'a': 2}", "{'a': 1, 'c': 2}", "{'a': (1,), 'b': 2}",
-    "[]", "None", "'ab'", "[None, {}]", "__import__('collections').OrderedDict(b=1, a=2)",
+    "1", "[1, 2]", "(1, 2)", "(1, [2, 3])", "(1, (2, 3))", "{'b': 1, 'a': 2}", "{'a': 1, 'c': 2}",
+    "{'a': (1,), 'b': 2}", "[]", "None", "'ab'", "[None, {}]", "__import__('collections').OrderedDict(b=1, a=2)",
     "__import__('collections').namedtuple('P', 'y x')(1, 2)", "[tf.ragged.constant([[1], []])]",
     "(tf.SparseTensor([[0]], [1], [2]), 2)",
 )  # fmt: skip
@@ -45,13 +45,14 @@ def while_loop(g):
 def map_fn(g):
     shape, dtype = g.shape(1), g.choice(EVERY)
     elems = g.tensor(shape, dtype)
+    pair = f"({elems}, {g.tensor(shape[:1], 'int32')})"
     return g.pick(
         f"lambda x: x, {elems}",
         f"lambda x: tf.stack([x, x]), {elems}",
         f"lambda x: tf.size(x), {elems}{g.keywords(fn_output_signature='tf.int32')}",
         f"lambda x: 1.5, {elems}, tf.float32",
         f"lambda x: x, {elems}, fn_output_signature=tf.TensorSpec({shape[1:]}, tf.{dtype})",
-        f"lambda p: {{'a': p[0], 'b': p[1]}}, ({elems}, {g.tensor(shape[:1], 'int32')}), dict(a=tf.{dtype}, b=tf.int32)",
+        f"lambda p: dict(a=p[0], b=p[1]), {pair}, dict(a=tf.{dtype}, b=tf.int32)",
         f"lambda x: x[::-1], {g.ragged(dtype)}",
         f"tf.size, {g.ragged(dtype)}, tf.int32",
         f"tf.range, {g.indices(shape[:1], 4, 'int32')}, fn_output_signature=tf.RaggedTensorSpec([None], tf.int32, 0)",
