@@ -85,11 +85,14 @@ static void fuzz_frames(const uint8_t *data, size_t size, size_t stride, size_t 
     }
     uint8_t *out = malloc(total), *bad = malloc(count);
     assert(!ftruncate(scratch_file, kept) && pwrite(scratch_file, data, kept, 0) == (ssize_t)kept);
-    assert(!read_frames(scratch_file, starts, sizes, count, out, bad));
+    size_t from = kept / 3, held = cut % 2 ? kept / 2 : 0;
+    uint8_t *block = memcpy(malloc(held), data + from, held);
+    Block blocks[] = {{from, from + held, block}, {INT64_MAX, INT64_MAX, NULL}};
+    assert(!read_frames(scratch_file, starts, sizes, count, blocks, out, bad));
     for (size_t i = 0; i < count && i * stride <= intact; i++) {
         assert(bad[i] == (i * stride == intact || (size_t)(starts[i] + sizes[i]) > kept));
     }
-    free(ends), free(starts), free(sizes), free(out), free(bad);
+    free(ends), free(starts), free(sizes), free(out), free(bad), free(block);
 }
 
 /* The first byte chooses what is tested, and the second how. */

@@ -108,10 +108,11 @@ def test_c_agrees_with_protobuf(seed):
 
 def example(steps=(), **values):
     def feature(items):
-        return {{int: "int64_list", float: "float_list", bytes: "bytes_list"}[type(items[0])]: {"value": items}}
+        kind = {int: "int64_list", float: "float_list", bytes: "bytes_list"}[type(items[0])]
+        return tf.train.Feature(**{kind: {"value": items}})
 
     context = {"feature": {key: feature(items) for key, items in values.items() if items}}
-    lists = {"feature_list": {"t": {"feature": list(map(feature, steps))}}}
+    lists = {"feature_list": {"t": tf.train.FeatureList(feature=map(feature, steps))}}
     return tf.train.SequenceExample(context=context, feature_lists=lists).SerializeToString()
 
 

@@ -18,7 +18,7 @@ from torchtfdata.formats.tfrecord import stream_records
 RECORDS = [b"a", b"", b"ccc"]
 # What write_index wrote for RECORDS in format version 1.
 STORED_INDEX = bytes.fromhex(
-    "544652494e4445580100000000000000030000000000000054ef86f5034abc624a8c762071ce26661d6b5489"  # The header and its checksum.
+    "544652494e4445580100000000000000030000000000000054ef86f5034abc624a8c762071ce26661d6b5489"
     "110000001000000013000000a6ae7fd2"
 )
 

@@ -1,6 +1,8 @@
 """Framing, damage and compression, by streaming and by position."""
 
+import collections
 import gzip
+import itertools
 import os
 import random
 import struct
@@ -14,7 +16,7 @@ import pytest
 from record_files import both_paths, flat, random_records, until_error, write  # noqa: F401
 
 import torchtfdata as tf
-from torchtfdata.formats import files, framing, native
+from torchtfdata.formats import files, framing, native, record_index
 from torchtfdata.formats.record_index import count_records, read_records, record_runs
 from torchtfdata.formats.tfrecord import detect_compression, stream_records
 
@@ -128,7 +130,9 @@ def test_gzip_members_of_any_size(tmp_path):
     records = [*random_records(300, 3000), bytes(5_000_000), b"end"]
     content = b"".join(map(framing.frame, records))
     cuts = [0, 0, 7, 300_000, 300_001, 300_001 + 2**20, len(content)]
-    (tmp_path / "r").write_bytes(b"".join(gzip.compress(content[a:b], 1) for a, b in zip(cuts, cuts[1:])) + bytes(9))
+    (tmp_path / "r").write_bytes(
+        b"".join(gzip.compress(content[a:b], 1) for a, b in itertools.pairwise(cuts)) + bytes(9)
+    )
     assert list(by_stream(tmp_path / "r", None)) == records
 
 
@@ -158,6 +162,21 @@ def test_reading_in_any_order_from_many_threads(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(check, [0, 1, 2, 30, 200, 1500]))
+
+
+def test_blocks_kept_for_a_shuffle_are_bounded_and_checked(tmp_path, monkeypatch):
+    monkeypatch.setattr(record_index, "_BLOCK_BYTES", 1 << 14)
+    monkeypatch.setattr(record_index, "_KEPT_BLOCKS", 4)
+    monkeypatch.setattr(record_index, "_block_ages", collections.deque())
+    records = random_records(4000, 40)
+    (run,) = record_runs(write(tmp_path / "r", records))
+    with open(run.path, "r+b") as file:
+        file.seek(int(run.bounds[3900]) - 1)
+        file.write(b"!")
+    for index in np.random.default_rng(0).permutation(4000).reshape(5, -1):
+        found, failures = read_records([run], np.zeros_like(index), index)
+        assert found.flat_list() == [b"" if i == 3899 else records[i] for i in index]
+        assert index[list(failures)].tolist() == [3899] * (3899 in index) and len(run.blocks) == 4
 
 
 def test_a_file_that_changes_after_its_scan_fails_row_by_row(tmp_path):

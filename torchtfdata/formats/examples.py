@@ -37,11 +37,11 @@ class Field(NamedTuple):
 
 
 class Lists(NamedTuple):
-    """List `i` is `values[splits[i] : splits[i + 1]]`. For `STEPS`, `steps` splits the lists by record in turn."""
+    """List `i` is `values[splits[i] : splits[i + 1]]`. For `STEPS`, `steps` splits the lists by record; else None."""
 
     values: Any
     splits: np.ndarray
-    steps: np.ndarray | None
+    steps: Any
 
 
 class Columns(NamedTuple):

@@ -18,6 +18,8 @@ HEADER_BYTES = 12
 FRAME_BYTES = 16
 MAX_RECORD_BYTES = 2**31 - 1
 
+Blocks = tuple[tuple[int, bytes], ...]
+
 _HEADER = struct.Struct("<QI")
 _native = native.load("records")
 
@@ -76,10 +78,13 @@ def walk(data: bytes, base: int, file_size: int) -> array.array[int]:
     return ends
 
 
-def read_frames(file: Any, starts: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> list[int]:
-    """Reads frames of an unbuffered local file into `out`, end to end. Returns the numbers of the bad ones."""
+def read_frames(file: Any, starts: np.ndarray, sizes: np.ndarray, held: Blocks, out: np.ndarray) -> list[int]:
+    """Reads frames of an unbuffered local file into `out`, end to end. Returns the numbers of the bad ones.
+
+    `held` has parts of the file that are in memory, by rising offset. Only the C loop is fast enough to gain by them.
+    """
     if _native:
-        return _native.read_frames(file.fileno(), starts, sizes, out)
+        return _native.read_frames(file.fileno(), starts, sizes, held, out)
     bad, position, view = [], 0, out.data
     for number, (start, size) in enumerate(zip(starts.tolist(), sizes.tolist())):
         file.seek(start)

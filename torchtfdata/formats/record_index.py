@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import array
+import collections
 import io
+import itertools
 import os
+import weakref
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -24,17 +27,23 @@ _FIRST_RUN_BYTES = 1 << 24
 _SCAN_BYTES = 1 << 18
 _LARGE_RECORD_BYTES = 1 << 14  # From here on, a read for each header costs less than reading everything.
 _SCAN_THREADS = 16
+_BLOCK_BYTES, _BLOCK_DEMAND, _KEPT_BLOCKS = 1 << 19, 40, 64
+_block_ages: collections.deque[tuple[weakref.ref[RecordRun], int]] = collections.deque()
 
 
 class RecordRun:
     """Consecutive records of a plain local file: record `first + i` lies from `bounds[i]` to `bounds[i + 1]`."""
 
-    __slots__ = ("bounds", "first", "path")
+    __slots__ = ("__weakref__", "blocks", "bounds", "first", "path")
 
     def __init__(self, path: str, first: int, bounds: np.ndarray) -> None:
         self.path = path
         self.first = first
         self.bounds = bounds
+        self.blocks: dict[int, bytes] = {}  # By offset; see _held_blocks.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RecordRun, (self.path, self.first, self.bounds)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -99,7 +108,7 @@ def read_records(
     keys = keys[order]
     which, index = keys >> 32, keys & 0xFFFFFFFF
     cuts = [0, *(np.flatnonzero(which[1:] != which[:-1]) + 1).tolist(), count]
-    groups = [(runs[which[a]], a, b) for a, b in zip(cuts, cuts[1:])]
+    groups = [(runs[which[a]], a, b) for a, b in itertools.pairwise(cuts)]
     offsets, sizes = np.empty((2, count), np.int64)
     for run, a, b in groups:
         offsets[a:b], sizes[a:b] = run.bounds[index[a:b]], run.bounds[1:][index[a:b]]
@@ -110,7 +119,9 @@ def read_records(
     for run, a, b in groups:
         try:
             with io.FileIO(run.path) as file:
-                for bad in framing.read_frames(file, offsets[a:b], sizes[a:b], data[places[a] : places[b]]):
+                scattered = index[b - 1] - index[a] > 2 * (b - a)
+                held = _held_blocks(file, run, offsets[a:b] if scattered else offsets[:0])
+                for bad in framing.read_frames(file, offsets[a:b], sizes[a:b], held, data[places[a] : places[b]]):
                     failures[int(order[a + bad])] = _explain(file, run, int(index[a + bad]))
         except OSError as error:
             failures.update((row, translate(error, run.path)) for row in order[a:b].tolist())
@@ -119,6 +130,26 @@ def read_records(
     if failures:
         lengths[list(failures)] = 0
     return StringArray(data, starts, lengths), dict(sorted(failures.items()))
+
+
+def _held_blocks(file: io.FileIO, run: RecordRun, offsets: np.ndarray) -> framing.Blocks:
+    """The run's blocks in memory, after adding those in which many of `offsets` lie.
+
+    A shuffle takes a block's records over many batches. Where one batch takes so many that reading the whole
+    block costs no more than reading them, keeping it saves a system call for each of the rest.
+    """
+    if len(offsets) >= _BLOCK_DEMAND:
+        numbers = offsets // _BLOCK_BYTES
+        popular = numbers[_BLOCK_DEMAND - 1 :][numbers[_BLOCK_DEMAND - 1 :] == numbers[: 1 - _BLOCK_DEMAND]]
+        for start in sorted(set((popular * _BLOCK_BYTES).tolist()) - set(run.blocks))[-_KEPT_BLOCKS:]:
+            file.seek(start)
+            run.blocks[start] = file.read(_BLOCK_BYTES)
+            _block_ages.append((weakref.ref(run), start))
+            if len(_block_ages) > _KEPT_BLOCKS:
+                reference, oldest = _block_ages.popleft()
+                if (owner := reference()) is not None:
+                    owner.blocks.pop(oldest, None)
+    return tuple(sorted(run.blocks.copy().items()))
 
 
 def _explain(file: io.FileIO, run: RecordRun, record: int) -> OpError:

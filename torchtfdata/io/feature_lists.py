@@ -18,6 +18,8 @@ from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.strings import StringArray
 
+MAX_ROWS = 2**28  # One row id can ask for any number of empty rows.
+
 
 def as_tensor(values: Any) -> Any:
     return torch.from_numpy(values) if type(values) is np.ndarray else values
@@ -34,22 +36,19 @@ def _coordinates(splits: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     return np.arange(len(lengths)).repeat(lengths), columns, int(lengths.max(initial=0))
 
 
-def _sparse(axes: Sequence[np.ndarray], values: Any, shape: Sequence[int], single: bool) -> SparseTensor:
-    indices, dense_shape = np.stack(axes[single:], 1), np.array(shape[single:], np.int64)
+def _sparse(indices: np.ndarray, values: Any, shape: Sequence[int], single: bool) -> SparseTensor:
+    indices, dense_shape = indices[:, 1:].copy() if single else indices, np.array(shape[single:], np.int64)
     return SparseTensor.unchecked(torch.from_numpy(indices), as_tensor(values), torch.from_numpy(dense_shape))
 
 
 def sparse(lists: Lists, single: bool) -> SparseTensor:
     """For a `VarLenFeature`. `single` leaves out the axis of records."""
-    if single and lists.steps is None:
-        count = len(lists.values)
-        indices, shape = torch.from_numpy(np.arange(count, dtype=np.int64)[:, None]), np.array([count], np.int64)
-        return SparseTensor.unchecked(indices, as_tensor(lists.values), torch.from_numpy(shape))
-    rows, columns, width = _coordinates(lists.splits)
-    if lists.steps is None:
-        return _sparse((rows, columns), lists.values, (len(lists.splits) - 1, width), single)
-    records, steps, longest = _coordinates(lists.steps)
-    return _sparse((records[rows], steps[rows], columns), lists.values, (len(lists.steps) - 1, longest, width), single)
+    lengths = lengths_of(lists.splits)
+    *axes, longest = (np.arange(len(lengths)), 0) if lists.steps is None else _coordinates(lists.steps)
+    shape = [len(lengths)] if lists.steps is None else [len(lists.steps) - 1, longest]
+    indices = np.stack([*axes, -lists.splits[:-1]], 1).repeat(lengths, 0)
+    indices[:, -1] += np.arange(len(indices))
+    return _sparse(indices, lists.values, [*shape, int(lengths.max(initial=0))], single)
 
 
 def merged_sparse(key: str, feature: SparseFeature, ids: Sequence[Lists], lists: Lists, single: bool) -> SparseTensor:
@@ -63,7 +62,7 @@ def merged_sparse(key: str, feature: SparseFeature, ids: Sequence[Lists], lists:
     if not feature.already_sorted:
         order = np.lexsort(axes[::-1])
         axes, values = [axis[order] for axis in axes], values.take(order)
-    return _sparse(axes, values, (len(lists.splits) - 1, *sizes), single)
+    return _sparse(np.stack(axes, 1), values, (len(lists.splits) - 1, *sizes), single)
 
 
 def padded(values: Any, splits: np.ndarray, shape: Sequence[int], padding: Any) -> Any:
@@ -71,6 +70,7 @@ def padded(values: Any, splits: np.ndarray, shape: Sequence[int], padding: Any) 
     lengths = lengths_of(splits)
     longest = int(lengths.max(initial=0))
     filled = (np.arange(longest) < lengths[:, None]).repeat(math.prod(shape), 1)
+    dense: Any
     if isinstance(values, StringArray):
         positions = np.full(filled.shape, len(values))
         positions[filled] = np.arange(len(values))
@@ -121,11 +121,13 @@ def _divide(kind: type, stored: Lists, splits: np.ndarray) -> tuple[np.ndarray, 
     if (numbers < 0).any():
         return None
     if kind is RaggedFeature.ValueRowIds:
-        if not np.array_equal(by_list, splits) or numbers.max(initial=0) >= 2**31 - 1:
+        if not np.array_equal(by_list, splits) or numbers.max(initial=0) >= MAX_ROWS:
             return None
         row_counts = np.zeros(len(splits) - 1, np.int64)
         np.maximum.at(row_counts, owners, numbers + 1)
         by_list = splits_of(row_counts)
+        if by_list[-1] > MAX_ROWS:
+            return None
         rows = numbers + by_list[owners]
         return None if (lengths_of(rows) < 0).any() else (np.searchsorted(rows, np.arange(by_list[-1] + 1)), by_list)
     if kind is RaggedFeature.RowSplits:

@@ -114,7 +114,7 @@ def _fields(features: Mapping[str, Any], kinds: tuple[type, ...], size: int) -> 
 
 def _result_order(features: Mapping[str, Any]) -> dict[str, Any]:
     """Sparse, dense, then composed features, as TensorFlow lists them."""
-    rank = {VarLenFeature: 0, FixedLenFeature: 1, FixedLenSequenceFeature: 1, RaggedFeature: 2}
+    rank: dict[type, int] = {VarLenFeature: 0, FixedLenFeature: 1, FixedLenSequenceFeature: 1, RaggedFeature: 2}
     return dict.fromkeys(sorted(features, key=lambda key: (rank.get(type(features[key]), 3), key)))
 
 
@@ -241,7 +241,8 @@ class Plan:
     def _fill_in(self, columns: Columns, defaults: Mapping[str, Any], names: Sequence[bytes]) -> None:
         assert columns.absent is not None
         count, used = columns.absent.shape[1], dict.fromkeys(KINDS.values(), 0)
-        for field, missing, incomplete in zip(self.layout.fields, columns.absent, columns.absent.any(1).tolist()):
+        fallbacks = []
+        for field, missing, incomplete in zip(self.layout.fields, columns.absent, np.any(columns.absent, axis=1)):
             span = slice(used[field.kind], used[field.kind] + count * max(field.size, 0))
             used[field.kind] = span.stop
             if not incomplete:
@@ -263,9 +264,15 @@ class Plan:
             if field.kind != BYTES:
                 block[span].reshape(count, -1)[missing] = default
             elif default.lengths.any():
-                block.starts[span].reshape(count, -1)[missing] = default.starts + len(block.data)
-                block.lengths[span].reshape(count, -1)[missing] = default.lengths
-                block.data = np.concatenate([block.data, default.data])
+                fallbacks.append((span, missing, default))
+        if fallbacks:  # The strings move to a buffer that holds the defaults too.
+            size = len(columns.fixed[BYTES])
+            joined = StringArray.concatenate([columns.fixed[BYTES], *(default for _, _, default in fallbacks)])
+            positions = np.arange(size)
+            for span, missing, default in fallbacks:
+                positions[span].reshape(count, -1)[missing] = size + np.arange(len(default))
+                size += len(default)
+            columns.fixed[BYTES] = joined.take(positions)
 
     def _from_lists(
         self, key: str, feature: Any, lists: Mapping[Any, Lists], size: int, padding: Any, names: Any, form: int

@@ -60,7 +60,7 @@ def parse_sequence_example(
     example_names: Any = None,
     name: str | None = None,
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-    """Parses a vector of `SequenceExample`s: contexts, feature lists, and the steps of each dense list before padding."""
+    """Parses a vector of `SequenceExample`s: contexts, feature lists, and each dense list's unpadded length."""
     return _run(serialized, context_features or {}, sequence_features or {}, example_names, False, 3)
 
 

@@ -60,7 +60,7 @@ def _compressor(options: Any) -> Any:
     compression = options.get_compression_type_string(options)
     if not compression:
         return None
-    settings = (
+    settings: tuple[Any, ...] = (
         (options.compression_level, zlib.Z_DEFAULT_COMPRESSION),
         (options.compression_method, zlib.DEFLATED),
         (options.window_bits, WINDOW_BITS[compression]),

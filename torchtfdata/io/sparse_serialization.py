@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def serialize_many_sparse(sp_input: Any, out_type: Any = dtypes.string, name: st
     if ((indices < 0) | (indices >= shape)).any() or (indices[:, 0].diff() < 0).any():
         raise InvalidArgumentError("the indices must be in order and inside the shape; tf.sparse.reorder sorts them")
     bounds = np.searchsorted(indices[:, 0].numpy(force=True), np.arange(int(shape[0]) + 1)).tolist()
-    rows = [(indices[a:b, 1:], take_rows(values, np.arange(a, b)), shape[1:]) for a, b in zip(bounds, bounds[1:])]
+    rows = [(indices[a:b, 1:], take_rows(values, np.arange(a, b)), shape[1:]) for a, b in itertools.pairwise(bounds)]
     return StringArray.from_list([tensors.encode(part, compact=True) for row in rows for part in row], (len(rows), 3))
 
 

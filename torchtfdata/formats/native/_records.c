@@ -53,8 +53,26 @@ static Py_ssize_t paired_length(const Py_buffer *a, const Py_buffer *b) {
     return -1;
 }
 
+/* From a tuple of (offset, bytes), which keeps the bytes alive. */
+static Block *read_blocks(PyObject *held) {
+    Py_ssize_t count = PyTuple_Size(held);
+    Block *blocks = malloc(((size_t)count + 1) * sizeof(Block));
+    if (!blocks) return (Block *)PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *item = PyTuple_GetItem(held, i), *data;
+        long long start;
+        if (!PyTuple_Check(item) || !PyArg_ParseTuple(item, "LS", &start, &data) || start < 0 || start > INT64_MAX / 2) {
+            free(blocks);
+            return (Block *)PyErr_Format(PyExc_ValueError, "a block is a tuple of offset and bytes");
+        }
+        blocks[i] = (Block){start, start + PyBytes_Size(data), (const uint8_t *)PyBytes_AsString(data)};
+    }
+    blocks[count] = (Block){INT64_MAX, INT64_MAX, NULL};
+    return blocks;
+}
+
 static PyObject *read_checked(int descriptor, const int64_t *starts, const int64_t *sizes, Py_ssize_t count,
-                              Py_buffer *out) {
+                              const Block *blocks, Py_buffer *out) {
     int64_t room = out->len;
     for (Py_ssize_t i = 0; i < count; room -= sizes[i++]) {
         if (starts[i] < 0 || starts[i] > INT64_MAX / 2 || sizes[i] < FRAME_BYTES || sizes[i] > room) {
@@ -65,7 +83,7 @@ static PyObject *read_checked(int descriptor, const int64_t *starts, const int64
     if (!bad) return PyErr_NoMemory();
     int failure;
     Py_BEGIN_ALLOW_THREADS
-    failure = read_frames(descriptor, starts, sizes, (size_t)count, out->buf, bad);
+    failure = read_frames(descriptor, starts, sizes, (size_t)count, blocks, out->buf, bad);
     Py_END_ALLOW_THREADS
     errno = failure;
     PyObject *numbers = failure ? PyErr_SetFromErrno(PyExc_OSError) : PyList_New(0);
@@ -82,9 +100,12 @@ static PyObject *read_checked(int descriptor, const int64_t *starts, const int64
 static PyObject *read_frames_into(PyObject *module, PyObject *args) {
     int descriptor;
     Py_buffer starts, sizes, out;
-    if (!PyArg_ParseTuple(args, "iy*y*w*", &descriptor, &starts, &sizes, &out)) return NULL;
+    PyObject *held;
+    if (!PyArg_ParseTuple(args, "iy*y*O!w*", &descriptor, &starts, &sizes, &PyTuple_Type, &held, &out)) return NULL;
     Py_ssize_t count = paired_length(&starts, &sizes);
-    PyObject *result = count < 0 ? NULL : read_checked(descriptor, starts.buf, sizes.buf, count, &out);
+    Block *blocks = count < 0 ? NULL : read_blocks(held);
+    PyObject *result = blocks ? read_checked(descriptor, starts.buf, sizes.buf, count, blocks, &out) : NULL;
+    free(blocks);
     PyBuffer_Release(&starts);
     PyBuffer_Release(&sizes);
     PyBuffer_Release(&out);
@@ -199,8 +220,8 @@ static PyObject *parse_checked(const Layout *layout, const Py_buffer *data, cons
         if (released) PyEval_RestoreThread(released);
         size_t cells = layout->field_count * count;
         if (status == PARSED) {
-            const char *marks = memchr(absent, 1, cells) ? (const char *)absent : NULL; /* NULL makes None. */
-            result = Py_BuildValue("ONy#", fixed, copy_lists(layout, columns), marks, (Py_ssize_t)cells);
+            PyObject *marks = memchr(absent, 1, cells) ? copy_of(&(Buffer){absent, cells, 0}, 1) : Py_BuildValue("");
+            result = Py_BuildValue("ONN", fixed, copy_lists(layout, columns), marks);
         } else {
             result = status == DECLINED ? Py_BuildValue("") : PyErr_NoMemory();
         }

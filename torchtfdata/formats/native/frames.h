@@ -75,14 +75,29 @@ static int64_t read_at(int descriptor, uint8_t *out, int64_t size, int64_t offse
     return done;
 }
 
-/* Reads frames into `out`, end to end, and marks the bad ones. Neighbours share a read. Returns errno, or 0. */
-static int read_frames(int descriptor, const int64_t *starts, const int64_t *sizes, size_t count, uint8_t *out,
-                       uint8_t *bad) {
+/* A part of the file that is in memory already. */
+typedef struct {
+    int64_t start, end;
+    const uint8_t *data;
+} Block;
+
+/* Reads frames into `out`, end to end, and marks the bad ones. Neighbours share a read. `blocks` are in order,
+   and end with one that starts and ends at INT64_MAX. Returns errno, or 0. */
+static int read_frames(int descriptor, const int64_t *starts, const int64_t *sizes, size_t count, const Block *blocks,
+                       uint8_t *out, uint8_t *bad) {
     uint8_t *scratch = NULL;
     int failure = 0;
     for (size_t first = 0, last; first < count; first = last) {
         int64_t start = starts[first], end = start + sizes[first], gaps = 0;
-        for (last = first + 1; last < count; last++) {
+        while (blocks->end < end) blocks++;
+        last = first + 1;
+        if (blocks->start <= start) {
+            memcpy(out, blocks->data + (start - blocks->start), (size_t)sizes[first]);
+            bad[first] = intact_size(out, (size_t)sizes[first]) != (size_t)sizes[first];
+            out += sizes[first];
+            continue;
+        }
+        for (; last < count && starts[last] < blocks->start; last++) {
             int64_t gap = starts[last] - end;
             /* The limit also keeps the bytes in the processor's cache until they are checked. */
             if (gap < 0 || gap > MAX_GAP_BYTES || starts[last] + sizes[last] - start > SCRATCH_BYTES) break;
