@@ -40,6 +40,7 @@ _SUBMODULES = (
     "keras", "linalg", "lookup", "math", "nest", "nn", "ragged", "random", "sets", "signal", "sparse", "strings",
     "tfds", "train",
 )  # fmt: skip
+_ELSEWHERE = {"padded_collate": "data.collating"}
 
 __all__ = [
     "DType", "RaggedTensor", "RaggedTensorSpec", "SparseTensor", "SparseTensorSpec", "TensorShape", "TensorSpec",
@@ -53,4 +54,6 @@ __all__ += _math.__all__
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
+    if name in _ELSEWHERE:
+        return getattr(importlib.import_module(f"{__name__}.{_ELSEWHERE[name]}"), name)
     raise AttributeError(f"torchtfdata does not offer tf.{name}")

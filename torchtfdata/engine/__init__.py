@@ -1,0 +1,1 @@
+"""Iterating: the cut between readers, epochs, workers, ranks and saved state."""

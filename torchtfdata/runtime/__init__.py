@@ -1,0 +1,1 @@
+"""Pending elements, and how user functions are called on them."""

@@ -1,0 +1,97 @@
+"""Single elements: making one from what a user gave, copying it, and measuring it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from torchtfdata.values import nest
+from torchtfdata.values.composite import Composite, DatasetValue, plain, publish
+from torchtfdata.values.convert import convert
+from torchtfdata.values.strings import String, StringArray
+
+_DIGEST_SAMPLE = 1024
+
+
+def to_leaf(value: Any) -> Any:
+    if type(value) is torch.Tensor or type(value) is String or value is None or isinstance(value, DatasetValue):
+        return value
+    return plain(value if isinstance(value, Composite) else convert(value))
+
+
+def to_element(value: Any) -> Any:
+    """A nest of plain values. Lists are tensors, not structure."""
+    return nest.map_leaves(to_leaf, value)
+
+
+def to_arguments(element: Any) -> tuple[Any, ...]:
+    """What a user's function is called with: fresh containers, and a plain tuple unpacked."""
+    published = nest.map_leaves(publish, element)
+    return published if type(published) is tuple else (published,)
+
+
+def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], element: Any) -> Any:
+    """`element` with `change` applied to each torch tensor, those in sparse and ragged values too."""
+
+    def visit(leaf: Any) -> Any:
+        if isinstance(leaf, Composite):
+            return leaf.map_components(visit)
+        return change(leaf) if isinstance(leaf, torch.Tensor) else leaf
+
+    return nest.map_leaves(visit, element)
+
+
+def copy_of(element: Any) -> Any:
+    return map_tensors(torch.Tensor.clone, element)
+
+
+def size_in_bytes(value: Any) -> int:
+    """Roughly the memory that a leaf holds."""
+    if isinstance(value, torch.Tensor):
+        return value.nbytes
+    if isinstance(value, StringArray):
+        return int(value.lengths.sum()) + 16 * value.numel()
+    if isinstance(value, Composite):
+        return sum(map(size_in_bytes, vars(value).values()))
+    return len(value) if isinstance(value, bytes) else 8
+
+
+def packer(structure: Any) -> Callable[[Sequence[Any]], Any]:
+    """A quick `nest.pack` for one structure."""
+    if not nest.is_nested(structure):
+        return lambda leaves: leaves[0]
+    if not any(map(nest.is_nested, nest.children(structure))):
+        if type(structure) is tuple:
+            return tuple
+        if type(structure) is dict:
+            places = {key: place for place, key in enumerate(sorted(structure))}
+            order = [(key, places[key]) for key in structure]
+            return lambda leaves: {key: leaves[place] for key, place in order}
+    return lambda leaves: nest.pack(structure, leaves)
+
+
+def skeleton(element: Any) -> Any:
+    """The structure alone, which keeps no value alive."""
+    return nest.map_leaves(lambda _: None, element)
+
+
+def digest_of(element: Any) -> str:
+    """A hash of an element's types and shapes, and of an even sample of its values."""
+    digest = hashlib.sha256()
+
+    def add(part: Any) -> Any:
+        if isinstance(part, Composite):
+            return part.map_components(add)
+        if isinstance(part, (torch.Tensor, StringArray, bytes)):
+            part = convert(part)
+            digest.update(f"{part.dtype}{tuple(part.shape)}".encode())
+            sample = part.reshape(-1)[:: max(1, part.numel() // _DIGEST_SAMPLE)]
+            digest.update(repr(sample.tolist()).encode())
+        return part
+
+    for leaf in nest.flatten(element):
+        add(leaf)
+    return digest.hexdigest()[:16]

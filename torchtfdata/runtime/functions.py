@@ -1,0 +1,98 @@
+"""A user's function, as a stage holds it."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Hashable
+from typing import Any
+
+import cloudpickle
+
+from torchtfdata.runtime.binding import bind, cell_values
+from torchtfdata.runtime.blocks import Failure
+from torchtfdata.runtime.purity import Verdict, examine
+from torchtfdata.values import draws
+from torchtfdata.values.call import CURRENT, Call
+from torchtfdata.values.errors import add_context
+
+CUDA_IN_WORKER = (
+    "CUDA cannot be used inside a forked DataLoader worker. Move the GPU's part after the workers: "
+    'ds.workers(4).to("cuda").map(augment)'
+)
+
+
+class UserFunction:
+    """A function with its names bound, and what has been learned about running it.
+
+    Attributes:
+        refusal: Why a call for a whole chunk did not work, once one has been tried.
+        grain: How many results fit in a chunk; None until the first is known.
+        chunks: How many calls for a whole chunk have worked.
+        seconds_each: How long one element took in the latest chunk.
+    """
+
+    def __init__(self, function: Any, role: str, name: str | None = None) -> None:
+        if not callable(function):
+            raise TypeError(f"{role} needs a function, but got {type(function).__name__}")
+        self.function = bind(function)
+        self.role = role
+        self.name = name
+        self.global_seed = draws.global_seed()
+        self.refusal: str | None = None
+        self.grain: int | None = None
+        self.seconds_each = 0.0
+        self.chunks = 0
+
+    def __str__(self) -> str:
+        function = getattr(self.function, "func", self.function)
+        return getattr(function, "__name__", type(function).__name__)
+
+    @functools.cached_property
+    def verdict(self) -> Verdict:
+        return examine(self.function)
+
+    @property
+    def pure(self) -> bool:
+        return self.verdict.obstacle is None
+
+    @functools.cached_property
+    def likeness(self) -> Hashable:
+        """Equal for the copies of one function that an `interleave` makes, so that their elements share chunks."""
+        return _likeness(self.function, 3), self.global_seed
+
+    def call(self, arguments: tuple[Any, ...], path: int, seed: int, finish: Any) -> Any:
+        """`finish(function(*arguments))` for the element with `path`, or a `Failure`."""
+        token = CURRENT.set(Call(path, seed, self.global_seed))
+        try:
+            return finish(self.function(*arguments))
+        except Exception as error:
+            return self.failure(error)
+        finally:
+            CURRENT.reset(token)
+
+    def failure(self, error: Exception) -> Failure:
+        if isinstance(error, StopIteration):  # It would pass for the end of the data.
+            cause, error = error, RuntimeError("the function raised StopIteration")
+            error.__cause__ = cause
+        label = f", name={self.name!r}" if self.name else ""
+        add_context(error, f"in {self.role}({self}{label})")
+        if "CUDA in forked subprocess" in str(error):
+            add_context(error, CUDA_IN_WORKER)
+        return Failure(error)
+
+    def __getstate__(self) -> bytes:
+        return cloudpickle.dumps(
+            {key: value for key, value in vars(self).items() if key not in ("verdict", "likeness")}
+        )
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+
+
+def _likeness(value: Any, depth: int) -> Hashable:
+    if not depth or not isinstance(value, types.FunctionType) or "__spec__" in value.__globals__:
+        return id(value)
+    named = {**value.__globals__, **cell_values(value)}
+    held = (*named.values(), *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
+    return value.__code__, tuple(_likeness(item, depth - 1) for item in held)

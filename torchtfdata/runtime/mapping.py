@@ -1,0 +1,215 @@
+"""Pending calls of a map function, and how they are made: singly, by chunk, or on threads."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata.runtime.blocks import (
+    Block,
+    Columns,
+    Computed,
+    Elements,
+    Index,
+    grain_for,
+    in_order,
+    join,
+    join_computed,
+)
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import to_arguments, to_element
+from torchtfdata.runtime.functions import UserFunction
+from torchtfdata.runtime.threads import AUTOTUNE
+from torchtfdata.runtime.vectorising import call_on_chunk
+from torchtfdata.values.call import NotVectorisable
+from torchtfdata.values.columns import Stacked
+from torchtfdata.values.draws import fold
+from torchtfdata.values.errors import add_context
+
+VECTORISE = "experimental_optimization.map_vectorization"
+
+_MIN_CHUNK = 4  # Fewer elements are quicker one by one.
+_FIRST_GRAIN = 16
+# An element that takes this long is mostly decoding, resizing or waiting, with the GIL released.
+_WORTH_THREADS = 250e-6
+
+
+def returned(result: Any) -> Any:
+    """A map function's result as an element. A list at the top is a tuple."""
+    return to_element(tuple(result) if isinstance(result, list) else result)
+
+
+class Caller:
+    """Calls one stage's function during one iteration."""
+
+    def __init__(self, function: UserFunction, ctx: Context, parallel_calls: int | None = None) -> None:
+        self.function = function
+        self.run = ctx.run
+        self.seed = ctx.seed
+        self.path = ctx.path
+        self.parallel_calls = parallel_calls
+        self.shared = ctx.shared
+        self.forced_choice = ctx.run.options.get(VECTORISE)
+
+    @property
+    def serial(self) -> bool:
+        return self.parallel_calls is None and not self.function.pure
+
+    @property
+    def vectorises(self) -> bool:
+        allowed = self.function.pure if self.forced_choice is None else self.forced_choice
+        return allowed and self.function.refusal is None
+
+    @property
+    def threads(self) -> int:
+        function, asked = self.function, self.parallel_calls or AUTOTUNE
+        if self.serial or (self.shared and not function.pure):  # Readers must draw from `random` in one order.
+            return 1
+        if asked != AUTOTUNE and not function.pure:  # It may be waiting for a network, whatever the cores.
+            return asked
+        if function.seconds_each < _WORTH_THREADS:
+            return 1
+        return self.run.threads if asked == AUTOTUNE else min(asked, self.run.threads)
+
+    def pending(self, block: Block, position: int) -> Mapped:
+        return Mapped(self, block, fold(self.path, np.arange(position, position + len(block))))
+
+    def on_chunk(self, values: Computed, paths: np.ndarray) -> Computed:
+        function, began = self.function, time.perf_counter()
+        if failed := values.failures():
+            good = np.delete(np.arange(len(values)), failed)
+            parts = [(values.take(np.array(failed)), np.array(failed))]
+            return in_order([*parts, (self.on_chunk(values.take(good), paths[good]), good)] if len(good) else parts)
+        if len(values) >= _MIN_CHUNK and self.vectorises and function.grain is not None:
+            results = self._vectorised(values, paths)
+        else:
+            results = self._singly(values, paths)
+        function.seconds_each = (time.perf_counter() - began) / len(values)
+        return results
+
+    def first_call(self, values: Computed, paths: np.ndarray) -> Computed:
+        """One element by itself, which shows how large results are and whether the function changes a container."""
+        function = self.function
+        before = function.verdict.snapshot()
+        results = self.on_chunk(values, paths)
+        if function.verdict.snapshot() != before:
+            function.verdict.obstacle = "it changes a container"
+        if not results.failures():
+            function.grain = max(_MIN_CHUNK, grain_for(results.bytes_each()))
+        function.seconds_each = 0.0  # Imports and other warming up say nothing about later calls.
+        return results
+
+    def _singly(self, values: Computed, paths: np.ndarray) -> Computed:
+        call, seed = self.function.call, self.seed
+        rows = zip(values.elements(), paths.tolist())
+        return Elements([call(to_arguments(element), path, seed, returned) for element, path in rows])
+
+    def _vectorised(self, values: Computed, paths: np.ndarray) -> Computed:
+        try:
+            results: Computed = call_on_chunk(self.function, values.as_columns(), paths, self.seed)
+            self.function.chunks += 1
+            return results
+        except NotVectorisable as refusal:
+            self.function.refusal = str(refusal)
+            return self._singly(values, paths)
+        except Exception as error:
+            reason = f"a call for a chunk raised {type(error).__name__}: {error}"
+        results = self._singly(values, paths)
+        if not results.failures():  # No element is to blame, so the next chunk would fare no better.
+            self.function.refusal = reason
+        return results
+
+
+class Mapped(Block):
+    """A function attached to each element of `inner`, with the elements' paths."""
+
+    __slots__ = ("caller", "inner", "paths")
+
+    def __init__(self, caller: Caller, inner: Block, paths: np.ndarray) -> None:
+        self.caller = caller
+        self.inner = inner
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def take(self, index: Index) -> Mapped:
+        return Mapped(self.caller, self.inner.take(index), self.paths[index])
+
+    @property
+    def kind(self) -> Hashable:
+        return Mapped, self.caller.function.likeness, self.caller.seed, self.caller.parallel_calls
+
+    @classmethod
+    def join(cls, blocks: Sequence[Mapped]) -> Mapped:
+        inner = join([block.inner for block in blocks])
+        return Mapped(blocks[0].caller, inner, np.concatenate([block.paths for block in blocks]))
+
+    @property
+    def serial(self) -> bool:
+        return self.caller.serial or self.inner.serial
+
+    @property
+    def _chunk(self) -> int:
+        return min(self.caller.function.grain or _FIRST_GRAIN, self.inner.grain)
+
+    @property
+    def grain(self) -> int:
+        threads = self.caller.threads
+        if self.caller.function.pure:
+            return self._chunk * threads
+        return max(threads, min(self._chunk, _FIRST_GRAIN))  # Side effects should not run far ahead.
+
+    def bytes_held(self) -> float:
+        return self.inner.bytes_held()
+
+    def origin(self, row: int) -> str | None:
+        return self.inner.origin(row)
+
+    def force(self) -> Computed:
+        caller, done = self.caller, []
+        rest: Mapped = self
+        while caller.function.grain is None and len(rest) and (caller.threads == 1 or caller.function.pure):
+            done.append(rest.take(slice(1))._compute(caller.first_call))
+            rest = rest.take(slice(1, None))
+        if len(rest):
+            done += rest._in_chunks()
+        return join_computed(done)
+
+    def _in_chunks(self) -> list[Computed]:
+        caller, threads = self.caller, self.caller.threads
+        if self.inner.serial:
+            if caller.serial:  # Side effects of successive maps interleave as they do in TensorFlow.
+                return [part._compute(caller.on_chunk) for part in self.split(1)]  # type: ignore[attr-defined]
+            if threads > 1:
+                return Mapped(caller, self.inner.force(), self.paths)._in_chunks()
+        chunks = math.ceil(len(self) / self._chunk)
+        if threads > 1:
+            chunks = max(chunks, threads if caller.vectorises else 4 * threads)
+        parts = self.split(math.ceil(len(self) / chunks))
+        return caller.run.pools.map(threads, lambda part: part._compute(caller.on_chunk), parts)
+
+    def _compute(self, call: Any) -> Computed:
+        values = self.inner.force()
+        results: Computed = call(values, self.paths)
+        if failed := results.failures():
+            inherited, items = set(values.failures()), results.elements()
+            for row in failed:
+                if row not in inherited and (origin := self.origin(row)):
+                    add_context(items[row].error, f"on {origin}")
+        return results
+
+
+def scalar_results(caller: Caller, values: Computed, position: int) -> list[Any]:
+    """The function's result for each element, with scalar tensors as Python scalars."""
+    results = caller.pending(values, position).force()
+    if isinstance(results, Columns) and results.structure is None:
+        (column,) = results.columns
+        if isinstance(column, Stacked) and column.values.ndim == 1:
+            return column.values.tolist()
+    return [item.item() if isinstance(item, torch.Tensor) and not item.ndim else item for item in results.elements()]

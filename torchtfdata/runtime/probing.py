@@ -1,0 +1,129 @@
+"""Working out what a function returns, for `element_spec`.
+
+The function runs on made-up values, with different sizes for the unknown axes each time; an axis
+of the result is known if the runs agree. Real elements are used only when that fails.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+
+from torchtfdata.runtime.blocks import Elements, Fault
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.functions import UserFunction
+from torchtfdata.runtime.stage import Stage, StagedDataset
+from torchtfdata.runtime.streams import Stream, limit, settled
+from torchtfdata.values import nest
+from torchtfdata.values.call import CURRENT, Call, probe_size
+from torchtfdata.values.composite import plain
+from torchtfdata.values.convert import placeholder
+from torchtfdata.values.ragged import RaggedTensor
+from torchtfdata.values.sparse import SparseTensor
+from torchtfdata.values.specs import DatasetSpec, NoneTensorSpec, RaggedTensorSpec, SparseTensorSpec, common_spec
+
+# Small sizes expose slices such as x[:6]; the larger ones serve functions that index further in.
+_PROBE_SIZES = ((2, 3), (37, 38))
+_SAMPLES = 8
+
+_QUIET: ContextVar[bool] = ContextVar("torchtfdata_quiet_probe", default=False)
+
+
+class _WouldDisturb(BaseException):
+    pass
+
+
+def quiet_spec(stage: Stage) -> Any:
+    """The stage's spec, or None if finding it would read data or call a function that has side effects."""
+    token = _QUIET.set(True)
+    try:
+        return stage.spec
+    except _WouldDisturb:
+        return None
+    finally:
+        _QUIET.reset(token)
+
+
+def probe(source: Stage, function: UserFunction, spec_for: Callable[[Any], Any]) -> Any:
+    """The spec that `spec_for(element)`, which calls `function`, gives over the elements of `source`."""
+
+    def attempt(size: int, make: Callable[[], Any]) -> Any:
+        token = CURRENT.set(Call(size, 0, function.global_seed, probe=size))
+        try:
+            return spec_for(make())
+        finally:
+            CURRENT.reset(token)
+
+    if _QUIET.get() and not function.pure:
+        raise _WouldDisturb
+    spec, problem = source.spec, None
+    for sizes in _PROBE_SIZES:
+        try:
+            return functools.reduce(common_spec, [attempt(size, lambda: made_up(spec)) for size in sizes])
+        except Exception as error:
+            problem = problem or error
+    if _QUIET.get():
+        raise _WouldDisturb
+    found = [attempt(0, lambda element=element: element) for element in samples(source, _SAMPLES)]  # type: ignore[misc]
+    if not found:
+        raise ValueError(
+            f"cannot tell what {function} returns: it has no input, and rejects made-up values"
+        ) from problem
+    return functools.reduce(common_spec, found)
+
+
+def samples(stage: Stage, count: int) -> list[Any]:
+    """A few elements, read without using up an epoch."""
+    ctx, found = stage.trial_context(), []
+    try:
+        for _, values in settled(limit(stage.open(ctx, 0), count)):
+            if isinstance(values, Fault):
+                raise values.error
+            found += values.elements()
+    finally:
+        ctx.run.pools.close()
+    return found
+
+
+def made_up(spec: Any) -> Any:
+    return nest.map_leaves(_made_up_leaf, spec)
+
+
+def _made_up_leaf(spec: Any) -> Any:
+    if isinstance(spec, NoneTensorSpec):
+        return None
+    if isinstance(spec, DatasetSpec):
+        return StagedDataset.wrap(MadeUp(spec.element_spec, probe_size()))
+    sizes = [probe_size() if size is None else size for size in spec.shape]
+    if isinstance(spec, SparseTensorSpec):
+        indices = list(itertools.islice(itertools.product(*map(range, sizes)), probe_size()))
+        places = torch.tensor(indices, dtype=torch.int64).reshape(len(indices), len(sizes))
+        return SparseTensor.unchecked(places, placeholder(spec.dtype, [len(indices)]), torch.tensor(sizes))
+    value = placeholder(spec.dtype, sizes)
+    if not isinstance(spec, RaggedTensorSpec) or not spec.ragged_rank:
+        return plain(value)
+    value = value.reshape((-1, *sizes[spec.ragged_rank + 1 :]))
+    for axis in range(spec.ragged_rank, 0, -1):
+        splits = torch.arange(torch.Size(sizes[:axis]).numel() + 1, dtype=spec.row_splits_dtype.torch_dtype)
+        value = RaggedTensor.unchecked(value, splits * sizes[axis], spec.shape[axis])
+    return value
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class MadeUp(Stage):
+    """Stands for a dataset inside an element while a function is probed."""
+
+    element_spec: Any
+    size: int
+
+    def make_spec(self) -> Any:
+        return self.element_spec
+
+    def stream(self, ctx: Context) -> Stream:
+        yield Elements([made_up(self.element_spec) for _ in range(self.size)])

@@ -1,0 +1,249 @@
+"""`Stage`: one node of the immutable tree that a dataset is."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+
+from torchtfdata.runtime.context import Context, Run
+from torchtfdata.runtime.seeds import Pair, Seed
+from torchtfdata.runtime.streams import Stream, limit, skip
+from torchtfdata.values.composite import DatasetValue
+from torchtfdata.values.draws import fold
+
+INFINITE, UNKNOWN = -1, -2
+
+S = TypeVar("S", bound="Stage")
+Span = tuple[int, int]
+
+# How a stage lets the cut between readers move above it:
+#   same: one output for each input.       sifts: any number of outputs for each input.
+#   batches: groups its inputs.            never: it depends on the elements' order or number.
+Passage = Literal["same", "sifts", "batches", "never"]
+
+
+def remaining_spans(spans: Sequence[Span], start: int) -> Iterator[Span]:
+    """What is left of `spans` after their first `start` positions."""
+    for first, stop in spans:
+        if first + start < stop:
+            yield first + start, stop
+        start = max(0, start - (stop - first))
+
+
+class Share(NamedTuple):
+    """One reader's part of a stream: that of a rank, or of a worker within its rank."""
+
+    reader: int
+    readers: int
+    among: Literal["ranks", "workers"]
+    remainder: Literal["keep", "drop", "pad"] = "keep"
+
+    @property
+    def salt(self) -> int:
+        return fold(fold(self.among == "ranks", self.readers), self.reader)
+
+    def size(self, total: int) -> int:
+        """How many of `total` elements are this reader's."""
+        extra = {"drop": 0, "pad": self.readers - 1, "keep": self.readers - 1 - self.reader}[self.remainder]
+        return (total + extra) // self.readers
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Stage:
+    """Subclasses are frozen dataclasses. Open files and threads belong to the streams that they return."""
+
+    name: str | None = dataclasses.field(default=None, kw_only=True)
+
+    passage: ClassVar[Passage] = "never"
+    shown: ClassVar[tuple[str, ...]] = ()  # Fields that `explain` prints and that saved state is checked against.
+    affects_elements: ClassVar[bool] = True  # False for stages that change only speed, place or reader.
+
+    # The tree.
+
+    @property
+    def inputs(self) -> Sequence[Stage]:
+        return ()
+
+    def with_inputs(self: S, inputs: Sequence[Stage], share: Share | None = None) -> S:
+        """The same stage on other inputs; with `share`, on one reader's part of them."""
+        raise NotImplementedError
+
+    def walk(self) -> Iterator[Stage]:
+        pending = [self]
+        while pending:
+            yield (stage := pending.pop())
+            pending.extend(reversed(stage.inputs))
+
+    @property
+    def title(self) -> str:
+        return type(self).__name__
+
+    def describe(self) -> str:
+        return f"{self.title}({', '.join(f'{field}={getattr(self, field)}' for field in self.shown)})"
+
+    def identity(self) -> str:
+        """Differs between stages, their inputs aside, that give different elements."""
+        return self.describe()
+
+    @functools.cached_property
+    def seeds(self) -> tuple[Seed, ...]:
+        own = getattr(self, "seed", None)
+        return (*([own] if own is not None else []), *(seed for stage in self.inputs for seed in stage.seeds))
+
+    @functools.cached_property
+    def options(self) -> dict[str, Any]:
+        return {name: value for stage in self.inputs for name, value in stage.options.items()}
+
+    # What is known without running.
+
+    @functools.cached_property
+    def spec(self) -> Any:
+        return self.make_spec()
+
+    def make_spec(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def spec_is_free(self) -> bool:
+        """Whether `spec` is known without calling a user's function."""
+        return all(stage.spec_is_free for stage in self.inputs)
+
+    @property
+    def has_ragged_rows(self) -> bool:
+        """Whether some dense leaves are rows of a ragged tensor, which batch into one again."""
+        return any(stage.has_ragged_rows for stage in self.inputs)
+
+    @functools.cached_property
+    def cardinality(self) -> int:
+        return self.length([stage.cardinality for stage in self.inputs])
+
+    def length(self, inputs: Sequence[int]) -> int:
+        """The number of elements, given those of the inputs. Any of them may be INFINITE or UNKNOWN."""
+        return UNKNOWN
+
+    @property
+    def countable(self) -> bool:
+        """Whether `count` has an answer."""
+        if self.cardinality != UNKNOWN:
+            return self.cardinality >= 0
+        return bool(self.inputs) and all(s.countable for s in self.inputs) and self.length([1] * len(self.inputs)) >= 0
+
+    def count(self, ctx: Context) -> int:
+        """The number of elements of a `countable` stage, for which it may scan files."""
+        if self.cardinality >= 0:
+            return self.cardinality
+        return self.length([stage.count(self.context_for(ctx, i)) for i, stage in enumerate(self.inputs)])
+
+    # What the planner asks.
+
+    def works(self, strict: bool) -> bool:
+        """Whether moving elements through this stage, without computing them, is real work."""
+        return False
+
+    def repeats_work(self, strict: bool) -> bool:
+        return self.works(strict) or any(stage.repeats_work(strict) for stage in self.inputs)
+
+    @property
+    def light(self) -> bool:
+        """Whether computing an element costs next to nothing."""
+        return all(stage.light for stage in self.inputs)
+
+    @property
+    def opaque(self) -> bool:
+        """Whether the tree runs code that may have side effects."""
+        return any(stage.opaque for stage in self.inputs)
+
+    @property
+    def reorders(self) -> bool:
+        """Whether the user has left the order of elements open."""
+        return any(stage.reorders for stage in self.inputs)
+
+    @property
+    def swaps_randomness(self) -> bool:
+        """Whether running it swaps the global random state, which a background thread must not do."""
+        return any(stage.swaps_randomness for stage in self.inputs)
+
+    # Running.
+
+    def stream(self, ctx: Context) -> Stream:
+        """All the elements. A stage defines this, or `open` if it can start anywhere."""
+        raise NotImplementedError
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        """The elements from position `start` on. Starting and resuming both come here."""
+        return skip(self.stream(ctx), start)
+
+    def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
+        """One reader's part: the elements in `spans`, from the `start`th of those on.
+
+        A stage may take the spans in another order of its elements than `open`'s, if all readers do.
+        """
+        for first, stop in remaining_spans(spans, start):
+            yield from limit(self.open(ctx, first), stop - first)
+
+    @functools.cached_property
+    def _pair_bounds(self) -> list[int]:
+        bounds = [len(self.seeds)]
+        for stage in reversed(self.inputs):
+            bounds.append(bounds[-1] - len(stage.seeds))
+        return bounds[::-1]
+
+    def context_for(self, ctx: Context, number: int = 0, **changes: Any) -> Context:
+        """The context of input `number`."""
+        pairs = ctx.pairs[self._pair_bounds[number] : self._pair_bounds[number + 1]]
+        place = fold(ctx.place, number) if self.affects_elements and not ctx.inner else ctx.place
+        return ctx._replace(**{"pairs": pairs, "place": place, **changes})
+
+    def read(self, ctx: Context, start: int, number: int = 0, **changes: Any) -> Stream:
+        """Opens input `number`."""
+        stage, ctx = self.inputs[number], self.context_for(ctx, number, **changes)
+        stream = stage.open(ctx, start)
+        return stream if ctx.run.watch is None or ctx.inner else ctx.run.watch(stage, stream)
+
+    def inner_context(self, outer: Context, path: int) -> Context:
+        """The context for this stage as a dataset inside another, with seeds from the outer element's path."""
+        pairs = tuple(
+            Pair(seed.value if seed.given else fold(outer.seed, number), 0) for number, seed in enumerate(self.seeds)
+        )
+        return outer._replace(pairs=pairs, key=path, salt=0, turn=0, inner=True)
+
+    def trial_context(self) -> Context:
+        """For a look at the elements that uses up no epoch and is the same in every process."""
+        return self.inner_context(Context(Run(self.options, in_worker=True), (Pair(0, 0),), shared=True), 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Unary(Stage):
+    """A stage with one input, whose spec it keeps unless it says otherwise."""
+
+    input: Stage
+
+    @property
+    def inputs(self) -> Sequence[Stage]:
+        return (self.input,)
+
+    def with_inputs(self: S, inputs: Sequence[Stage], share: Share | None = None) -> S:
+        return dataclasses.replace(self, input=inputs[0])  # type: ignore[call-arg]
+
+    def make_spec(self) -> Any:
+        return self.input.spec
+
+    def length(self, inputs: Sequence[int]) -> int:
+        return inputs[0] if self.passage == "same" else UNKNOWN
+
+    @property
+    def stride(self) -> int | None:
+        """How many inputs each output uses up, in order, if that is fixed."""
+        return 1 if self.passage == "same" else None
+
+
+class StagedDataset(DatasetValue):
+    """What lower layers know of `Dataset`. The `data` package sets `wrap`."""
+
+    _stage: Stage
+    wrap: ClassVar[Callable[[Stage], Any]]

@@ -1,0 +1,113 @@
+"""Threads that belong to one iteration and end with it."""
+
+from __future__ import annotations
+
+import collections
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+AUTOTUNE = -1
+
+_local = threading.local()
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+class Pools:
+    """The thread pools of one iteration, by size. They start on first use."""
+
+    def __init__(self) -> None:
+        self._pools: dict[int, ThreadPoolExecutor] = {}
+        self._lock = threading.Lock()
+
+    def submit(self, threads: int, work: Callable[..., T], *args: Any) -> Future[T]:
+        with self._lock:
+            if threads not in self._pools:
+                self._pools[threads] = ThreadPoolExecutor(threads, "torchtfdata", setattr, (_local, "pooled", True))
+            return self._pools[threads].submit(work, *args)
+
+    def map(self, threads: int, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        """`work` on each item. A pooled thread does it all itself: waiting for the pool could deadlock."""
+        if threads < 2 or len(items) < 2 or getattr(_local, "pooled", False):
+            return [work(item) for item in items]
+        return [future.result() for future in [self.submit(threads, work, item) for item in items]]
+
+    def close(self) -> None:
+        with self._lock:
+            pools, self._pools = self._pools, {}
+        for pool in pools.values():
+            pool.shutdown(wait=not getattr(_local, "pooled", False) and not sys.is_finalizing(), cancel_futures=True)
+
+
+class _Ahead:
+    """The state that a background reader shares with its consumer."""
+
+    def __init__(self, items: Iterator[Any], room: int) -> None:
+        self.items = items
+        self.room = room
+        self.ready: collections.deque[Any] = collections.deque()
+        self.changed = threading.Condition()
+        self.stopped = False
+        self.error: BaseException | None = None
+
+    def produce(self) -> None:
+        try:
+            for item in self.items:
+                with self.changed:
+                    self.ready.append(item)
+                    self.changed.notify()
+                    self.changed.wait_for(lambda: len(self.ready) < self.room or self.stopped)
+                    if self.stopped:
+                        break
+        except BaseException as error:
+            self.error = error
+        finally:
+            self.items = iter(())  # Closes the stages above, on the thread that ran them.
+            self.stop()
+
+    def stop(self) -> None:
+        with self.changed:
+            self.stopped = True
+            self.changed.notify_all()
+
+
+# A generator of the user's may block for good; its thread is a daemon and is then left to it.
+_JOIN_SECONDS = 5
+
+
+def ahead(items: Iterator[T], room: int) -> Iterator[T]:
+    """`items`, read by a thread that starts now and stays up to `room` items ahead."""
+    reader = _consume(_Ahead(items, room))
+    next(reader)
+    return reader
+
+
+def _consume(shared: _Ahead) -> Iterator[Any]:
+    thread = threading.Thread(target=shared.produce, name="torchtfdata-ahead", daemon=True)
+    owner = os.getpid()
+    thread.start()
+    try:
+        yield None
+        while True:
+            with shared.changed:
+                shared.changed.wait_for(lambda: shared.ready or shared.stopped)
+                if not shared.ready:
+                    break
+                item = shared.ready.popleft()
+                shared.changed.notify()
+            yield item
+        if shared.error is not None:
+            raise shared.error
+    finally:
+        if owner == os.getpid() and not sys.is_finalizing():  # A forked child has the lock but not the thread.
+            shared.stop()
+            if thread is not threading.current_thread():
+                thread.join(_JOIN_SECONDS)

@@ -1,0 +1,187 @@
+"""Batching groups pending elements and divides the length. Unbatching computes its input."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from torchtfdata.runtime.batches import Batches, Combiner
+from torchtfdata.runtime.blocks import Block, Columns, Computed, Fault
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import skeleton
+from torchtfdata.runtime.probing import quiet_spec
+from torchtfdata.runtime.stacking import unstacked, unstacked_spec
+from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Unary
+from torchtfdata.runtime.streams import Feed, Stream, skip
+from torchtfdata.runtime.tables import Held
+from torchtfdata.stages.batch_forms import BatchForm
+from torchtfdata.stages.filtering import sifted
+from torchtfdata.values import nest
+from torchtfdata.values.columns import Listed, Stacked, Varying
+from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.specs import RaggedTensorSpec
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Batch(Unary):
+    size: int
+    drop_remainder: bool
+    form: BatchForm
+
+    shown = ("size", "drop_remainder")
+    passage = "batches"
+
+    @property
+    def title(self) -> str:
+        return self.form.title
+
+    def make_spec(self) -> Any:
+        return self.form.spec(self.input.spec, self.size if self.drop_remainder else None)
+
+    @property
+    def has_ragged_rows(self) -> bool:
+        return False
+
+    def length(self, inputs: Sequence[int]) -> int:
+        (total,) = inputs
+        return total if total < 0 else total // self.size if self.drop_remainder else -(-total // self.size)
+
+    @property
+    def stride(self) -> int | None:
+        return self.size
+
+    @functools.cached_property
+    def _combiner(self) -> Combiner:
+        return self.form.combiner(self.input)
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        if not ctx.strict:
+            return self._batches(ctx, start, start * self.size)
+        done, consumed = ctx.landmark(start) or (0, 0)
+        return skip(self._batches(ctx, done, consumed), start - done)
+
+    def _batches(self, ctx: Context, done: int, consumed: int) -> Stream:
+        feed, size = Feed(self.read(ctx, consumed), consumed), self.size
+        while not feed.ended:
+            for fault in feed.fill(size):
+                if ctx.strict and feed.buffered:
+                    feed.take(feed.buffered)  # As in TensorFlow, an error costs the batch that it falls in.
+                yield fault
+            if count := feed.buffered // size:
+                if ctx.strict:
+                    ctx.note(done, feed.consumed)
+                done += count
+                yield Batches(self._combiner, feed.take(count * size), np.arange(count + 1) * size)
+        if feed.buffered and not self.drop_remainder:
+            splits = np.array([0, feed.buffered])
+            yield Batches(self._combiner, feed.take(feed.buffered), splits)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Rebatch(Batch):
+    """Batches of `sizes`, in turn, over the rows of an `Unbatch`."""
+
+    sizes: tuple[int, ...] = ()
+
+    shown = ("sizes", "drop_remainder")
+
+    @property
+    def title(self) -> str:
+        return "Rebatch"
+
+    def make_spec(self) -> Any:
+        assert isinstance(self.input, Unbatch)
+        before = self.input.rows_each(self.input.input.spec)
+        even = self.drop_remainder or (before is not None and before % self.size == 0)
+        return self.form.spec(self.input.spec, self.size if even and len(set(self.sizes)) == 1 else None)
+
+    def length(self, inputs: Sequence[int]) -> int:
+        return UNKNOWN
+
+    @property
+    def stride(self) -> int | None:
+        return self.size if len(self.sizes) == 1 else None
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        if len(self.sizes) == 1:
+            return super().open(ctx, start)
+        rounds = 0 if ctx.strict else start // len(self.sizes)
+        return skip(self._uneven(ctx, rounds * sum(self.sizes)), start - rounds * len(self.sizes))
+
+    def _uneven(self, ctx: Context, consumed: int) -> Stream:
+        feed = Feed(self.read(ctx, consumed))
+        for size in itertools.cycle(self.sizes):
+            yield from feed.fill(size)
+            if not feed.buffered or (feed.buffered < size and self.drop_remainder):
+                return
+            size = min(size, feed.buffered)
+            yield Batches(self._combiner, feed.take(size), np.array([0, size]))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Unbatch(Unary):
+    """Its rows stay pending, as a parent and an index."""
+
+    passage = "sifts"
+
+    def make_spec(self) -> Any:
+        return nest.map_leaves(unstacked_spec, self.input.spec)
+
+    @property
+    def has_ragged_rows(self) -> bool:
+        return any(isinstance(spec, RaggedTensorSpec) for spec in nest.flatten(quiet_spec(self.input)))
+
+    @staticmethod
+    def rows_each(spec: Any) -> int | None:
+        return next((leaf.shape[0] for leaf in nest.flatten(spec) if leaf.shape and leaf.shape[0] is not None), None)
+
+    def length(self, inputs: Sequence[int]) -> int:
+        (total,) = inputs
+        if total == INFINITE:
+            return total
+        rows = self.rows_each(self.input.spec) if total >= 0 and self.input.spec_is_free else None
+        return UNKNOWN if rows is None else rows * total
+
+    def works(self, strict: bool) -> bool:
+        return not self.input.light
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        return sifted(self, ctx, start, _rows)
+
+
+def _rows(position: int, values: Computed) -> Iterator[Block]:
+    merged = _merged(values) if isinstance(values, Columns) else None
+    for parent in [merged] if merged is not None else map(_split, values.elements()):
+        if isinstance(parent, Fault):
+            yield parent
+        elif len(parent):
+            yield Held(parent).all_rows()
+
+
+def _merged(values: Columns) -> Columns | None:
+    """The rows of a whole chunk at once, if its leaves plainly agree."""
+    columns: Sequence[Any] = values.columns
+    if all(isinstance(column, Stacked) and column.values.ndim > 1 for column in columns):
+        if len(sizes := {column.values.shape[1] for column in columns}) == 1:
+            total = len(values) * sizes.pop()
+            flat = [Stacked(column.values.reshape((total, *column.values.shape[2:]))) for column in columns]
+            return Columns(values.structure, flat, total)
+    elif all(isinstance(column, Varying) and np.array_equal(column.splits, columns[0].splits) for column in columns):
+        return Columns(values.structure, [Stacked(column.values) for column in columns], int(columns[0].splits[-1]))
+    return None
+
+
+def _split(element: Any) -> Columns | Fault:
+    leaves = nest.flatten(element)
+    shapes = [getattr(leaf, "shape", ()) for leaf in leaves if leaf is not None]
+    if not shapes or not all(map(len, shapes)):
+        return Fault(ValueError("unbatch needs every part of an element to have rank 1 or more"))
+    if len(sizes := {shape[0] for shape in shapes}) > 1:
+        return Fault(InvalidArgumentError(f"unbatch needs parts of one length, but got lengths {sorted(sizes)}"))
+    size = sizes.pop()
+    return Columns(skeleton(element), [Listed([None] * size) if x is None else unstacked(x) for x in leaves], size)

@@ -1,0 +1,103 @@
+"""Elements from a Python generator. It can only be replayed, and every reader has to run it."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata.runtime.blocks import Elements, Failure, Fault
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import copy_of, digest_of
+from torchtfdata.runtime.functions import UserFunction
+from torchtfdata.runtime.seeds import Seed
+from torchtfdata.runtime.stage import Stage
+from torchtfdata.runtime.streams import Stream
+from torchtfdata.values import dtypes, nest
+from torchtfdata.values.call import CURRENT, Call
+from torchtfdata.values.composite import Composite, plain, publish
+from torchtfdata.values.convert import convert
+from torchtfdata.values.draws import fold
+from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.specs import NoneTensorSpec, TensorSpec, type_spec_from_value
+
+_COMPARED_AFTER = (1, 4, 16)  # Elements.
+_END = object()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Generator(Stage):
+    """`casts` is for the older `output_types` form, which converts values of any type."""
+
+    function: UserFunction
+    arguments: tuple[Any, ...]
+    signature: Any
+    seed: Seed
+    casts: bool = False
+
+    shown = ("function",)
+
+    def make_spec(self) -> Any:
+        return self.signature
+
+    def works(self, strict: bool) -> bool:
+        return True
+
+    @property
+    def opaque(self) -> bool:
+        return True
+
+    def stream(self, ctx: Context) -> Stream:
+        function, path, specs = self.function, ctx.path, nest.flatten(self.signature)
+        arguments = tuple(publish(copy_of(argument)).numpy() for argument in self.arguments)
+        items = function.call(arguments, fold(path, -1), ctx.seed, iter)
+        position, digest = 0, ""
+        while type(items) is not Failure:
+            token = CURRENT.set(Call(fold(path, position), ctx.seed, function.global_seed))
+            try:
+                item = next(items, _END)
+            except Exception as error:
+                items = function.failure(error)
+                break
+            finally:
+                CURRENT.reset(token)
+            if item is _END:
+                return
+            position += 1
+            try:
+                element = self._element(item, specs)
+            except (TypeError, ValueError, OverflowError) as error:
+                yield Fault(
+                    InvalidArgumentError(f"item {position - 1} of {function} does not fit its signature: {error}")
+                )
+                continue
+            if ctx.shared and not ctx.inner and not ctx.turn and position <= _COMPARED_AFTER[-1]:
+                digest = digest_of((digest.encode(), element))
+                if position in _COMPARED_AFTER:
+                    ctx.run.compare(
+                        f"the first {position} items of generator {function} ({ctx.place ^ ctx.salt:x})", digest
+                    )
+            yield Elements([element])
+        yield Fault(items.error)
+
+    def _element(self, item: Any, specs: list[Any]) -> Any:
+        leaves = nest.flatten_up_to(self.signature, item)
+        return nest.pack(self.signature, [self._leaf(leaf, spec) for leaf, spec in zip(leaves, specs)])
+
+    def _leaf(self, value: Any, spec: Any) -> Any:
+        if isinstance(spec, NoneTensorSpec) and value is None:
+            return None
+        if isinstance(value, Composite) or not hasattr(spec, "dtype"):
+            if not spec.is_compatible_with(value):
+                raise TypeError(f"expected {spec}, but got {type_spec_from_value(value)}")
+            return copy_of(plain(value))
+        if not isinstance(spec, TensorSpec) and getattr(spec, "ragged_rank", None) != 0:
+            raise TypeError(f"expected {spec}, but got {type(value).__name__}")
+        if self.casts and spec.dtype is not dtypes.string:
+            value = np.asarray(value)
+        tensor = convert(value, spec.dtype)
+        if not spec.shape.is_compatible_with(tensor.shape):
+            raise ValueError(f"expected shape {spec.shape}, but got {tuple(tensor.shape)}")
+        return tensor.clone() if isinstance(value, torch.Tensor) else plain(tensor)  # A generator may reuse a buffer.

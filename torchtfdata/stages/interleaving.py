@@ -1,0 +1,269 @@
+"""Stages that open a dataset for each input element and take from them in turn.
+
+They compute their input. The inner datasets' elements stay pending, and the length is unknown,
+though it can be counted when the inner datasets are files.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torchtfdata.formats import files
+from torchtfdata.runtime.blocks import Failure, Fault, join
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import to_arguments
+from torchtfdata.runtime.functions import UserFunction
+from torchtfdata.runtime.probing import probe
+from torchtfdata.runtime.seeds import Seed
+from torchtfdata.runtime.stage import Span, Stage, StagedDataset, Unary
+from torchtfdata.runtime.streams import Feed, Stream, settled, skip
+from torchtfdata.runtime.threads import ahead
+from torchtfdata.stages.prefetching import prefetched
+from torchtfdata.values.draws import fold
+
+DEFAULT_CYCLE = 8
+
+_NOTED_CYCLE = 64  # A landmark lists every open dataset, so longer cycles replay instead.
+_COUNTING_THREADS = 8
+_BLOCKS_AHEAD = 2
+
+
+def stage_of(result: Any) -> Stage:
+    if not isinstance(result, StagedDataset):
+        raise TypeError(f"the function must return a Dataset, but returned {type(result).__name__}")
+    return result._stage
+
+
+class Inner(NamedTuple):
+    """The dataset for the outer element at `number`, or the part of it in `spans`."""
+
+    number: int
+    stage: Stage
+    ctx: Context
+    spans: Sequence[Span] | None = None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Interleaving(Unary):
+    seed: Seed
+    cycle: int
+    block: int
+    parallel: bool
+
+    passage = "sifts"
+
+    def inner_for(self, element: Any, path: int, seed: int) -> Stage | Failure:
+        raise NotImplementedError
+
+    @functools.cached_property
+    def sample(self) -> Stage | None:
+        """One inner dataset, which shows the planner what they are like."""
+        first = next(self._inners(self.trial_context(), 0), None)
+        return first.stage if isinstance(first, Inner) else None
+
+    def works(self, strict: bool) -> bool:
+        return not self.input.light or (self.sample is not None and self.sample.repeats_work(strict))
+
+    @property
+    def light(self) -> bool:
+        return False
+
+    @property
+    def countable(self) -> bool:
+        return self.input.countable and self.input.light and self.sample is not None and self.sample.countable
+
+    def count(self, ctx: Context) -> int:
+        return sum(size for _, size in self._counted(ctx))
+
+    def _counted(self, ctx: Context) -> list[tuple[Inner, int]]:
+        def size_of(inner: Inner | Fault) -> int:
+            if isinstance(inner, Fault):
+                raise inner.error
+            if not inner.stage.countable:
+                raise TypeError(f"{self.describe()} opens some datasets that can be counted and some that cannot")
+            return inner.stage.count(inner.ctx)
+
+        inners: list[Any] = list(self._inners(ctx, 0))
+        return list(zip(inners, ctx.run.pools.map(_COUNTING_THREADS, size_of, inners)))
+
+    def _inners(self, ctx: Context, first: int, wanted: Callable[[int], bool] | None = None) -> Iterator[Inner | Fault]:
+        path = ctx.path
+        for position, values in settled(self.read(ctx, first, shuffled=False), first):
+            if isinstance(values, Fault):
+                yield values
+                continue
+            for number, element in enumerate(values.elements(), position):
+                if wanted is None or wanted(number):
+                    own = fold(path, number)
+                    stage = self.inner_for(element, own, ctx.seed)
+                    yield (
+                        Fault(stage.error)
+                        if isinstance(stage, Failure)
+                        else Inner(number, stage, stage.inner_context(ctx, own))
+                    )
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        cycle = _Cycle(self, ctx, ctx.landmark(start))
+        return skip(cycle.run(self._inners(ctx, cycle.first_needed, cycle.needs)), start - cycle.done)
+
+    def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
+        """Spans count through the inner datasets one after another, so a reader opens few of them."""
+        parts, first = [], 0
+        for inner, size in self._counted(ctx):
+            own = [(max(a - first, 0), min(b - first, size)) for a, b in spans if a < first + size and b > first]
+            if own := [(a, b) for a, b in own if a < b]:
+                parts.append(inner._replace(spans=own))
+            first += size
+        ctx = ctx._replace(place=fold(ctx.place, hash(tuple(spans))))  # Landmarks hold for these spans alone.
+        cycle = _Cycle(self, ctx, ctx.landmark(start))
+        return skip(cycle.run(part for part in parts if cycle.needs(part.number)), start - cycle.done)
+
+    def stream_of(self, inner: Inner, start: int) -> Stream:
+        stage, ctx = inner.stage, inner.ctx
+        stream = stage.open(ctx, start) if inner.spans is None else stage.portion(ctx, inner.spans, start)
+        if not self.parallel or ctx.run.threads == 1 or (ctx.shared and stage.opaque):
+            return stream
+        if stage.opaque:
+            return prefetched(stream, ctx, _BLOCKS_AHEAD * self.block)
+        return ahead(stream, _BLOCKS_AHEAD) if stage.repeats_work(ctx.strict) else stream
+
+
+class _Cycle:
+    """The open inner datasets and whose turn it is. A landmark holds all of its numbers."""
+
+    def __init__(self, stage: Interleaving, ctx: Context, landmark: Sequence[int] | None) -> None:
+        self.stage, self.ctx = stage, ctx
+        self.done, self.turn, self.within, self.next_number, *slots = landmark or (0, 0, 0, 0)
+        # By outer number: the slot and the count consumed, of the datasets to open again.
+        self.reopened = {number: (slot, count) for slot, number, count in zip(slots[::3], slots[1::3], slots[2::3])}
+        self.first_needed = min(self.reopened, default=self.next_number)
+        self.feeds: dict[int, Feed] = {}
+        self.numbers: dict[int, int] = {}
+
+    def needs(self, number: int) -> bool:
+        return number >= self.next_number or number in self.reopened
+
+    def _open(self, inner: Inner) -> None:
+        slot, consumed = self.reopened.pop(inner.number, (self.turn, 0))
+        self.feeds[slot], self.numbers[slot] = Feed(self.stage.stream_of(inner, consumed), consumed), inner.number
+        self.next_number = max(self.next_number, inner.number + 1)
+
+    def _advance(self) -> None:
+        self.turn, self.within = (self.turn + 1) % self.stage.cycle, 0
+
+    def run(self, inners: Iterator[Inner | Fault]) -> Stream:
+        more = True
+        try:
+            while more or self.feeds:
+                if more and (self.reopened or self.turn not in self.feeds):
+                    inner = next(inners, None)
+                    more = inner is not None
+                    if isinstance(inner, Fault):
+                        yield inner
+                    elif inner is not None:
+                        self._open(inner)
+                elif self.turn not in self.feeds:
+                    self.turn, self.within = min(self.feeds, key=lambda s: (s - self.turn) % self.stage.cycle), 0
+                else:
+                    feed = self.feeds[self.turn]
+                    yield from feed.fill(1)
+                    if feed.buffered:
+                        yield self._next_block(more)
+                    else:
+                        del self.feeds[self.turn], self.numbers[self.turn]
+                        self._advance()
+        finally:
+            self.feeds.clear()
+
+    def _next_block(self, more: bool) -> Any:
+        cycle, length, feed = self.stage.cycle, self.stage.block, self.feeds[self.turn]
+        if cycle <= _NOTED_CYCLE and self.ctx.note_is_due(self.done):
+            slots = [n for slot, other in self.feeds.items() for n in (slot, self.numbers[slot], other.consumed)]
+            self.ctx.note(self.done, self.turn, self.within, self.next_number, *slots)
+        steady = len(self.feeds) == cycle or not more  # No dataset is due to open.
+        rounds = 0
+        if steady and not self.within and feed.buffered >= 2 * length:
+            rounds = min(other.buffered for other in self.feeds.values()) // length
+        if steady and len(self.feeds) == 1:
+            block = feed.take(feed.buffered)
+        elif rounds:
+            order = sorted(self.feeds, key=lambda slot: (slot - self.turn) % cycle)
+            taken = join([self.feeds[slot].take(rounds * length) for slot in order])
+            block = taken.take(np.arange(len(taken)).reshape(len(order), rounds, length).transpose(1, 0, 2).ravel())
+        else:
+            block = feed.take(min(feed.buffered, length - self.within))
+            self.within += len(block)
+            if self.within == length:
+                self._advance()
+        self.done += len(block)
+        return block
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Interleave(Interleaving):
+    """`flat_map` is the case with a cycle of one."""
+
+    function: UserFunction
+    any_order: bool = False
+
+    shown = ("function", "cycle", "block")
+
+    @property
+    def title(self) -> str:
+        return "FlatMap" if self.function.role == "flat_map" else "Interleave"
+
+    def make_spec(self) -> Any:
+        return probe(self.input, self.function, lambda x: stage_of(self.function.function(*to_arguments(x))).spec)
+
+    @property
+    def spec_is_free(self) -> bool:
+        return False
+
+    @property
+    def has_ragged_rows(self) -> bool:
+        return self.input.has_ragged_rows
+
+    @property
+    def opaque(self) -> bool:
+        """The function builds datasets, which the purity check does not follow; one of them is asked instead."""
+        return not self.input.light or self.input.opaque or self.sample is None or self.sample.opaque
+
+    @property
+    def reorders(self) -> bool:
+        return self.any_order or self.input.reorders
+
+    def inner_for(self, element: Any, path: int, seed: int) -> Stage | Failure:
+        return self.function.call(to_arguments(element), path, seed, stage_of)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Files(Interleaving):
+    """The elements of each file that the input names. `reader` makes the stage for one path."""
+
+    reader: Callable[[str], Stage]
+    element_spec: Any
+    label: str
+
+    shown = ("cycle",)
+
+    @property
+    def title(self) -> str:
+        return self.label
+
+    def make_spec(self) -> Any:
+        return self.element_spec
+
+    @property
+    def spec_is_free(self) -> bool:
+        return True
+
+    def inner_for(self, element: Any, path: int, seed: int) -> Stage | Failure:
+        try:
+            return self.reader(files.as_path(element))
+        except TypeError as error:
+            return Failure(error)

@@ -1,0 +1,87 @@
+"""`map`: keeps positions and length, and attaches its function to each element."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from torchtfdata.runtime.blocks import Fault
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import to_arguments
+from torchtfdata.runtime.functions import UserFunction
+from torchtfdata.runtime.mapping import Caller, returned
+from torchtfdata.runtime.probing import probe
+from torchtfdata.runtime.seeds import Seed
+from torchtfdata.runtime.stage import Unary
+from torchtfdata.runtime.streams import Stream, pieces, settled, skip
+from torchtfdata.runtime.tables import movable
+from torchtfdata.values.specs import type_spec_from_value
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Calling(Unary):
+    """A stage that calls a user's function, which may draw."""
+
+    function: UserFunction
+    seed: Seed
+
+    shown = ("function",)
+
+    @property
+    def opaque(self) -> bool:
+        return not self.function.pure or self.input.opaque
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Map(Calling):
+    parallel_calls: int | None = None
+    any_order: bool = False
+
+    passage = "same"
+
+    def make_spec(self) -> Any:
+        call = self.function.function
+        return probe(self.input, self.function, lambda x: type_spec_from_value(returned(call(*to_arguments(x)))))
+
+    @property
+    def spec_is_free(self) -> bool:
+        return False
+
+    @property
+    def has_ragged_rows(self) -> bool:
+        return False
+
+    @property
+    def light(self) -> bool:
+        return False
+
+    @property
+    def reorders(self) -> bool:
+        return self.any_order or self.input.reorders
+
+    def works(self, strict: bool) -> bool:
+        return strict
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        caller = Caller(self.function, ctx, self.parallel_calls)
+        if ctx.strict:
+            done, consumed = ctx.landmark(start) or (0, 0)
+            return skip(self._survivors(ctx, caller, done, consumed), start - done)
+        pending = self._pending(ctx, caller, start)
+        if ctx.shuffled and caller.serial and not ctx.run.split:  # Side effects come in source order.
+            return (block if isinstance(block, Fault) else movable(block.force()) for block in pieces(pending))
+        return pending
+
+    def _pending(self, ctx: Context, caller: Caller, position: int) -> Stream:
+        for block in self.read(ctx, position):
+            yield block if isinstance(block, Fault) else caller.pending(block, position)
+            position += len(block)
+
+    def _survivors(self, ctx: Context, caller: Caller, done: int, consumed: int) -> Stream:
+        for position, values in settled(self._pending(ctx, caller, consumed), consumed):
+            if isinstance(values, Fault):
+                yield values
+                continue
+            ctx.note(done, position)
+            done += len(values)
+            yield movable(values)

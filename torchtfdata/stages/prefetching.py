@@ -1,0 +1,126 @@
+"""Stages that change only when and where elements are computed."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from torchtfdata.runtime.blocks import Elements, Failure, Fault
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import map_tensors
+from torchtfdata.runtime.functions import CUDA_IN_WORKER
+from torchtfdata.runtime.stage import Unary
+from torchtfdata.runtime.streams import Stream, pieces
+from torchtfdata.runtime.tables import movable
+from torchtfdata.runtime.threads import AUTOTUNE, ahead
+
+_AUTO_CHUNKS = 2
+_IMPORTED_IN = os.getpid()
+
+
+def prefetched(stream: Stream, ctx: Context, room: int) -> Stream:
+    """`stream`, computed by a background thread that stays up to `room` chunks ahead."""
+    return ahead((block if isinstance(block, Fault) else movable(block.force()) for block in pieces(stream)), room)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Transparent(Unary):
+    """Passes on the same elements."""
+
+    passage = "same"
+    affects_elements = False
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        return self.read(ctx, start)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Options(Transparent):
+    settings: dict[str, Any]
+
+    @functools.cached_property
+    def options(self) -> dict[str, Any]:
+        return {**self.input.options, **self.settings}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Prefetch(Transparent):
+    size: int
+
+    shown = ("size",)
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        # A worker's loader prefetches already, and a reader must not compute the others' elements.
+        if not self.size or ctx.shared or ctx.run.in_worker or self.input.swaps_randomness:
+            return self.read(ctx, start)
+        return self._in_background(ctx, start)
+
+    def _in_background(self, ctx: Context, start: int) -> Stream:
+        stream = self.read(ctx, start)
+        if ctx.run.watch is not None:
+            yield from stream
+            return
+        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ToDevice(Transparent):
+    """Copies on a side stream, from pinned memory, `size` elements ahead of use."""
+
+    device: torch.device
+    size: int
+
+    shown = ("device",)
+
+    def works(self, strict: bool) -> bool:
+        return True
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        device = self.device
+        if device.type == "cuda":
+            if os.getpid() != _IMPORTED_IN and torch.utils.data.get_worker_info() is not None:
+                raise RuntimeError(CUDA_IN_WORKER)
+            # The current device belongs to the thread, so it is fixed here.
+            device = torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
+        copies = _copies(self.read(ctx, start), device)
+        if not self.input.swaps_randomness and not ctx.shared:
+            copies = ahead(copies, self.size)
+        for block, ready in copies:
+            if ready is not None:
+                user = torch.cuda.current_stream(device)
+                user.wait_event(ready)
+                # Or the allocator could hand the memory back to the side stream while it is still being read.
+                map_tensors(lambda tensor: tensor.record_stream(user) or tensor, block.items[0])  # noqa: B023
+            yield block
+
+
+def _copies(stream: Stream, device: torch.device) -> Iterator[tuple[Any, Any]]:
+    """Each element on the device, with the event that marks the end of its copy."""
+    side = torch.cuda.Stream(device) if device.type == "cuda" else None
+
+    def pinned_copy(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_cpu:
+            return (tensor if tensor.is_pinned() else tensor.pin_memory()).to(device, non_blocking=True)
+        assert side is not None
+        if tensor.device == device:
+            side.wait_stream(torch.cuda.default_stream(device))  # Where this thread computed it.
+        return tensor.to(device)
+
+    for block in pieces(stream):
+        if isinstance(block, Fault):
+            yield block, None
+            continue
+        for element in block.force().elements():
+            if type(element) is Failure:
+                yield Elements([element]), None
+            elif side is None:
+                yield Elements([map_tensors(lambda tensor: tensor.to(device), element)]), None
+            else:
+                with torch.cuda.stream(side):
+                    moved = Elements([map_tensors(pinned_copy, element)])
+                yield moved, side.record_event()

@@ -1,0 +1,230 @@
+"""Sources in memory. Their elements are positions; their length is known."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata.formats import files
+from torchtfdata.runtime.blocks import MAX_BLOCK, Columns, Computed, Elements
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import digest_of, skeleton
+from torchtfdata.runtime.seeds import Seed
+from torchtfdata.runtime.stacking import unstacked, unstacked_spec
+from torchtfdata.runtime.stage import INFINITE, Stage
+from torchtfdata.runtime.streams import Stream
+from torchtfdata.runtime.tables import Held, Table
+from torchtfdata.values import dtypes, nest
+from torchtfdata.values.columns import Listed, Stacked
+from torchtfdata.values.draws import fold
+from torchtfdata.values.errors import OpError
+from torchtfdata.values.ragged import RaggedTensor
+from torchtfdata.values.specs import TensorSpec, common_spec, type_spec_from_value
+
+_FIRST_BLOCK = 1024  # Small, for the many datasets of which only the start is read.
+
+
+def row_blocks(table: Table, start: int, stop: int) -> Stream:
+    """Rows `start` to `stop` of a table; without end if `stop` is INFINITE."""
+    size = _FIRST_BLOCK
+    while stop == INFINITE or start < stop:
+        end = start + size if stop == INFINITE else min(start + size, stop)
+        yield table.rows(np.arange(start, end))
+        start, size = end, min(4 * size, MAX_BLOCK)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TableSource(Stage):
+    """The rows of one table."""
+
+    def table(self, ctx: Context) -> Table:
+        raise NotImplementedError
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        return row_blocks(self.table(ctx), start, self.cardinality)
+
+
+def _scalars(values: torch.Tensor) -> Computed:
+    return Columns(None, [Stacked(values)], len(values))
+
+
+class _Steps(Table):
+    def __init__(self, first: int, step: int, dtype: torch.dtype) -> None:
+        self.first, self.step, self.dtype = first, step, dtype
+
+    def fetch(self, rows: np.ndarray) -> Computed:
+        return _scalars(torch.from_numpy(self.first + self.step * rows).to(self.dtype))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Range(TableSource):
+    """Evenly spaced numbers; without end if `stop` is None."""
+
+    start: int
+    stop: int | None
+    step: int
+    dtype: dtypes.DType = dtypes.int64
+
+    shown = ("start", "stop", "step")
+
+    def make_spec(self) -> Any:
+        return TensorSpec((), self.dtype)
+
+    def length(self, inputs: Sequence[int]) -> int:
+        return INFINITE if self.stop is None else max(0, -((self.start - self.stop) // self.step))
+
+    def table(self, ctx: Context) -> Table:
+        return self._table
+
+    @functools.cached_property
+    def _table(self) -> Table:
+        return _Steps(self.start, self.step, self.dtype.torch_dtype)
+
+
+class _RandomWords(Table):
+    def __init__(self, key: int) -> None:
+        self.key = key
+
+    def fetch(self, rows: np.ndarray) -> Computed:
+        return _scalars(torch.from_numpy((fold(self.key, rows) >> np.uint64(32)).astype(np.int64)))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Random(TableSource):
+    """Endless random numbers of 32 bits."""
+
+    seed: Seed
+    each_iteration: bool
+
+    shown = ("each_iteration",)
+
+    def make_spec(self) -> Any:
+        return TensorSpec((), dtypes.int64)
+
+    def length(self, inputs: Sequence[int]) -> int:
+        return INFINITE
+
+    def table(self, ctx: Context) -> Table:
+        return _RandomWords(fold(ctx.path, ctx.seed) if self.each_iteration else self.seed.value)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TensorSlice(TableSource):
+    """The rows of each leaf of `tensors`."""
+
+    tensors: Any
+
+    def __post_init__(self) -> None:
+        leaves = [leaf for leaf in nest.flatten(self.tensors) if leaf is not None]
+        if not leaves:
+            raise ValueError("from_tensor_slices needs at least one tensor")
+        if not all(len(getattr(leaf, "shape", ())) for leaf in leaves):
+            raise ValueError("from_tensor_slices cannot slice a scalar; from_tensors makes one element of it")
+        if len(lengths := {leaf.shape[0] for leaf in leaves}) > 1:
+            raise ValueError(f"the tensors to slice must have one length, but have lengths {sorted(lengths)}")
+
+    def describe(self) -> str:
+        return f"{self.title}({self.cardinality} rows)"
+
+    def identity(self) -> str:
+        return f"{self.describe()} {digest_of(self.tensors)}"
+
+    def make_spec(self) -> Any:
+        return nest.map_leaves(unstacked_spec, type_spec_from_value(self.tensors))
+
+    @property
+    def has_ragged_rows(self) -> bool:
+        return any(isinstance(leaf, RaggedTensor) for leaf in nest.flatten(self.tensors))
+
+    def length(self, inputs: Sequence[int]) -> int:
+        return next(leaf.shape[0] for leaf in nest.flatten(self.tensors) if leaf is not None)
+
+    def table(self, ctx: Context) -> Table:
+        return self._table
+
+    @functools.cached_property
+    def _table(self) -> Table:
+        size = self.cardinality
+        columns = [Listed([None] * size) if leaf is None else unstacked(leaf) for leaf in nest.flatten(self.tensors)]
+        return Held(Columns(skeleton(self.tensors), columns, size))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class FileNames(TensorSlice):
+    """A list of paths. Saved state follows the files, so a folder may be moved or mounted elsewhere."""
+
+    def describe(self) -> str:
+        return f"{self.title}({self.cardinality} files)"
+
+    def identity(self) -> str:
+        marks = "\n".join(_file_mark(os.fsdecode(path)) for path in self.tensors.flat_list())
+        return f"{self.describe()} {hashlib.sha256(os.fsencode(marks)).hexdigest()}"
+
+
+def _file_mark(path: str) -> str:
+    if not files.is_local(path):
+        return path
+    try:
+        with files.open_file(path) as file:
+            return f"{os.path.basename(path)} {files.content_mark(file)}"
+    except OpError:  # A folder, or a file whose absence the reader will report.
+        return os.path.basename(path)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Tensor(TableSource):
+    """Given elements."""
+
+    elements: Sequence[Any]
+
+    def describe(self) -> str:
+        return f"{self.title}({self.cardinality} elements)"
+
+    def identity(self) -> str:
+        return f"{self.describe()} {digest_of(tuple(self.elements[:16]))}"
+
+    def make_spec(self) -> Any:
+        return functools.reduce(common_spec, map(type_spec_from_value, self.elements))
+
+    def length(self, inputs: Sequence[int]) -> int:
+        return len(self.elements)
+
+    def table(self, ctx: Context) -> Table:
+        return self._table
+
+    @functools.cached_property
+    def _table(self) -> Table:
+        return Held(Elements(self.elements))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Excerpt(TableSource):
+    """Some computed elements of `origin`, or leaf number `leaf` of them: a window."""
+
+    values: Computed
+    origin: Stage
+    leaf: int | None = None
+
+    def make_spec(self) -> Any:
+        return self.origin.spec if self.leaf is None else nest.flatten(self.origin.spec)[self.leaf]
+
+    @property
+    def spec_is_free(self) -> bool:
+        return self.origin.spec_is_free
+
+    @property
+    def has_ragged_rows(self) -> bool:
+        return self.origin.has_ragged_rows
+
+    def length(self, inputs: Sequence[int]) -> int:
+        return len(self.values)
+
+    def table(self, ctx: Context) -> Table:
+        return Held(self.values)

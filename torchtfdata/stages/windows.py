@@ -1,0 +1,89 @@
+"""`window`: its elements are datasets. It computes its input once, however much the windows overlap."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from torchtfdata.runtime.batches import Batches, Combiner
+from torchtfdata.runtime.blocks import Block, Columns, Elements, Fault, join
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.stage import Stage, StagedDataset, Unary
+from torchtfdata.runtime.streams import Feed, Stream, pieces
+from torchtfdata.runtime.tables import movable
+from torchtfdata.stages.sources import Excerpt
+from torchtfdata.values import nest
+from torchtfdata.values.columns import Column, splits_of
+from torchtfdata.values.specs import DatasetSpec
+
+_POSITIONS_AT_ONCE = 1 << 16  # Overlapping windows multiply positions.
+
+
+class _AsDatasets(Combiner):
+    def __init__(self, source: Stage) -> None:
+        self.source = source
+
+    def combine(self, column: Column, leaf: int, structure: Any) -> Any:
+        return StagedDataset.wrap(Excerpt(Columns(None, [column], len(column)), self.source, leaf))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Window(Unary):
+    """Window `i` holds inputs `i * shift`, `i * shift + step`, and so on."""
+
+    size: int
+    shift: int
+    step: int
+    drop_remainder: bool
+
+    shown = ("size", "shift", "step", "drop_remainder")
+
+    def make_spec(self) -> Any:
+        return nest.map_leaves(DatasetSpec, self.input.spec)
+
+    @property
+    def has_ragged_rows(self) -> bool:
+        return False
+
+    @property
+    def _reach(self) -> int:
+        return (self.size - 1) * self.step + 1
+
+    def length(self, inputs: Sequence[int]) -> int:
+        (total,) = inputs
+        return total if total < 0 else max(0, (total - (self._reach if self.drop_remainder else 1)) // self.shift + 1)
+
+    def works(self, strict: bool) -> bool:
+        return not self.input.light
+
+    @functools.cached_property
+    def _combiner(self) -> Combiner:
+        return _AsDatasets(self.input)
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        source = pieces(self.read(ctx, start * self.shift, shuffled=False))
+        feed = Feed(block if isinstance(block, Fault) else movable(block.force()) for block in source)
+        held: Block = Elements([])
+        while True:
+            yield from feed.fill(max(self._reach, self.shift) - len(held))
+            if feed.buffered:
+                held = join([held, feed.take(feed.buffered)]) if len(held) else feed.take(feed.buffered)
+            count = self.length([len(held)])
+            if not feed.ended:
+                count = min((len(held) - self._reach) // self.shift + 1, len(held) // self.shift)
+            yield from self._windows(held, count)
+            if feed.ended:
+                return
+            held = held.take(slice(count * self.shift, None))
+
+    def _windows(self, held: Block, count: int) -> Stream:
+        size = min(self.size, len(held))
+        at_once = max(1, _POSITIONS_AT_ONCE // max(size, 1))
+        for first in range(0, count, at_once):
+            rows = np.arange(first, min(first + at_once, count))[:, None] * self.shift + np.arange(size) * self.step
+            present = rows < len(held)
+            yield Batches(self._combiner, held.take(rows[present]), splits_of(present.sum(1)))
