@@ -1,6 +1,7 @@
 """`tf.data`."""
 
 from torchtfdata.data import collating as collating
+from torchtfdata.data import experimental
 from torchtfdata.data.dataset import Dataset
 from torchtfdata.data.iterators import Iterator, IteratorSpec, NumpyIterator
 from torchtfdata.data.options import Options, ThreadingOptions
@@ -12,5 +13,5 @@ from torchtfdata.values.specs import DatasetSpec
 
 __all__ = [
     "AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY", "Dataset", "DatasetSpec", "Iterator", "IteratorSpec",
-    "NumpyIterator", "Options", "TFRecordDataset", "ThreadingOptions",
+    "NumpyIterator", "Options", "TFRecordDataset", "ThreadingOptions", "experimental",
 ]  # fmt: skip
