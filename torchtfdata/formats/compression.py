@@ -36,7 +36,7 @@ def inflate(file: Any, compression: str) -> Iterator[bytes]:
             delivered += len(piece)
             yield piece
         return
-    except isal_zlib.IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         if not file.seekable():
             raise _damaged(compression, error) from None
     # A call that fails drops what it had inflated, so go over the input again, its last part byte by byte.

@@ -68,7 +68,7 @@ def bad_record(
     elif indexed not in (None, length + FRAME_BYTES):
         return DataLossError(
             f"{place} has {length} bytes of data, which is not what its index says. The file changed after it was "
-            "indexed. Delete any index beside it, and do not rewrite files while they are being read."
+            "indexed. Delete any index beside it and restart; do not rewrite files while they are being read."
         )
     elif length > MAX_RECORD_BYTES:
         problem = f"declares {length} bytes of data, but a record must be under 2 GiB. Its writer is probably at fault."

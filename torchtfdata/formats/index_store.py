@@ -138,14 +138,14 @@ def find(path: str, fingerprint: str, with_bounds: bool) -> Index | None:
     if index is not None:
         _memory.put(_absolute(path), fingerprint, index)
     elif (index := _find_beside(path)) is not None:
-        remember(path, fingerprint, index, store=not files.is_local(path))
+        _memory.put(_absolute(path), fingerprint, index)  # Not stored: deleting a stale one must be the end of it.
     return index
 
 
-def remember(path: str, fingerprint: str, index: Index, store: bool = True) -> None:
+def remember(path: str, fingerprint: str, index: Index) -> None:
     _memory.put(_absolute(path), fingerprint, index)
     with contextlib.suppress(OpError, OSError):  # The cache only saves time.
-        if store and _worth_storing(path):
+        if _worth_storing(path):
             files.make_folders(os.path.dirname(_cache_path(path)))
             with files.atomic_write(_cache_path(path)) as file:
                 file.write(encode(index, fingerprint))
