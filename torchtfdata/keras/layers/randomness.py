@@ -1,0 +1,64 @@
+"""The draws of one call of a random layer."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata.values import draws
+from torchtfdata.values.call import CURRENT
+
+_calls: weakref.WeakKeyDictionary[Any, Iterator[int]] = weakref.WeakKeyDictionary()
+
+
+def key_for(layer: Any) -> int:
+    """The key of one call. Outside map functions a seeded layer counts its own calls, so equal seeds stay in step."""
+    if layer.seed is None or CURRENT.get() is not None:
+        return draws.next_key(layer.seed)
+    return draws.fold(draws.seeded_key(None, layer.seed), next(_calls.setdefault(layer, itertools.count())))
+
+
+class Draws:
+    """Random values for a batch of `count` pictures, made on `device`.
+
+    `key` is one key, or one for each element of a chunk; every element owns an equal run of the batch.
+    Results have the batch as their first axis. Those of one number per picture have the shape
+    [count, 1, 1, 1], to broadcast against the pictures.
+    """
+
+    def __init__(self, key: draws.Key, count: int, device: torch.device) -> None:
+        self._key = key
+        self._count = count
+        self._per_element = count // np.size(key)
+        self._device = device
+        self._drawn = 0
+
+    def _next_key(self) -> draws.Key:
+        self._drawn += 1
+        return draws.fold(self._key, self._drawn)
+
+    def uniform(self, low: float = 0.0, high: float = 1.0, shared: bool = False) -> torch.Tensor:
+        """With `shared`, all the pictures of one element get the same number."""
+        unit = draws.uniform(self._next_key(), (1 if shared else self._per_element,), device=self._device)
+        return (unit * (high - low) + low).expand(*unit.shape[:-1], self._per_element).reshape(self._count, 1, 1, 1)
+
+    def on_host(self, low: float, high: float) -> float:
+        """One number for the whole batch, for a draw that decides a shape."""
+        return low + (high - low) * float(draws.uniform(self._next_key(), ()))
+
+    def chance(self, low: float, high: float) -> torch.Tensor:
+        """True with a probability that is itself drawn between `low` and `high`."""
+        return self.uniform() < self.uniform(low, high)
+
+    def sign(self) -> torch.Tensor:
+        return torch.where(self.uniform() < 0.5, 1.0, -1.0)
+
+    def normal(self, shape: Sequence[int]) -> torch.Tensor:
+        """Values of `shape` for each picture."""
+        values = draws.normal(self._next_key(), (self._per_element, *shape), device=self._device)
+        return values.reshape(self._count, *shape)
