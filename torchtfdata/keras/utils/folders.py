@@ -112,6 +112,8 @@ class _Folder:
         if class_names is not None and labels != "inferred":
             raise ValueError("class_names needs labels='inferred' and a label_mode")
         self.directory, self.endings, self.verbose = os.fspath(directory), endings, verbose
+        if not io.gfile.isdir(self.directory):
+            raise FileNotFoundError(f"there is no folder {self.directory}")
         self.label_mode = None if labels is None else label_mode
         if labels == "inferred":
             self.class_names = self._classes(class_names)
