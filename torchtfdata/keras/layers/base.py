@@ -107,6 +107,8 @@ class Layer(torch.nn.Module):
         return super().train(mode)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if args and isinstance(args[0], Layer):
+            raise TypeError("Keras's functional style is not offered: put the Input and the layers in a Sequential")
         if self._converts_inputs:
             args, kwargs = nest.map_leaves(self._as_input, (args, kwargs), lists=True)
         if not self._ready:
