@@ -19,7 +19,7 @@ import torch
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.call import CURRENT
-from torchtfdata.values.composite import publish
+from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import convert, is_tensor
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.sparse import SparseTensor
@@ -214,6 +214,11 @@ def map_entries(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, SparseTensor):
         return SparseTensor.unchecked(value.indices, change(convert(value.values)), value.dense_shape)
     return change(convert(value))
+
+
+def rank_of(value: Any) -> int:
+    """Unlike `shape`, this is one value for a chunk of elements that differ in size."""
+    return len(value.shape) if isinstance(value, Composite) else value.ndim
 
 
 def cast_numbers(value: Any, dtype: dtypes.DType) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.keras.layers.base import Layer, cast_numbers
+from torchtfdata.keras.layers.base import Layer, cast_numbers, rank_of
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import convert, is_tensor
 from torchtfdata.values.indexing import index
@@ -102,14 +102,14 @@ class InputLayer(Layer):
 
     def call(self, inputs: Any) -> Any:
         inputs = cast_numbers(inputs if is_tensor(inputs) else publish(convert(inputs)), self._dtype)
-        shape, rank = inputs.shape, len(self.batch_shape)
-        if len(shape) == rank:
+        extra_axes = rank_of(inputs) - len(self.batch_shape)
+        if not extra_axes:
             return inputs
-        if len(shape) == rank + 1 and shape[-1] == 1:
+        if extra_axes == 1 and inputs.shape[-1] == 1:
             return index(inputs, (..., 0))
-        if len(shape) == rank - 1 and self.batch_shape[-1] == 1:
+        if extra_axes == -1 and self.batch_shape[-1] == 1:
             return index(inputs, (..., None))
-        raise ValueError(f"expected a batch of shape {self.batch_shape}, but got shape {tuple(shape)}")
+        raise ValueError(f"expected a batch of shape {self.batch_shape}, but got shape {tuple(inputs.shape)}")
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "dtype": self.dtype, "batch_shape": self.batch_shape}

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from torchtfdata.keras.layers.adapting import batches
-from torchtfdata.keras.layers.base import Layer, cast_numbers
+from torchtfdata.keras.layers.base import Layer, cast_numbers, rank_of
 from torchtfdata.values.composite import DatasetValue
 from torchtfdata.values.convert import as_ints, convert
 from torchtfdata.values.dispatch import op
@@ -106,8 +106,9 @@ class Normalization(Layer):
         inputs = cast_numbers(inputs, self._dtype)
         shape = list(self.mean.shape)
         if self._is_given:
-            sizes = dict(zip(reversed(self._kept_axes(len(inputs.shape))), reversed(shape)))
-            shape = [sizes.get(axis, 1) for axis in range(len(inputs.shape))]
+            rank = rank_of(inputs)
+            sizes = dict(zip(reversed(self._kept_axes(rank)), reversed(shape)))
+            shape = [sizes.get(axis, 1) for axis in range(rank)]
         return _normalize(inputs, self.mean.reshape(shape), self.variance.reshape(shape), self.invert)
 
     def get_config(self) -> dict[str, Any]:
