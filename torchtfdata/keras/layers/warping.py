@@ -16,32 +16,23 @@ def sample(
 
     `grid_sample` would blur whole-pixel moves by rounding, and has no "wrap".
     """
-    y, x = _inside(y, images.shape[1], fill_mode), _inside(x, images.shape[2], fill_mode)
-    border = int(fill_mode == "constant")
-    if border:
-        images = F.pad(images, (0, 0, 1, 1, 1, 1), value=fill_value)
-    count, height, width, channels = images.shape
-    pixels = images.reshape(count * height * width, channels)
-    first_rows = torch.arange(count, device=images.device).reshape(count, 1, 1, 1) * height
+    height, width, channels = images.shape[1:]
+    y, x = _inside(y, height, fill_mode), _inside(x, width, fill_mode)
+    # A border of `fill_value` spares all checks. Whole planes are several times quicker to gather than pixels.
+    planes = F.pad(images.permute(0, 3, 1, 2), (1, 2, 1, 2), value=fill_value).flatten(2).contiguous()
+    stride = width + 3
+    top, left = (_round_half_away(y), _round_half_away(x)) if interpolation == "nearest" else (y.floor(), x.floor())
+    corners = ((top.long() + 1) * stride + 1 + left.long()).flatten(1)[:, None].expand(-1, channels, -1)
 
-    def row_start(rows: torch.Tensor) -> torch.Tensor:
-        return ((rows + border).clamp(0, height - 1).long() + first_rows) * width
-
-    def column(columns: torch.Tensor) -> torch.Tensor:
-        return (columns + border).clamp(0, width - 1).long()
-
-    def read(positions: torch.Tensor) -> torch.Tensor:
-        return pixels.index_select(0, positions.flatten()).reshape(*positions.shape[:-1], channels)
+    def read(offset: int) -> torch.Tensor:
+        return planes[..., offset:].gather(2, corners).unflatten(2, (height, width))
 
     if interpolation == "nearest":
-        return read(row_start(_round_half_away(y)) + column(_round_half_away(x)))
-    top, left = y.floor(), x.floor()
-    lefts, rights, left_share, right_share = column(left), column(left + 1), left + 1 - x, x - left
-    upper, lower = (
-        left_share * read(start + lefts) + right_share * read(start + rights)
-        for start in (row_start(top), row_start(top + 1))
-    )
-    return (top + 1 - y) * upper + (y - top) * lower
+        return read(0).permute(0, 2, 3, 1).contiguous()
+    planes = planes.to(torch.promote_types(images.dtype, torch.float32))
+    down, across = ((exact - whole).permute(0, 3, 1, 2).to(planes.dtype) for exact, whole in ((y, top), (x, left)))
+    upper, lower = (read(row).lerp(read(row + 1), across) for row in (0, stride))
+    return upper.lerp(lower, down).permute(0, 2, 3, 1).contiguous()
 
 
 def _round_half_away(positions: torch.Tensor) -> torch.Tensor:
@@ -52,10 +43,11 @@ def _round_half_away(positions: torch.Tensor) -> torch.Tensor:
 def _inside(positions: torch.Tensor, size: int, fill_mode: str) -> torch.Tensor:
     last = size - 1
     if fill_mode == "constant":
-        return positions
+        return positions.clamp(-1, size)
     if fill_mode == "reflect":
-        within_period = torch.where(positions < 0, -positions - 1, positions).fmod(2 * size)
-        positions = torch.minimum(within_period, 2 * size - within_period - 1)
+        period, distance = 2 * size, torch.maximum(positions, -1 - positions)
+        within_period = distance.sub((distance / period).trunc_(), alpha=period)
+        positions = torch.minimum(within_period, period - 1 - within_period)
     elif fill_mode == "wrap" and last:
         # TensorFlow counts turns in steps of `last` but moves by `size`.
         turns = (positions / last).trunc() - (positions < 0).to(positions.dtype)
