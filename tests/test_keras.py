@@ -3,6 +3,7 @@
 import concurrent.futures
 import importlib
 import pathlib
+import pickle
 import re
 import runpy
 import sys
@@ -127,6 +128,12 @@ class Offset(layers.Layer):
         return inputs + self.offset
 
 
+def test_a_lambda_that_refers_to_its_owner_pickles():
+    owner = Sequential()
+    owner.add(layers.Lambda(lambda x: x * len(owner.layers) + 1))
+    assert pickle.loads(pickle.dumps(owner))(np.ones(1)).tolist() == [2]
+
+
 def test_threads_share_one_build():
     layer = Offset()
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
@@ -169,6 +176,8 @@ def test_what_is_not_offered_says_so():
         Sequential([np.negative])
     with pytest.raises(TypeError, match="functional"):
         layers.Rescaling(2.0)(tf.keras.Input((3,)))
+    with pytest.raises(AttributeError, match="PyTorch"):
+        Sequential().fit()
     with pytest.warns(UserWarning, match="wrap around"):
         layers.RandomBrightness(0.5)(np.zeros((1, 1, 1), np.uint8))
 

@@ -166,7 +166,7 @@ def test_a_chunk_with_masks():
 def test_copies_give_the_same(name):
     layer, batch = make(name)
     wanted = called(layer, batch)
-    for twin in (copy.deepcopy(layer), pickle.loads(pickle.dumps(layer))):
+    for twin in (copy.copy(layer), copy.deepcopy(layer), pickle.loads(pickle.dumps(layer))):
         assert_same(called(twin, batch), wanted)
 
 

@@ -17,6 +17,7 @@ import numpy as np
 import torch
 
 from torchtfdata.keras._arguments import one_of
+from torchtfdata.keras.layers import pickling
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.call import CURRENT
 from torchtfdata.values.composite import Composite, publish
@@ -88,6 +89,12 @@ class Layer(torch.nn.Module):
             value = torch.nn.ModuleDict(value)
         super().__setattr__(name, value)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return pickling.wrapped(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(pickling.unwrapped(state))
+
     @property
     def dtype(self) -> str:
         return self._dtype.name
@@ -113,7 +120,7 @@ class Layer(torch.nn.Module):
             args, kwargs = nest.map_leaves(self._as_input, (args, kwargs), lists=True)
         if not self._ready:
             self._build_once(args, kwargs)
-        parameters = parameter_names(type(self).call)[1:]
+        parameters = _parameter_names(type(self).call)[1:]
         if "training" in parameters[: len(args)]:
             return self._call_with(args[parameters.index("training")], args, kwargs)
         was_given = "training" in kwargs
@@ -138,8 +145,8 @@ class Layer(torch.nn.Module):
         return publish(value)
 
     def _build_once(self, args: Any, kwargs: Any) -> None:
-        names = parameter_names(type(self).build)[1:]
-        given = {**dict(zip(parameter_names(type(self).call)[1:], args)), **kwargs}
+        names = _parameter_names(type(self).build)[1:]
+        given = {**dict(zip(_parameter_names(type(self).call)[1:], args)), **kwargs}
         inputs = [given.get(name.removesuffix("_shape")) for name in names]
         if len(names) == 1 and inputs[0] is None:
             inputs = [next(iter((*args, *kwargs.values())), None)]
@@ -169,7 +176,7 @@ class Layer(torch.nn.Module):
 
     def get_config(self) -> dict[str, Any]:
         """The constructor's arguments, read from the attributes of the same names."""
-        names = parameter_names(type(self).__init__)[1:] if type(self).__init__ is not Layer.__init__ else ()
+        names = _parameter_names(type(self).__init__)[1:] if type(self).__init__ is not Layer.__init__ else ()
         absent = [name for name in names if not hasattr(self, name)]
         if absent and type(self).get_config is Layer.get_config:
             raise NotImplementedError(f"{type(self).__name__} needs a get_config(): it has no attribute {absent[0]}")
@@ -203,7 +210,7 @@ def _default_name(kind: type) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
+def _parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
     parameters = inspect.signature(function).parameters.values()
     return tuple(p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
 

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata.keras import _missing
 from torchtfdata.keras.layers.base import Layer, cast_numbers, rank_of
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import convert, is_tensor
 from torchtfdata.values.indexing import index
+
+_MODEL_METHODS = frozenset(("evaluate", "fit", "predict", "save", "summary"))
 
 
 class Identity(Layer):
@@ -49,22 +52,6 @@ class Lambda(Layer):
         if self._passes_training:
             return self.function(inputs, **{**self.arguments, "training": training})
         return self.function(inputs, **self.arguments)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {**state, "function": _Function(self.function)} if "function" in state else state
-
-
-class _Function:
-    """Lets the standard pickler carry a lambda or a local function."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle
-
-        return cloudpickle.loads, (cloudpickle.dumps(self.function),)
 
 
 def _takes_training(function: Callable[..., Any]) -> bool:
@@ -174,6 +161,9 @@ class Sequential(_Chain):
         if not self._modules and isinstance(layer, Layer) and layer._declared_shape is not None:
             super().add(InputLayer(layer._declared_shape))
         super().add(layer)
+
+    def __getattr__(self, name: str) -> Any:
+        return _missing.refusal("tf.keras.Sequential")(name) if name in _MODEL_METHODS else super().__getattr__(name)
 
     def pop(self) -> Any:
         return self._modules.pop(str(len(self._modules) - 1))

@@ -62,9 +62,9 @@ class TextVectorization(Layer):
             one_of("split", split, ("whitespace", "character", None))
         if output_mode != "int" and (ragged or output_sequence_length is not None):
             raise ValueError("ragged and output_sequence_length need output_mode='int'")
-        for name, value in (("ngrams", ngrams), ("output_sequence_length", output_sequence_length)):
-            if not isinstance(value, (numbers.Integral, type(None), *((tuple, list) if name == "ngrams" else ()))):
-                raise ValueError(f"{name} must be made of integers, but got {value!r}")
+        for size in (output_sequence_length, *(ngrams if isinstance(ngrams, (tuple, list)) else [ngrams])):
+            if size is not None and not isinstance(size, numbers.Integral):
+                raise ValueError(f"ngrams and output_sequence_length take integers, but got {size!r}")
         self.standardize, self.split, self.ngrams = standardize, split, ngrams
         self.output_sequence_length, self.ragged = output_sequence_length, ragged
         self._lookup = StringLookup(

@@ -8,8 +8,10 @@ import numpy as np
 import torch
 
 from torchtfdata.values import draws
+from torchtfdata.values.dispatch import has_effects
 
 
+@has_effects
 def set_random_seed(seed: int) -> None:
     """Seeds Python, NumPy, torch and `tf.random`."""
     if not isinstance(seed, int):
