@@ -20,9 +20,10 @@ from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.layers import pickling
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.call import CURRENT
-from torchtfdata.values.composite import Composite, publish
+from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import convert, is_tensor
 from torchtfdata.values.dispatch import op
+from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
 
 # The `training` argument of the enclosing layer's call, which the layers that it calls inherit.
@@ -225,7 +226,7 @@ def map_entries(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def rank_of(value: Any) -> int:
     """Unlike `shape`, this is one value for a chunk of elements that differ in size."""
-    return len(value.shape) if isinstance(value, Composite) else value.ndim
+    return len(value.shape) if isinstance(value, (RaggedTensor, SparseTensor)) else value.ndim
 
 
 def cast_numbers(value: Any, dtype: dtypes.DType) -> Any:

@@ -94,7 +94,7 @@ class _Lookup(Layer):
         self.idf_weights = None if idf_weights is None else convert(idf_weights).float()
         if tokens is None:
             return
-        self._tokens = convert(tokens, self._dtype)
+        self._tokens = convert(tokens, self._dtype).cpu()
         ids = torch.arange(len(tokens)) + self._first_token
         if self.invert:
             self._table = lookup.StaticHashTable(lookup.KeyValueTensorInitializer(ids, self._tokens), self.oov_token)
@@ -223,14 +223,15 @@ class _Lookup(Layer):
     def get_extra_state(self) -> dict[str, Any]:
         tokens, lengths = self._tokens, None
         if isinstance(tokens, StringArray):
-            tokens, lengths = torch.tensor(tokens.packed().data), torch.tensor(tokens.lengths)
+            lengths = torch.tensor(tokens.lengths)
+            tokens = torch.tensor(tokens.packed().data)
         return saved(tokens=tokens, lengths=lengths, idf_weights=self.idf_weights)
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         check_version(state)
-        tokens, lengths = (None if state[name] is None else state[name].cpu() for name in ("tokens", "lengths"))
+        tokens, lengths = state["tokens"], state["lengths"]
         if lengths is not None:
-            tokens = StringArray.from_packed(tokens.numpy().tobytes(), lengths.numpy())
+            tokens = StringArray.from_packed(tokens.numpy(force=True).tobytes(), lengths.numpy(force=True))
         self._store(tokens, state["idf_weights"])
 
 
