@@ -86,7 +86,7 @@ def save_grid(rows, classes, path):
     for cells, (caption, (pictures, labels)) in zip(grid, rows.items()):
         cells[0].set_ylabel(caption)
         for cell, top, picture, label in zip(cells, grid[0], pictures, labels):
-            cell.imshow(picture.clamp(0, 1))
+            cell.imshow(picture.clamp(0, 1).numpy())
             top.set_title(classes[label], fontsize=10)
     figure.savefig(path, dpi=90)
 
