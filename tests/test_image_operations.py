@@ -197,7 +197,7 @@ def test_torch_path_equals_c_and_neither_changes_its_input(function, shape, dtyp
 def test_kernels_agree_at_every_size(channels, dtype, monkeypatch):
     def results():
         random, found = np.random.default_rng(channels), []
-        for height, width, *size in [(1, 1, 2, 3), (3, 2, 1, 1), *random.integers(1, 45, (4, 4)).tolist()]:
+        for height, width, *size in [(1, 1, 2, 3), (3, 2, 1, 1), *random.integers(1, 45, (12, 4)).tolist()]:
             x = pictures((2, height, width, channels), dtype)
             offsets = random.integers(-50, 50, (2, 2))
             exact = [

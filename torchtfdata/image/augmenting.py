@@ -75,8 +75,9 @@ def _cropped(value: Any, size: Any, key: Key) -> Any:
 def _block(values: torch.Tensor, starts: list[Any], sizes: list[int]) -> torch.Tensor:
     first = values.ndim - len(sizes)
     if not any(isinstance(start, np.ndarray) for start in starts):
-        block = values[(..., *[slice(start, start + size) for start, size in zip(starts, sizes)])]
-        return block.clone(memory_format=torch.contiguous_format)
+        for axis, (start, size) in enumerate(zip(starts, sizes), first):
+            values = values.narrow(axis, start, size)
+        return values.clone(memory_format=torch.contiguous_format)
     for axis, size in enumerate(sizes, first):
         values = values.unfold(axis, size, 1)
     index = np.broadcast_arrays(np.arange(len(values)), *starts)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from torchtfdata.image import keys
+from torchtfdata.image import kernels, keys
 from torchtfdata.image.operands import Pictures, picture_op
+from torchtfdata.values import draws
 from torchtfdata.values.call import probe_size
-from torchtfdata.values.columns import Stacked
 from torchtfdata.values.convert import as_int
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.draws import Key
@@ -20,8 +22,6 @@ _COLOURS = [
     [1, 1, 0, 1], [0, 0, 1, 1], [1, 0, 0, 1], [0, 1, 0, 1], [0.5, 0, 0.5, 1],
     [0.5, 0.5, 0, 1], [0.5, 0, 0, 1], [0, 0, 0.5, 1], [0, 1, 1, 1], [1, 0, 1, 1],
 ]  # fmt: skip
-# Most searches end within a few attempts, so they are made this many at a time.
-_ATTEMPTS_AT_ONCE = 20
 
 
 class SampleDistortedBoundingBox(NamedTuple):
@@ -83,72 +83,66 @@ def _search(covered: Any, aspects: Any, areas: Any, attempts: Any, boxes_optiona
     return search
 
 
-def _proposals(
-    key: np.ndarray, size: np.ndarray, numbers: np.ndarray, search: _Search
-) -> tuple[np.ndarray, np.ndarray]:
-    """Top, left, height and width for each element and attempt, and whether the area is in range."""
-    full_height, full_width = size[:, :1], size[:, 1:]
-    chances = keys.fraction(key[:, None, None], 4 * numbers[:, None] + np.arange(4))
-    aspect = search.aspects[0] + (search.aspects[1] - search.aspects[0]) * chances[..., 0]
+def _proposal(key: int, full_height: int, full_width: int, search: _Search) -> tuple[int, int, int, int] | None:
+    """A crop's top, left, bottom and right, if the proportions that were drawn allow an area in range."""
+    aspect = search.aspects[0] + (search.aspects[1] - search.aspects[0]) * keys.fraction(key, 0)
     least, most = (share * full_height * full_width for share in search.areas)
-    tallest = np.minimum(np.rint(np.sqrt(most / aspect)), np.minimum((full_width + 0.4999999) // aspect, full_height))
-    shortest = np.minimum(np.rint(np.sqrt(least / aspect)), tallest)
-    height = shortest + np.floor(chances[..., 1] * (tallest - shortest + 1))
-    height += height * np.rint(height * aspect) < least
-    height -= height * np.rint(height * aspect) > most
-    width = np.rint(height * aspect)
-    fits = (height * width >= least) & (height * width <= most) & (height <= full_height) & (width <= full_width)
-    top, left = np.floor(chances[..., 2] * (full_height - height)), np.floor(chances[..., 3] * (full_width - width))
-    return np.stack([top, left, height, width], -1), fits
+    tallest = min(round(math.sqrt(most / aspect)), int((full_width + 0.4999999) / aspect), full_height)
+    shortest = min(round(math.sqrt(least / aspect)), tallest)
+    height = shortest + keys.below(key, tallest - shortest + 1, 1)
+    height += height * round(height * aspect) < least
+    height -= height * round(height * aspect) > most
+    width = round(height * aspect)
+    if not (least <= height * width <= most and height <= full_height and width <= full_width):
+        return None
+    top, left = keys.below(key, max(full_height - height, 1), 2), keys.below(key, max(full_width - width, 1), 3)
+    return top, left, top + height, left + width
 
 
-def _covers(crops: np.ndarray, objects: np.ndarray, share: float) -> np.ndarray:
-    """Whether each crop holds `share` of at least one object."""
-    start, extent, objects = crops[:, :, None, :2], crops[:, :, None, 2:], objects[:, None]
-    sides = np.minimum(start + extent, objects[..., 2:]) - np.maximum(start, objects[..., :2])
-    areas = (objects[..., 2:] - objects[..., :2]).prod(-1)
-    return ((np.maximum(sides, 0).prod(-1) >= share * areas) & (areas >= 1)).any(-1)
+def _covers(crop: Sequence[int], box: Sequence[int], share: float) -> bool:
+    area = (box[2] - box[0]) * (box[3] - box[1])
+    height, width = (max(0, min(crop[end], box[end]) - max(crop[end - 2], box[end - 2])) for end in (2, 3))
+    return area >= 1 and height * width >= share * area
 
 
-def _best_crops(key: np.ndarray, size: np.ndarray, objects: np.ndarray, search: _Search) -> np.ndarray:
-    """Each element's first proposal that satisfies the search, or else the whole picture."""
-    crops, open_ = np.concatenate([np.zeros_like(size), size], 1), np.arange(len(size))
-    for first in range(0, search.attempts, _ATTEMPTS_AT_ONCE):
-        numbers = np.arange(first, min(first + _ATTEMPTS_AT_ONCE, search.attempts))
-        tried, good = _proposals(key[open_], size[open_], numbers, search)
-        good &= _covers(tried, objects[open_], search.covered)
-        found = good.any(1)
-        crops[open_[found]] = tried[found, good[found].argmax(1)]
-        open_ = open_[~found]
-        if not len(open_):
-            break
-    return crops
+def _crop(key: int, size: Sequence[int], boxes: np.ndarray, search: _Search) -> tuple[int, int, int, int]:
+    """The first proposal that covers an object, or else the whole picture."""
+    height, width = size[:2]
+    if min(height, width) <= 0:
+        raise InvalidArgumentError(f"image_size must be positive, but it is {size}")
+    whole = 0, 0, height, width
+    objects = (boxes.reshape(-1, 4) * np.array([height, width] * 2, np.float32)).astype(int).tolist() or [whole]
+    for attempt in range(search.attempts):
+        crop = _proposal(draws.fold(key, attempt), height, width, search)
+        if crop and any(_covers(crop, box, search.covered) for box in objects):
+            return crop
+    return whole
 
 
 def _sampled(sizes: Pictures, bounding_boxes: Any, key: Key, search: _Search) -> SampleDistortedBoundingBox:
+    """Searches element by element: most end within two attempts, where plain numbers beat arrays."""
     if probe_size():
         side = probe_size() - 1
         begin, extent = (torch.tensor(part, dtype=sizes.values.dtype) for part in ([0, 0, 0], [side, side, -1]))
         return SampleDistortedBoundingBox(begin, extent, torch.zeros(1, 1, 4))
     if sizes.shape != (3,) or sizes.values.is_floating_point():
         raise InvalidArgumentError(f"image_size must be three integers, but it is {sizes.values}")
-    size = sizes.values.numpy(force=True).reshape(-1, 3)[:, :2].astype(np.int64)
     boxes = sizes.companion(bounding_boxes, torch.float32).numpy(force=True)
     if boxes.ndim != 3 + sizes.in_chunk or boxes.shape[-1] != 4:
         raise InvalidArgumentError(f"bounding_boxes must have shape [batch, n, 4], but it is {boxes.shape}")
     if not boxes.size and not search.boxes_optional:
         raise InvalidArgumentError("there are no bounding boxes: set use_image_if_no_bounding_boxes=True to allow that")
-    if size.min() <= 0 or ((boxes < 0) | (boxes > 1)).any():
-        raise InvalidArgumentError("image_size must be positive, and the corners of bounding_boxes from 0 to 1")
-    scale = np.concatenate([size, size], 1).astype(np.float32)[:, None]
-    objects = np.floor((boxes.reshape(len(size), -1, 4) if boxes.size else np.float32([0, 0, 1, 1])) * scale)
-    crops = _best_crops(np.full(len(size), key, np.uint64), size, objects, search)
-    corners = np.concatenate([crops[:, :2], crops[:, :2] + crops[:, 2:]], 1).astype(np.float32)[:, None] / scale
-    begin, extent = np.zeros((len(size), 3), np.int64), np.full((len(size), 3), -1)
-    begin[:, :2], extent[:, :2] = crops[:, :2], crops[:, 2:]
-    parts = [torch.from_numpy(part).to(sizes.values) for part in (begin, extent)]
-    parts.append(torch.from_numpy(corners[:, None]).to(sizes.values.device))
-    return SampleDistortedBoundingBox(*[Stacked(part) if sizes.in_chunk else part[0] for part in parts])
+    if boxes.size and not 0 <= boxes.min() <= boxes.max() <= 1:
+        raise InvalidArgumentError("the corners of bounding_boxes must be from 0 to 1")
+    shapes, results = sizes.values.numpy(force=True).reshape(-1, 3), []
+    each_key = np.full(len(shapes), key, np.uint64).tolist()
+    for own_key, size, objects in zip(each_key, shapes.tolist(), boxes if sizes.in_chunk else [boxes]):
+        top, left, bottom, right = _crop(own_key, size, objects, search)
+        corners = [top / size[0], left / size[1], bottom / size[0], right / size[1]]
+        results.append(([top, left, 0], [bottom - top, right - left, -1], [[corners]]))
+    fields = zip(zip(*results) if sizes.in_chunk else results[0], (shapes.dtype, shapes.dtype, np.float32))
+    parts = [kernels.on_device(np.array(values).astype(dtype), sizes.values) for values, dtype in fields]
+    return SampleDistortedBoundingBox(*map(sizes.result, parts))
 
 
 @picture_op("bounding_boxes")

@@ -10,6 +10,7 @@ import torch
 from torchtfdata.image import kernels
 from torchtfdata.image.kernels import COLUMNS, ROWS
 from torchtfdata.image.operands import DoesNotFitError, Pictures, holds, picture_op, whole_numbers
+from torchtfdata.values import nest
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.convert import as_int, convert, placeholder, rearrange
@@ -22,9 +23,18 @@ def made_up(pictures: Pictures, height: int | None, width: int | None, dtype: An
     return placeholder(dtype or pictures.values.dtype, [*pictures.shape[:-3], *sizes, pictures.shape[-1]])
 
 
+def probed(sizes: list[int], given: Any) -> list[int]:
+    """For `element_spec`: half of each small made-up size is 1, which must not pass for a fixed size."""
+    computed = any(isinstance(part, torch.Tensor) for part in nest.flatten(given, lists=True))
+    return [probe_size() - 1 if computed and size == 1 else size for size in sizes]
+
+
 def target_size(target_height: Any, target_width: Any) -> tuple[int, int]:
     size = as_int(target_height), as_int(target_width)
-    if min(size) <= 0 and not probe_size():
+    if probe_size():
+        height, width = probed(list(size), (target_height, target_width))
+        return height, width
+    if min(size) <= 0:
         raise DoesNotFitError(f"target_height and target_width must be positive, but they are {size}")
     return size
 

@@ -76,7 +76,8 @@ def window(images: torch.Tensor, top: Any, left: Any, height: int, width: int) -
         offsets = _packed(top, np.int64, images), _packed(left, np.int64, images)
         return _run("window", images, _empty(images, height, width), height, width, *offsets)
     if np.ndim(top) or np.ndim(left):
-        return rearrange(images, lambda plain: _windows(plain, *np.broadcast_arrays(top, left), height, width))
+        tops, lefts = np.broadcast_arrays(top, left)
+        return rearrange(images, lambda plain: _windows(plain, tops, lefts, height, width))
     margins = (0, 0, -left, left + width - images.shape[COLUMNS], -top, top + height - images.shape[ROWS])
     return rearrange(images, lambda plain: torch.nn.functional.pad(plain, margins).contiguous())
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from torchtfdata.image import kernels, taps
-from torchtfdata.image.geometry import made_up, target_size
+from torchtfdata.image.geometry import made_up, probed, target_size
 from torchtfdata.image.operands import DoesNotFitError, Pictures, has_column, picture_op
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.columns import Column, Stacked
@@ -80,7 +80,7 @@ def new_size(size: Any, shape: Sequence[int], preserve_aspect_ratio: bool = Fals
     if preserve_aspect_ratio and 0 not in shape[-3:-1]:
         have = np.array(shape[-3:-1], np.float32)
         return np.rint((np.array(sizes, np.float32) / have).min() * have).astype(np.int64).tolist()
-    return sizes
+    return probed(sizes, size) if probe_size() else sizes
 
 
 @op(vmap=False)

@@ -12,6 +12,8 @@
 #endif
 
 #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
+#include <immintrin.h>
+#define HAS_SHUFFLES
 #define WIDE __attribute__((target_clones("avx2", "default")))
 #else
 #define WIDE
@@ -22,8 +24,8 @@
 
 typedef Py_ssize_t Size;
 
-/* Rows of floats are read and written four at a time, so their buffers end with this many spare entries. */
-enum { SLACK = 4 };
+/* Rows of floats are read and written up to eight at a time, so their buffers end with this many spare entries. */
+enum { SLACK = 8 };
 
 /* The pixels of a row are adjacent; rows and pictures are `row_step` and `picture_step` bytes apart. */
 typedef struct {
@@ -175,6 +177,51 @@ WIDE static void stretch_row(const Pictures *p, const char *in, float *restrict 
     }
 }
 
+/* Eight values of a stretched row of bytes. Each half finds its sources within 16 bytes from `start`. */
+typedef struct {
+    uint8_t low[32], high[32];
+    float share[8];
+    Size start[2];
+} Shuffle;
+
+#ifdef HAS_SHUFFLES
+/* NULL if the processor lacks AVX2, or the picture shrinks so much that the sources lie too far apart. */
+static Shuffle *plan_shuffles(const Pictures *p, const Between *columns, Size width) {
+    const Size length = width * p->channels, last_start = p->width * p->channels - 16;
+    if (p->item != 1 || last_start < 0 || !__builtin_cpu_supports("avx2")) return NULL;
+    Shuffle *plan = calloc((length + 7) / 8, sizeof *plan);
+    for (Size i = 0, x = 0, c = 0; plan && i < length; i++) {
+        Shuffle *s = plan + i / 8;
+        if (i % 4 == 0) s->start[i / 4 % 2] = LESSER(columns[x].low, last_start);
+        const Size low = columns[x].low + c - s->start[i / 4 % 2], high = low + columns[x].high - columns[x].low;
+        if (high > 15) {
+            free(plan);
+            return NULL;
+        }
+        const uint32_t zeros = 0x80808000, low_mask = zeros | low, high_mask = zeros | high;
+        memcpy(s->low + i % 8 * 4, &low_mask, 4);
+        memcpy(s->high + i % 8 * 4, &high_mask, 4);
+        s->share[i % 8] = columns[x].share;
+        if (++c == p->channels) c = 0, x++;
+    }
+    return plan;
+}
+
+__attribute__((target("avx2"))) static void shuffle_row(const char *in, const Shuffle *s, Size length, float *out) {
+    for (Size i = 0; i < length; i += 8, s++) {
+        const __m256i bytes = _mm256_inserti128_si256(
+            _mm256_castsi128_si256(_mm_loadu_si128((const void *)(in + s->start[0]))),
+            _mm_loadu_si128((const void *)(in + s->start[1])), 1);
+        const __m256 left = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, _mm256_loadu_si256((const void *)s->low)));
+        const __m256 right = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, _mm256_loadu_si256((const void *)s->high)));
+        _mm256_storeu_ps(out + i, left + (right - left) * _mm256_loadu_ps(s->share));
+    }
+}
+#else
+#define plan_shuffles(p, columns, width) NULL
+#define shuffle_row(in, plan, length, out) (void)0
+#endif
+
 WIDE static void mix_rows(const float *top, const float *bottom, float share, Size length, float *restrict out) {
     for (Size i = 0; i < length; i++) out[i] = top[i] + (bottom[i] - top[i]) * share;
 }
@@ -198,6 +245,7 @@ static PyObject *bilinear(PyObject *self, PyObject *args) {
         columns[x].low *= p.channels;
         columns[x].high *= p.channels;
     }
+    Shuffle *plan = plan_shuffles(&p, columns, width);
     for (Size i = 0; i < p.count; i++) {
         Size held[2] = {-1, -1}; /* The last even and the last odd row that were stretched. */
         for (Size y = 0; y < height; y++, out += length) {
@@ -205,11 +253,14 @@ static PyObject *bilinear(PyObject *self, PyObject *args) {
             for (Size source = row.low; source <= row.high; source++)
                 if (held[source & 1] != source) {
                     held[source & 1] = source;
-                    stretch_row(&p, row_at(&p, i, source), wide, columns, width, stretched + (source & 1) * padded);
+                    float *place = stretched + (source & 1) * padded;
+                    if (plan) shuffle_row(row_at(&p, i, source), plan, length, place);
+                    else stretch_row(&p, row_at(&p, i, source), wide, columns, width, place);
                 }
             mix_rows(stretched + (row.low & 1) * padded, stretched + (row.high & 1) * padded, row.share, length, out);
         }
     }
+    free(plan);
     Py_END_ALLOW_THREADS
     free(columns);
     Py_RETURN_NONE;
