@@ -58,6 +58,16 @@ def test_string_index_finds_first_positions(no_native, monkeypatch):
     assert index.firsts.tolist() == [keys.index(word) for word in keys]
 
 
+@pytest.mark.parametrize("count, longest", [(1, 9), (5, 9), (3000, 9), (3000, 60), (50, 300)])
+def test_packing_keeps_the_strings_and_drops_the_rest(count, longest):
+    rng = np.random.default_rng(count)
+    data, lengths = rng.bytes(400), rng.integers(0, longest + 1, count)
+    starts = rng.integers(0, 401 - lengths)
+    expected = [data[start : start + length] for start, length in zip(starts, lengths)]
+    packed = StringArray(np.frombuffer(data, np.uint8), starts, lengths).packed()
+    assert (packed.tolist(), packed.data.tobytes()) == (expected, b"".join(expected))
+
+
 def test_fingerprints_equal_tensorflows():
     assert fingerprint([[1, 2]]).tolist() == [[76, 18, 253, 133, 168, 204, 240, 10]]
     assert fingerprint(["a"]).tolist() == fingerprint([["a"]]).tolist() == [[227, 117, 223, 182, 101, 66, 69, 179]]
@@ -76,7 +86,9 @@ def test_simple_patterns_replace_as_re2_does(pattern, monkeypatch):
 
     def replace():
         rewrites = ("", r"<\0\\g>", r" \1")
-        return [tf.strings.regex_replace(texts, pattern, x, every).tolist() for x in rewrites for every in (True, False)]
+        return [
+            tf.strings.regex_replace(texts, pattern, x, every).tolist() for x in rewrites for every in (True, False)
+        ]
 
     assert regex._ascii_twin(pattern.encode()) is not None
     fast = replace()

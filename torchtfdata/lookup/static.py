@@ -176,13 +176,15 @@ class StaticVocabularyTable(_StaticTable):
         if self._table is None:
             return buckets(kernels.farm_hashes(keys), self._buckets)
         flat = keys.reshape((-1,))
-        ids = self._table._values_of(flat if isinstance(flat, StringArray) else flat.long())
-        unknown = (ids == -1).nonzero()[:, 0]
+        is_text = isinstance(flat, StringArray)
+        ids = self._table._values.numpy()[
+            np.asarray(self._table._index.find(flat if is_text else flat.cpu().long())) + 1
+        ]
+        unknown = np.flatnonzero(ids == -1)
         if len(unknown):
-            texts = take(flat, unknown)
-            hashes = kernels.farm_hashes(texts if isinstance(texts, StringArray) else as_string(texts))
-            ids[unknown] = buckets(hashes, self._buckets).to(ids.device) + self._known
-        return ids.reshape(tuple(keys.shape))
+            texts = flat.select(unknown) if is_text else as_string(flat[unknown])
+            ids[unknown] = buckets(kernels.farm_hashes(texts), self._buckets).numpy() + self._known
+        return torch.from_numpy(ids.reshape(keys.shape)).to(None if is_text else keys.device)
 
     @op
     def size(self, name: str | None = None) -> Any:

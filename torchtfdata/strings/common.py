@@ -18,7 +18,7 @@ from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.nest import map_leaves
 from torchtfdata.values.ragged import assemble
 from torchtfdata.values.ragged_layout import Layout, Rows, layout_of
-from torchtfdata.values.strings import StringArray
+from torchtfdata.values.strings import String, StringArray
 
 
 def strings_of(value: Any) -> StringArray:
@@ -47,7 +47,9 @@ def one_string(value: Any, name: str) -> bytes:
     return text.item()
 
 
-def map_strings(change: Callable[[bytes], bytes], value: Any) -> StringArray:
+def map_strings(change: Callable[[bytes], bytes], value: Any) -> String | StringArray:
+    if isinstance(value, bytes):
+        return String(change(bytes(value)))
     texts = strings_of(value)
     return StringArray.from_list(list(map(change, texts.flat_list())), texts.shape)
 

@@ -43,6 +43,8 @@ def _recased(value: Any, encoding: str, of_bytes: Callable[[bytes], bytes], of_t
         return map_strings(lambda text: of_text(text.partition(b"\0")[0].decode(errors="replace")).encode(), value)
     if encoding:
         raise InvalidArgumentError(f"encoding must be '' for ASCII or 'utf-8', but is {encoding!r}")
+    if isinstance(value, bytes):
+        return map_strings(of_bytes, value)
     texts = strings_of(value).packed()
     return StringArray(np.frombuffer(of_bytes(texts.data.tobytes()), np.uint8), texts.starts, texts.lengths)
 

@@ -6,7 +6,9 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
+import farmhash
 import numpy as np
+from siphash24 import siphash24
 
 from torchtfdata.formats import native
 from torchtfdata.values.strings import StringArray
@@ -34,15 +36,11 @@ def _hash(kind: int, texts: StringArray, key: tuple[int, int], one: Callable[[by
 
 def farm_hashes(texts: StringArray) -> np.ndarray:
     """FarmHash's Fingerprint64 of each string, as uint64."""
-    import farmhash
-
     return _hash(_FARM, texts, (0, 0), farmhash.Fingerprint64)
 
 
 def sip_hashes(texts: StringArray, key: tuple[int, int]) -> np.ndarray:
     """SipHash-2-4 of each string, as uint64."""
-    from siphash24 import siphash24
-
     packed = struct.pack("<2Q", *key)
     return _hash(_SIP, texts, key, lambda text: siphash24(text, key=packed).intdigest() & _MASK)
 

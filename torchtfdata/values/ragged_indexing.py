@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from torchtfdata.values.call import probe_size
 from torchtfdata.values.convert import as_int, rearrange
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged_layout import Layout, Rows
@@ -87,7 +88,8 @@ def _within_rows(layout: Layout, keys: list[Any]) -> Layout:
     key, rest, rows = keys[0], keys[1:], layout.levels[0]
     if key is None:
         return _within_rows(layout, rest).under(Rows.even(len(layout), 1, layout.device))
-    if key == slice(None):
+    # Cutting made-up rows would make their length look fixed.
+    if key == slice(None) or (isinstance(key, slice) and rows.uniform is None and probe_size()):
         return _within_rows(layout.inner, rest).under(rows)
     if isinstance(key, slice):
         kept, starts = _sliced(rows, key)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from torchtfdata.values.call import probe_size
 from torchtfdata.values.convert import concatenate, convert, rearrange
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.strings import StringArray
@@ -156,7 +157,9 @@ class Layout:
         return Layout(rows_of(slice(start, stop)), levels, self.splits_dtype)
 
     def bounding_shape(self) -> list[int]:
-        return [len(self), *[rows.longest() for rows in self.levels], *tuple(self.flat.shape)[1:]]
+        """While `element_spec` probes, ragged axes take the size that marks them as unknown."""
+        longest = [(rows.uniform is None and probe_size()) or rows.longest() for rows in self.levels]
+        return [len(self), *longest, *tuple(self.flat.shape)[1:]]
 
     def coordinates(self) -> list[torch.Tensor]:
         """For the first axis and each level, where each row of `flat` lies along it."""

@@ -14,6 +14,17 @@ from torchtfdata.values.shapes import TensorShape, known_shape
 _LONG_STRING = 48
 # Up to this many bytes of buffer per string, copying all of it beats making a memoryview for each.
 _COPY_PER_STRING = 1024
+# Up to this many bytes in all, an index for every byte is the quickest way to pack.
+_FEW_BYTES = 4096
+
+
+def _short_spans(data: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The spans end to end. Copying one window of equal width for each, then masking, needs no index per byte."""
+    width = int(lengths.max())
+    if starts.max() + width > len(data) or not data.flags.c_contiguous:
+        data = np.concatenate([data, np.zeros(width, np.uint8)])
+    windows = np.ndarray(len(data) - width + 1, f"V{width}", data, strides=(1,))
+    return windows[starts].view(np.uint8).reshape(-1, width)[np.tri(width + 1, width, -1, bool).take(lengths, 0)]
 
 
 class _StringHabits:
@@ -76,7 +87,7 @@ class StringArray(_StringHabits):
     def from_packed(cls, data: Any, lengths: np.ndarray) -> StringArray:
         """From strings that lie end to end in the buffer `data`."""
         lengths = np.asarray(lengths, np.int64)
-        starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
+        starts = lengths.cumsum().reshape(lengths.shape) - lengths
         return cls(np.frombuffer(data, np.uint8), starts, lengths)
 
     @classmethod
@@ -88,6 +99,8 @@ class StringArray(_StringHabits):
     @classmethod
     def full(cls, shape: Sequence[int], item: bytes = b"") -> StringArray:
         sizes = tuple(shape)
+        if not sizes:
+            return cls(np.frombuffer(item, np.uint8), np.array(0, np.int64), np.array(len(item), np.int64))
         return cls(np.frombuffer(item, np.uint8), np.zeros(sizes, np.int64), np.full(sizes, len(item), np.int64))
 
     @classmethod
@@ -124,15 +137,21 @@ class StringArray(_StringHabits):
 
     def packed(self) -> StringArray:
         """The same strings end to end in a buffer that holds nothing else."""
+        if self.starts.size == 1 and self.lengths.item() == len(self.data):
+            return self
         starts, lengths = self.starts.reshape(-1), self.lengths.reshape(-1)
-        ends = np.cumsum(lengths)
+        ends = lengths.cumsum()
         total = int(ends[-1]) if len(ends) else 0
         shifts = starts - (ends - lengths)
         if total == len(self.data) and not shifts.any():
             return self
         if total > _LONG_STRING * len(lengths):
             return StringArray.from_packed(b"".join(self.views()), self.lengths)
-        return StringArray.from_packed(self.data[np.repeat(shifts, lengths) + np.arange(total)], self.lengths)
+        if total > _FEW_BYTES and lengths.max() <= _LONG_STRING and len(self.data) < _COPY_PER_STRING * len(lengths):
+            return StringArray.from_packed(_short_spans(self.data, starts, lengths), self.lengths)
+        positions = shifts.repeat(lengths)
+        positions += np.arange(total)
+        return StringArray.from_packed(self.data.take(positions), self.lengths)
 
     def views(self) -> list[memoryview]:
         """The strings in row-major order, uncopied."""
@@ -141,6 +160,8 @@ class StringArray(_StringHabits):
 
     def flat_list(self) -> list[bytes]:
         """The strings in row-major order."""
+        if self.starts.size == 1:
+            return [self.item()]
         if len(self.data) > _COPY_PER_STRING * self.starts.size:
             return [view.tobytes() for view in self.views()]
         data, starts = self.data.tobytes(), self.starts.reshape(-1)
