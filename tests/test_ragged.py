@@ -41,6 +41,12 @@ def test_pickling_keeps_a_uniform_axis():
     assert (copy.shape.as_list(), copy.to_list()) == ([1, 2, None], [[[b"a"], []]])
 
 
+def test_numbers_move_and_strings_stay_on_the_host():
+    numbers, words = tf.ragged.constant(LISTS), tf.ragged.constant([["a"]])
+    assert [x.to("meta").row_splits.is_meta for x in (numbers, words)] == [True, False]
+    assert [x.to_sparse().to("meta").indices.is_meta for x in (numbers, words)] == [True, False]
+
+
 def test_gather_does_not_read_past_the_end_of_a_row():
     with pytest.raises(tf.errors.InvalidArgumentError, match="index 0 is out of range"):
         tf.gather(tf.ragged.constant(LISTS), 0, axis=1)

@@ -106,7 +106,7 @@ class StaticHashTable(_StaticTable):
                 f"keys and values must have one shape and not be empty, but got {keys.shape} and {values.shape}"
             )
         keys, values = keys.reshape((-1,)), values.reshape((-1,))
-        self._keys = keys if isinstance(keys, StringArray) else keys.to("cpu", copy=True)
+        self._keys: Any = keys if isinstance(keys, StringArray) else keys.to("cpu", copy=True)
         self._index = kernels.StringIndex(keys) if isinstance(keys, StringArray) else _IntegerIndex(self._keys)
         self._values = concatenate([default.reshape((1,)).cpu(), values.cpu()])  # Position -1 finds the default.
         firsts = np.asarray(self._index.firsts)

@@ -69,7 +69,8 @@ def add(a: Any, b: Any, threshold: Any = 0) -> Any:
     indices, values, shape = parts_of(a)
     if isinstance(b, SparseTensor):
         indices, sums, shape = _merged(a, b, torch.add)
-        counts = _merged(*[x.with_values(torch.ones_like(x.values, dtype=torch.int8)) for x in (a, b)], torch.add)[1]
+        a_marks, b_marks = (x.with_values(torch.ones_like(x.values, dtype=torch.int8)) for x in (a, b))
+        counts = _merged(a_marks, b_marks, torch.add)[1]
         keep = (counts < 2) | (sums.abs() >= convert(threshold))
         return sparse_of(indices[keep], sums[keep], shape)
     dense = convert(b, values.dtype)

@@ -220,7 +220,7 @@ def ngrams(
     padding = 0 if pad_values is None or not texts.flat.numel() else padding_width or max(widths, default=0)
 
     def of_sequence(words: list[bytes]) -> list[bytes]:
-        found = []
+        found: list[bytes] = []
         for width in widths:
             padded = left * min(padding, width - 1) + words + right * min(padding, width - 1)
             found += map(glue.join, zip(*[padded[shift:] for shift in range(width)]))
@@ -236,7 +236,9 @@ def ngrams(
         sequences = [[b"1"] * (probe_size() + max(widths)) for _ in sequences]
     flat, counts = chained(list(map(of_sequence, sequences)))
     if not isinstance(data, RaggedTensor):
-        return flat.reshape((*strings_of(data).shape[:-1], int(counts[0]) if len(counts) else 1))
+        outer = tuple(strings_of(data).shape)[:-1]
+        # With no sequence at all, the last size is what TensorFlow's reshape makes of -1.
+        return flat.reshape((*outer, int(counts[0]) if len(counts) else int(max(outer) <= 1)))
     return assemble(Layout(flat, (*texts.levels[:-1], rows_of(counts)), texts.splits_dtype))
 
 

@@ -66,6 +66,7 @@ def regex_replace(input: Any, pattern: Any, rewrite: Any, replace_global: bool =
     return map_strings(replaced, input)
 
 
+_WIDE_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}")
 _LITERAL = re.compile(rb"[^][\\.*+?(){}|^$]+")
 _ONE_CLASS = re.compile(rb"(\()?(\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]\\])*\]|\\[dswDSW]|\\[pP]\{\w+\})(\+?)(?(1)\))")
 
@@ -111,4 +112,5 @@ def _matches(regex: Any, text: bytes) -> Iterator[tuple[Any, int, int]]:
             yield match, start, end
         last_end = resume = end
         if start == end:
-            resume += len(text[end : end + 4].decode(errors="surrogateescape")[:1].encode(errors="surrogateescape"))
+            character = _WIDE_CHARACTER.match(text, end)
+            resume = character.end() if character else end + 1

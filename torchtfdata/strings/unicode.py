@@ -23,7 +23,7 @@ _OUTPUT_ENCODINGS = ("UTF-8", "UTF-16-BE", "UTF-32-BE")
 # Decoding never gives a surrogate, so one can stand for a bad sequence and tell its length.
 _SURROGATES = range(0xD800, 0xE000)
 _MARK_ERRORS = "torchtfdata.mark"
-codecs.register_error(_MARK_ERRORS, lambda bad: (chr(_SURROGATES[bad.end - bad.start]), bad.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK_ERRORS, lambda bad: (chr(_SURROGATES[bad.end - bad.start]), bad.end))
 
 
 class _Decoded(NamedTuple):

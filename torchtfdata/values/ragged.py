@@ -133,6 +133,10 @@ class RaggedTensor(Composite):
         values = self.values.map_components(change) if nested else change(self.values)
         return self.unchecked(values, change(self.row_splits), self.uniform_length)
 
+    def to(self, device: Any, non_blocking: bool = False) -> RaggedTensor:
+        """Strings stay on the host, and so does what describes their places."""
+        return self if self.dtype is dtypes.string else super().to(device, non_blocking)
+
     def with_values(self, new_values: Any) -> RaggedTensor:
         """The same rows over other values."""
         items = ragged_partitions.items_of(new_values)

@@ -152,7 +152,7 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0) -> Any:
     index = torch.zeros(picks.flat.shape[:-1], dtype=torch.int64, device=source.device)
     for rows, position in zip(deep.levels, picks.flat.unbind(-1)):
         index = rows.starts[index] + _checked(position, rows.lengths[index])
-    if not index.ndim and deep.below(width).levels:  # TensorFlow keeps an axis for a lone index here.
+    if not index.ndim and width == 1 and deep.below(width).levels:  # TensorFlow keeps an axis for a lone index here.
         index = index[None]
     return assemble(_picked(deep.below(width), picks.with_flat(index), index), source.splits_dtype)
 

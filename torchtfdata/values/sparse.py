@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from torchtfdata.values import dtypes
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import convert
@@ -69,6 +70,10 @@ class SparseTensor(Composite):
             sizes = [found if size is None else size for size, found in zip(TensorShape(shape), self.shape)]
             self.dense_shape = publish(torch.tensor(sizes))
         self.shape.assert_is_compatible_with(shape)
+
+    def to(self, device: Any, non_blocking: bool = False) -> SparseTensor:
+        """Strings stay on the host, and so does what describes their places."""
+        return self if self.dtype is dtypes.string else super().to(device, non_blocking)
 
     def with_values(self, new_values: Any) -> SparseTensor:
         """Other values at the same indices."""

@@ -86,7 +86,7 @@ def case_joining(tf, tmp):
 def case_gathering(tf, tmp):
     full = tf.ragged.constant([[1, 2], [3], [4, 5, 6]])
     picked = tf.gather(uniform(tf), [[0], [2]])
-    return picked, picked.shape.as_list(), tf.gather(full, [0, 0], axis=1), tf.gather(full, tf.ragged.constant([[1, 0], [], [2]]), batch_dims=1), tf.gather_nd(full, [[[2, 1]]]), tf.gather_nd(full, [0])
+    return picked, picked.shape.as_list(), tf.gather(full, [0, 0], axis=1), tf.gather(full, tf.ragged.constant([[1, 0], [], [2]]), batch_dims=1), tf.gather_nd(full, [[[2, 1]]]), tf.gather_nd(full, [0]), tf.gather_nd(deep(tf), [2, 1])
 
 
 def case_moving(tf, tmp):

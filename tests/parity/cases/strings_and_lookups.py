@@ -72,6 +72,10 @@ def case_ngrams_padding(tf, tmp):
     return ngrams(rows, [1, 3], "_", ("<", ">")), ngrams(rows, 5, "_", "p", 1, True), ngrams(tf.constant([], tf.string), 2, pad_values="p"), ngrams([["a", "b"], ["c", "d"]], 2)
 
 
+def case_ngrams_of_no_sequences(tf, tmp):
+    return [tf.strings.ngrams(tf.zeros(shape, tf.string), 2) for shape in ([0, 3], [2, 0, 3])]
+
+
 def case_substr_spans(tf, tmp):
     return [tf.strings.substr(["héllo", "abc"], *span, unit) for span in ((3, 1), (1, -1), (-2, 9), ([[0], [1]], [[1], [2]])) for unit in ("BYTE", "UTF8_CHAR")]
 
@@ -81,7 +85,7 @@ def case_substr_outside_raises(tf, tmp):
 
 
 def case_regex_replace_corners(tf, tmp):
-    texts = ["a, b!", "aéb", "", b"\xff\xc3a"]
+    texts = ["a, b!", "aéb", "", b"\xff\xc3a\xed\xa0\x80"]
     rules = ("a*", "-"), (r"\b", "|"), ("(b)", r"\2"), ("(b)", r"x\q"), ("([[:punct:]])", r" \1\\"), (r"[\s,]+", r"<\0>"), ("b", "")
     return [tf.strings.regex_replace(texts, *rule, every) for rule in rules for every in (True, False)]
 
