@@ -202,6 +202,13 @@ def test_common_code_needs_no_loop_over_elements(name, monkeypatch):
         assert_same(element(got, row), in_call(Call(path, 3, None), function, rows[row]), name)
 
 
+@pytest.mark.parametrize("bounds", [(0, 1), (-0.3, 1.7), (1e-3, 1e6), (-5, 2**30, tf.int32), (-(2**40), 7, tf.int64)])
+def test_single_uniform_draws_are_equal_bit_for_bit(bounds):
+    paths = np.arange(200, dtype=np.uint64)
+    together = in_call(Call(paths, 3, None, chunk=len(paths)), tf.random.uniform, [], *bounds)._column.values
+    assert together.tolist() == [in_call(Call(i, 3, None), tf.random.uniform, [], *bounds).item() for i in range(200)]
+
+
 def test_shape_of_a_stacked_column_is_one_tensor():
     shape = in_call(Call(PATHS, 3, None, chunk=len(PATHS)), tf.shape, stand_in(PICTURES))
     assert isinstance(shape, torch.Tensor) and shape.tolist() == [2, 4, 3]

@@ -13,7 +13,7 @@ from torchtfdata.values.convert import as_int, as_ints, convert, convert_all
 from torchtfdata.values.dispatch import F, probe_rule
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.strings import StringArray
+from torchtfdata.values.strings import String, StringArray
 
 
 def check(condition: Any, message: str, *values: Any) -> None:
@@ -39,7 +39,7 @@ def sizes_of(shape: Any) -> list[int]:
 
 def alike(values: Sequence[Any]) -> list[Any]:
     """`convert_all`, where tensors of different dtypes are an `InvalidArgumentError`."""
-    found = {value.dtype for value in values if isinstance(value, (torch.Tensor, StringArray))}
+    found = {value.dtype for value in values if isinstance(value, (torch.Tensor, String, StringArray))}
     if len(found) > 1:
         names = sorted(as_dtype(dtype).name for dtype in found)
         raise InvalidArgumentError(f"the tensors must have one dtype, but have {' and '.join(names)}")

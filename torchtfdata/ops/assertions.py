@@ -46,7 +46,7 @@ def _assertion(holds: Any, data: list[Any], summarize: int | None) -> None:
 @shortcut(_assertion)
 def _assertion_chunk(holds: Any, data: Any, summarize: Any) -> None:
     require(not isinstance(holds, Column) or type(holds) in (Stacked, Varying))
-    require(convert(holds.values if isinstance(holds, Column) else holds).all())
+    require(convert(holds.values if isinstance(holds, (Stacked, Varying)) else holds).all())
 
 
 def Assert(condition: Any, data: Any, summarize: int | None = None, name: str | None = None) -> None:

@@ -102,7 +102,8 @@ def declared_sizes(shape: Any) -> list[int | None]:
 
 
 def _full(sizes: Any, number: int, dtype: Any, device: Any = None) -> Any:
-    if number == 0 and as_dtype(dtype) is dtypes.string:
+    if as_dtype(dtype) is dtypes.string:
+        check(number == 0, "there are no ones of tf.string; give another dtype")
         return StringArray.full(sizes)
     return torch.full(tuple(sizes), number, dtype=torch_dtype(dtype), device=device)
 

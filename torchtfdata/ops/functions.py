@@ -23,8 +23,11 @@ from torchtfdata.values.dispatch import has_effects, substitute
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
-from torchtfdata.values.specs import RaggedTensorSpec, TensorSpec, TypeSpec
+from torchtfdata.values.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec, TypeSpec
 from torchtfdata.values.tensor import Tensor
+
+_ARRAYS: Any = (np.ndarray, torch.Tensor)
+_PLAIN_DATA: Any = (int, float, str, bytes, np.ndarray, np.generic)
 
 
 def function(
@@ -80,7 +83,7 @@ def _given_by_name(kwargs: dict[str, Any], signature: Any, names: tuple[str, ...
 
 def _argument(value: Any, spec: Any) -> Any:
     if spec is None:
-        return substitute(value, (np.ndarray, torch.Tensor), _with_habits)
+        return substitute(value, _ARRAYS, _with_habits)
     leaves = nest.flatten_up_to(spec, value, lists=True)
     return nest.pack(spec, map(_matched, leaves, nest.flatten(spec, lists=True)), lists=True)
 
@@ -99,13 +102,13 @@ def _matched(value: Any, spec: TypeSpec) -> Any:
 
 
 def _returned(result: Any) -> Any:
-    return substitute(result, (int, float, str, bytes, np.ndarray, np.generic), convert_to_tensor)
+    return substitute(result, _PLAIN_DATA, convert_to_tensor)
 
 
 def _result(value: Any, declared: Any, strict: bool) -> Any:
     if isinstance(value, Composite):
         return publish(value)
-    dtype = as_dtype(declared.dtype if isinstance(declared, TypeSpec) else declared)
+    dtype = as_dtype(declared.dtype if isinstance(declared, (TensorSpec, RaggedTensorSpec)) else declared)
     tensor = convert(
         np.asarray(value) if strict and not isinstance(value, (bytes, str)) else value, hint=None if strict else dtype
     )
@@ -164,7 +167,7 @@ def _own_array(tensor: Any) -> Any:
 
 
 def _made_up(declared: Any) -> Any:
-    if not isinstance(declared, TypeSpec):
+    if not isinstance(declared, (TensorSpec, RaggedTensorSpec, SparseTensorSpec)):
         return publish(of_unknown_rank(declared))
     sizes = declared.shape
     if isinstance(declared, TensorSpec):

@@ -93,7 +93,8 @@ def _size_chunk(input: Any, out_type: Any = None, name: Any = None) -> Any:
 @op
 def rank(input: Any, name: str | None = None) -> Any:
     """The number of axes."""
-    return _counts(len((input if isinstance(input, Composite) else convert(input)).shape), None)
+    value: Any = input if isinstance(input, Composite) else convert(input)
+    return _counts(len(value.shape), None)
 
 
 @shortcut(rank)

@@ -32,8 +32,8 @@ def uniform(shape: Any, minval: Any, maxval: Any, dtype: Any, seed: Any, statele
         raise ValueError(f"dtype must be int32, int64 or floating-point, but is {dtype.name}")
     if minval is None or maxval is None:
         raise ValueError("uniform integers need a minval and a maxval")
-    bounds = [convert_to_tensor(bound, dtype) for bound in (minval, maxval)]
-    check(bounds[0].ndim == bounds[1].ndim == 0, "minval and maxval must be scalars for an integer dtype")
+    bounds = [b if type(b) is int and abs(b) < 2**31 else convert_to_tensor(b, dtype) for b in (minval, maxval)]
+    check(not any(getattr(b, "ndim", 0) for b in bounds), "minval and maxval must be scalars for an integer dtype")
     return sample(samplers.uniform, seed, stateless, shape, dtype, *bounds)
 
 

@@ -76,6 +76,8 @@ class Generator:
     True
     """
 
+    algorithm: int
+
     def __init__(self, copy_from: Generator | None = None, state: Any = None, alg: Any = None) -> None:
         if copy_from is not None:
             state, alg = copy_from.state, copy_from.algorithm

@@ -62,8 +62,8 @@ def keys_for(seed: Any, stateless: bool) -> np.ndarray:
 def sample(
     sampler: Callable[..., torch.Tensor], seed: Any, stateless: bool, shape: Any, dtype: Any, *parameters: Any
 ) -> Any:
-    """A tensor of `shape` from one of the `samplers`. The parameters are tensors, or Python floats."""
-    given = [item if type(item) is float else convert(item) for item in parameters]
+    """A tensor of `shape` from one of the `samplers`. The parameters are tensors, or Python numbers."""
+    given = [item if type(item) in (int, float) else convert(item) for item in parameters]
     return sampler(key_for(seed, stateless), sizes_of(shape), torch_dtype(dtype), *given)
 
 
@@ -78,7 +78,7 @@ def _sample_chunk(sampler: Any, seed: Any, stateless: bool, shape: Any, dtype: A
         sizes = sizes_of(shape)
 
     def aligned(parameter: Any) -> Any:
-        if type(parameter) is float:
+        if type(parameter) in (int, float):
             return parameter
         values = stacked(parameter) if varies(parameter) else convert(parameter)[None]
         require(values.ndim <= len(sizes) + (lengths is None))

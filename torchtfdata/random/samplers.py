@@ -11,6 +11,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchtfdata.ops.arguments import check
@@ -25,18 +26,32 @@ def _device(*parameters: Any) -> torch.device | None:
     return next((item.device for item in parameters if isinstance(item, torch.Tensor) and not item.is_cpu), None)
 
 
+def _one_uniform(key: int, dtype: torch.dtype, low: Any, high: Any) -> torch.Tensor | None:
+    """The commonest draw by far, with no arrays. It equals the general way's, bit for bit."""
+    bits = fold(key, 0)
+    if dtype is torch.float32 and type(low) is type(high) is float:
+        unit = np.float32((bits & (2**24 - 1)) * 2.0**-24)
+        return torch.scalar_tensor(float(unit * np.float32(high - low) + np.float32(low)), dtype=dtype)
+    if not dtype.is_floating_point and 0 < (width := int(high) - int(low)) < 2**63:
+        return torch.scalar_tensor((bits & (2**63 - 1)) % width + int(low), dtype=dtype)
+    return None
+
+
 def uniform(key: Key, sizes: Sequence[int], dtype: torch.dtype, low: Any, high: Any) -> torch.Tensor:
     device = _device(low, high)
     # Probes must get different values, so that a size computed from a draw comes out unknown.
     probe = probe_size()
+    is_one = not sizes and type(key) is int and device is None and not probe
+    if is_one and (value := _one_uniform(key, dtype, low, high)) is not None:
+        return value
     if dtype.is_floating_point:
         unit = draws.uniform(key, sizes, dtype, device)
         return ((unit + probe * _GOLDEN) % 1 if probe else unit) * (high - low) + low
-    low, high = low.long(), high.long()
+    low, high = torch.as_tensor(low).long(), torch.as_tensor(high).long()
     if probe:
         width = (high - low).clamp(min=1)
         return ((draws.integers(key, sizes, width, device) + probe) % width + low).to(dtype)
-    if not (low.is_meta or high.is_meta) and math.prod(sizes):
+    if not (low.is_meta or high.is_meta) and 0 not in sizes:
         check((low < high).all(), "minval must be below maxval, but they are {} and {}", low, high)
     width = high - low
     bits = draws.bits(key, sizes, device)

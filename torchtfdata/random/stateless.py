@@ -25,7 +25,7 @@ _FEISTEL_ROUNDS = 8
 
 def algorithm_number(alg: Any) -> int:
     """TensorFlow's number for an algorithm. They all name the same generator here."""
-    number = _ALGORITHMS.get(alg.lower()) if isinstance(alg, str) else as_int(getattr(alg, "value", alg))
+    number = _ALGORITHMS.get(alg.lower(), 0) if isinstance(alg, str) else as_int(getattr(alg, "value", alg))
     if number not in _ALGORITHMS.values():
         raise ValueError(f"alg must be one of {list(_ALGORITHMS)}, but is {alg!r}")
     return number

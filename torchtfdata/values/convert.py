@@ -108,6 +108,8 @@ def _from_python_numbers(array: np.ndarray, dtype: DType | None) -> Any:
         dtype = dtypes.float32 if kind == "f" else dtypes.int32 if fits_int32 else as_dtype(array.dtype)
     elif array.size and not _takes(dtype, kind):
         raise TypeError(f"cannot convert {array.tolist()!r:.80} to {dtype.name}")
+    elif dtype is dtypes.uint64 and (array < 0).any():
+        raise TypeError("cannot convert a negative number to uint64")
     return _from_array(array, dtype)
 
 

@@ -26,7 +26,8 @@ def any_kind(g):
 def constant(g):
     shape, dtype = g.shape(), g.choice(("int32", "int64", "float32", "bool", "string", "complex64"))
     entries = [g.entry(dtype, special=True) for _ in range(math.prod(shape))]
-    return g.pick(repr(nested(entries, shape)), g.value(shape), f"[{g.value(shape)}] * 2")
+    # No empty tensors in lists: tf.constant walks those like lists, and loses the axes after the empty one.
+    return g.pick(repr(nested(entries, shape)), g.value(shape), f"[{g.value([size or 1 for size in shape])}] * 2")
 
 
 def bounds(g):
@@ -266,6 +267,7 @@ TABLE = {
     "broadcast_static_shape": lambda g: ", ".join(f"tf.TensorShape({shape})" for shape in two_shapes(g, [None])),
     "ensure_shape": on_shape(lambda g, s: g.pick(None, g.shape(), *[[g.pick(n, None) for n in s]] * 3)),
     "concat": lambda g: joined(g, False),
+    "parallel_stack": lambda g: f"=tf.function(lambda x: tf.parallel_stack([x, x]))({g.tensor(dtype=INDICES)})",
     "stack": lambda g: joined(g, True),
     "unstack": on_shape(lambda g, s: f"{g.pick(None, None, 2)}, {g.axis(len(s))}"),
     "split": or_ragged(on_shape(split, 1), lambda g: g.pick(1, 2, [1, 1])),
