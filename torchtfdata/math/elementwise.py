@@ -137,7 +137,7 @@ def softsign(features: Any, name: str | None = None) -> Any:
 @op(elementwise=True)
 def complex(real: Any, imag: Any, name: str | None = None) -> Any:
     """complex64 numbers from float32 parts, or complex128 from float64."""
-    real, imag = convert(real), convert(imag)
+    real, imag = arithmetic.operands(real, imag)
     if real.dtype != imag.dtype or real.dtype not in (torch.float32, torch.float64):
         raise TypeError(f"the parts must both be float32 or both float64, but are {real.dtype} and {imag.dtype}")
     return torch.complex(real, imag)

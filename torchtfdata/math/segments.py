@@ -62,6 +62,7 @@ def _combine_unsorted(how: str, kinds: str, data: Any, segment_ids: Any, count: 
     if tuple(data.shape if isinstance(data, RaggedTensor) else convert(data).shape)[: groups.ndim] != groups.shape:
         raise InvalidArgumentError(f"the shape of data must start with that of segment_ids, {list(groups.shape)}")
     if isinstance(data, RaggedTensor):
+        checked(data.flat_values, kinds)
         return grouping.combine_ragged_rows(how, data, groups, count)
     rows = checked(data, kinds)
     rows = rows.reshape(groups.numel(), *rows.shape[groups.ndim :])

@@ -24,6 +24,11 @@ def _digamma(x: torch.Tensor) -> torch.Tensor:
     return torch.where(x == 0, math.nan, x.digamma())
 
 
+def _zeta(x: torch.Tensor, q: torch.Tensor) -> torch.Tensor:
+    """At a pole, only an even power has a limit."""
+    return torch.where((q <= 0) & (q == q.floor()) & (x % 2 != 0) & (x != 1), math.nan, torch.special.zeta(x, q))
+
+
 erf = _function("erf", torch.erf, "The error function.", sparse=True)
 erfc = _function("erfc", torch.erfc, "`1 - erf(x)`, accurate for large `x`.")
 erfinv = _function("erfinv", torch.erfinv, "The inverse of `erf`.")
@@ -61,13 +66,12 @@ def igammac(a: Any, x: Any, name: str | None = None) -> Any:
 @op(elementwise=True)
 def zeta(x: Any, q: Any, name: str | None = None) -> Any:
     """Hurwitz's zeta function: the sum of `(q + k) ** -x` over k = 0, 1, ..."""
-    x, q = map(full_precision, matching(x, q, FLOATS))
-    return torch.where((q <= 0) & (q == q.floor()) & (x % 2 != 0) & (x != 1), math.nan, torch.special.zeta(x, q))
+    return _zeta(*map(full_precision, matching(x, q, FLOATS)))
 
 
 @op(elementwise=True)
 def polygamma(a: Any, x: Any, name: str | None = None) -> Any:
     """The `a`-th derivative of `digamma`; NaN unless `a` is whole and not negative."""
     a, x = map(full_precision, matching(a, x, FLOATS))
-    derivative = (-1) ** (a + 1) * (a + 1).lgamma().exp() * torch.special.zeta(a + 1, x)
+    derivative = (-1) ** (a + 1) * (a + 1).lgamma().exp() * _zeta(a + 1, x)
     return torch.where((a < 0) | (a != a.floor()), math.nan, torch.where(a == 0, _digamma(x), derivative))

@@ -108,7 +108,12 @@ def inverse_mdct(
 
 
 def _mels(hertz: torch.Tensor) -> torch.Tensor:
-    return 1127 * torch.log1p(hertz / 700)
+    return 1127 * torch.log(1 + hertz / 700)
+
+
+def _evenly_spaced(ends: torch.Tensor, count: int) -> torch.Tensor:
+    """Rounds as TensorFlow does; narrow filters magnify the difference from `torch.linspace`."""
+    return ends[0] + (ends[1] - ends[0]) / max(count - 1, 1) * torch.arange(count, dtype=ends.dtype)
 
 
 @op
@@ -129,10 +134,12 @@ def linear_to_mel_weight_matrix(
     # A rate from a file is made up while `element_spec` runs, and TensorFlow does not check such a one either.
     if not 0 <= low < high or (high > nyquist and not isinstance(sample_rate, torch.Tensor)):
         raise ValueError(f"the edges must rise from 0 to at most half the sample rate, but are {low} and {high}")
-    bins = _mels(torch.linspace(0, nyquist, as_int(num_spectrogram_bins), dtype=torch.float64))[:, None]
-    lowest, highest = _mels(torch.tensor([low, high], dtype=torch.float64)).tolist()
-    edges = torch.linspace(lowest, highest, count + 2, dtype=torch.float64)
-    return (1 - (bins - edges[1:-1]).abs() / (edges[1] - edges[0])).clamp(min=0).to(torch_dtype(dtype))
+    work = torch.promote_types(torch_dtype(dtype), torch.float32)
+    bins = _mels(_evenly_spaced(torch.tensor([0, nyquist], dtype=work), as_int(num_spectrogram_bins)))[:, None]
+    edges = _evenly_spaced(_mels(torch.tensor([low, high], dtype=work)), count + 2)
+    below, centres, above = edges[:-2], edges[1:-1], edges[2:]
+    weights = torch.minimum((bins - below) / (centres - below), (above - bins) / (above - centres))
+    return weights.clamp(min=0).to(torch_dtype(dtype))
 
 
 @op

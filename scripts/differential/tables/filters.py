@@ -30,7 +30,7 @@ def operands(g, rank, dtypes=PRECISE):
 
 def convolution(rank):
     def generate(g):
-        walk = g.pick(steps(g, rank), 1)
+        walk = g.pick(steps(g, rank), 1) if rank < 3 else [1, *sizes(g, 3, 1, 3), 1]
         return f"{operands(g, rank)}, {walk}, {padding(g, rank == 2)}" + g.keywords(dilations=2) * (walk == 1)
 
     return generate
