@@ -60,8 +60,11 @@ def slides(
     result = []
     for axis, (size, taps, stride, dilation) in enumerate(zip(sizes, window, strides, dilations)):
         span = (taps - 1) * dilation + 1
-        total = max(0, (-(-size // stride) - 1) * stride + span - size) if padding == "SAME" else 0
-        before, after = explicit[axis] if explicit else (total // 2, total - total // 2)
+        total = (-(-size // stride) - 1) * stride + span - size if padding == "SAME" else 0
+        # Where windows skip entries, TensorFlow's kernels for volumes centre them, and the others start at the edge.
+        skipped = -total // 2 if total < 0 and len(sizes) == 3 else 0
+        total = max(0, total)
+        before, after = explicit[axis] if explicit else (total // 2 - skipped, total - total // 2)
         room = size + before + after - span + stride
         if room <= -stride:
             raise InvalidArgumentError(f"a window that spans {span} does not fit in an axis of size {size}")

@@ -1,6 +1,6 @@
 """Elementwise functions of tf.math, tf.nn and tf.bitwise, and Python's operators."""
 
-from inputs import EVERY, FLOATS, INTEGERS, NUMBERS, REALS
+from inputs import COMPLEX, EVERY, FLOATS, INTEGERS, NUMBERS, REALS
 
 PRECISE = ("float32", "float64")
 OPERANDS = ("2", "-3", "0", "2.0", "0.1", "300", "2**40", "True", "[1, 2]", "[0.5, 2.5]", "np.float64(1.5)",
@@ -23,8 +23,11 @@ def one(usual, special=True, arguments=lambda g: ""):
 def pair(g, usual, special=True):
     """Two operands, the first of them a tensor."""
     shape, dtype, special = g.shape(), kind(g, usual), special and g.random() < 0.5
-    if g.random() < 0.3:
-        return g.pick(g.tensor(g.pick([], [2]), dtype), g.ragged(dtype)), g.choice(OPERANDS)
+    # TensorFlow turns every negative number into the same uint64, and divides complex numbers by zero unevenly.
+    if g.random() < 0.3 and dtype not in ("uint64", *COMPLEX):
+        if g.rarely() and dtype in REALS:
+            return g.ragged(dtype), "2"
+        return g.tensor(g.pick([], [2]), dtype), g.choice(OPERANDS)
     return g.tensor(shape, dtype, special), g.value(g.broadcastable(shape), kind(g, [dtype]), special)
 
 
@@ -78,8 +81,8 @@ TABLE = {
     "clip_by_value": limits,
     "scalar_mul": lambda g: f"{g.pick(2, 0.5, [2])}, {g.tensor(dtype=NUMBERS)}",
     "math.polyval": lambda g: f"{[g.entry('float32') for _ in range(g.randint(0, 3))]}, {g.value(dtype='float32')}",
-    **{f"x {sign} y": operator(sign, EVERY) for sign in ("+", "-", "*", "/", "==", "!=")},
-    **{f"x {sign} y": operator(sign, REALS) for sign in ("//", "%", "**", "<", "<=", ">", ">=")},
+    **{f"x {sign} y": operator(sign, EVERY) for sign in ("+", "-", "*", "==", "!=")},
+    **{f"x {sign} y": operator(sign, REALS) for sign in ("/", "//", "%", "**", "<", "<=", ">", ">=")},
     **{f"x {sign} y": operator(sign, (*INTEGERS, "bool", "bool")) for sign in "&|^"},
     **{f"{sign}x": lambda g, sign=sign: f"={sign}({g.tensor(special=True)})" for sign in ("-", "~", "abs")},
 }

@@ -46,10 +46,10 @@ def separable(g):
     return f"{batch(g, 2, 2, 'float32')}, {filters}, {g.pick([1, 1, 1, 1], [1, 2, 2, 1])}, {padding(g)}"
 
 
-def transposed(g):
-    shape, filters = [1, *sizes(g, 2, 3, 7), 2], g.tensor([*sizes(g, 2, 1, 3), 2, 3], "float32")
-    walk = f"{steps(g, 2)}, {padding(g)}"
-    return f"tf.nn.conv2d({g.tensor(shape, 'float32')}, {filters}, {walk}), {filters}, {shape}, {walk}"
+def transposed(g, rank=2):
+    shape, filters = [1, *sizes(g, rank, 3, 6), 2], g.tensor([*sizes(g, rank, 1, 3), 2, 3], "float32")
+    walk = f"{steps(g, rank)}, {padding(g)}"
+    return f"tf.nn.convolution({g.tensor(shape, 'float32')}, {filters}, {walk}), {filters}, {shape}, {walk}"
 
 
 def pooling(rank, dtypes):
@@ -91,7 +91,7 @@ TABLE = {
     "nn.atrous_conv2d": lambda g: f"{operands(g, 2)}, {g.randint(1, 3)}, {padding(g)}",
     "nn.depthwise_conv2d": depthwise,
     "nn.separable_conv2d": separable,
-    "nn.conv_transpose": transposed,
+    "nn.conv_transpose": lambda g: transposed(g, g.randint(1, 3)),
     "nn.conv2d_transpose": transposed,
     "nn.avg_pool": lambda g: pooling(g.randint(1, 3), PRECISE)(g),
     "nn.max_pool": lambda g: pooling(g.randint(1, 3), PRECISE)(g),

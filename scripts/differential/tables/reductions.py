@@ -24,7 +24,7 @@ def along_axis(dtypes, options=lambda g: "", ragged=False, special=False):
     def generate(g):
         shape, dtype = g.shape(1), g.choice(dtypes)
         if ragged and g.random() < 0.25:
-            return f"{g.ragged(dtype)}, {g.axis(2)}{options(g)}"
+            return f"{g.ragged(dtype, g.randint(1, 3))}, {g.axis(2)}{options(g)}"
         return g.value(shape, dtype, special) + g.keywords(axis=g.axis(len(shape))) + options(g)
 
     return generate

@@ -198,6 +198,14 @@ def case_convolutions(tf, tmp):
     )
 
 
+def case_windows_that_skip_entries_are_centred_only_in_volumes(tf, tmp):
+    x, nn = noise(1, 3, 4, 5, 1), tf.nn
+    return (
+        nn.conv3d(x, noise(1, 1, 1, 1, 1), [1, 3, 4, 3, 1], "SAME"), nn.avg_pool3d(x, 1, 4, "SAME"), nn.max_pool3d(x, 1, 4, "SAME"),
+        nn.conv2d(x[0], noise(1, 1, 1, 1), 4, "SAME"), nn.moments(x[:, :1, :2, 0], []),
+    )
+
+
 def case_filter_for_other_channels_raises(tf, tmp):
     return tf.nn.conv2d(noise(1, 3, 3, 3), noise(1, 1, 2, 1), 1, "SAME")
 
