@@ -152,6 +152,21 @@ def test_a_subclass_builds_inside_a_parallel_map():
     assert next(iter(ds)).tolist() == [[1, 2]] * 4
 
 
+def test_element_spec_leaves_no_made_up_size_in_a_layer():
+    layer, unknown = Offset(), tf.TensorSpec([None], tf.float32)
+    ds = tf.data.Dataset.from_generator(lambda: [np.zeros(7)], output_signature=unknown).map(layer)
+    assert (ds.element_spec, layer.built) == (unknown, False)
+    assert next(iter(ds)).tolist() == [1, 2, 3, 4, 5, 6, 7]
+
+
+def test_a_vectorised_map_transforms_many_pictures_at_once(monkeypatch):
+    sizes, sample = [], layers.warping.sample
+    monkeypatch.setattr(layers.warping, "sample", lambda *args: sizes.append(len(args[0])) or sample(*args))
+    augment = Sequential([layers.Rescaling(2.0), layers.RandomZoom(0.2)])
+    list(tf.data.Dataset.from_tensor_slices(coordinates()[:16]).map(augment, num_parallel_calls=1).batch(16))
+    assert max(sizes) == 16
+
+
 def test_workers_draw_what_one_process_draws():
     def batches(change):
         tf.random.set_seed(3)

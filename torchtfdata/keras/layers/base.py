@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import copy
 import functools
 import inspect
 import itertools
@@ -19,7 +20,7 @@ import torch
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.layers import pickling
 from torchtfdata.values import dtypes, nest
-from torchtfdata.values.call import CURRENT
+from torchtfdata.values.call import CURRENT, probe_size
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import convert, is_tensor
 from torchtfdata.values.dispatch import op
@@ -29,6 +30,7 @@ from torchtfdata.values.sparse import SparseTensor
 # The `training` argument of the enclosing layer's call, which the layers that it calls inherit.
 _TRAINING: ContextVar[Any] = ContextVar("torchtfdata_training", default=None)
 _name_counts: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
+_CONTAINERS = (list, set, dict, collections.OrderedDict)
 _build_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -119,17 +121,16 @@ class Layer(torch.nn.Module):
             raise TypeError("Keras's functional style is not offered: put the Input and the layers in a Sequential")
         if self._converts_inputs:
             args, kwargs = nest.map_leaves(self._as_input, (args, kwargs), lists=True)
-        if not self._ready:
-            self._build_once(args, kwargs)
+        layer = self if self._ready else self._built_for(args, kwargs)
         parameters = _parameter_names(type(self).call)[1:]
         if "training" in parameters[: len(args)]:
-            return self._call_with(args[parameters.index("training")], args, kwargs)
+            return layer._call_with(args[parameters.index("training")], args, kwargs)
         was_given = "training" in kwargs
         given = kwargs.pop("training", None) if was_given else _TRAINING.get()
         mode = self.training if given is None and (self._mode_was_set or not self.training) else given
         if "training" in parameters and (was_given or mode is not None):
             kwargs["training"] = mode
-        return self._call_with(given, args, kwargs)
+        return layer._call_with(given, args, kwargs)
 
     def _call_with(self, training: Any, args: Any, kwargs: Any) -> Any:
         token = _TRAINING.set(training)
@@ -145,21 +146,29 @@ class Layer(torch.nn.Module):
             value = cast_numbers(value, self._dtype)
         return publish(value)
 
-    def _build_once(self, args: Any, kwargs: Any) -> None:
+    def _built_for(self, args: Any, kwargs: Any) -> Layer:
         names = _parameter_names(type(self).build)[1:]
         given = {**dict(zip(_parameter_names(type(self).call)[1:], args)), **kwargs}
         inputs = [given.get(name.removesuffix("_shape")) for name in names]
         if len(names) == 1 and inputs[0] is None:
             inputs = [next(iter((*args, *kwargs.values())), None)]
         shapes = nest.map_leaves(lambda x: x.shape if is_tensor(x) else None, inputs, lists=True)
-        token = CURRENT.set(None)  # What `build` draws belongs to no element.
-        try:
-            with _build_lock:
-                if not self.built:
-                    self.build(*shapes)
-                self.built = self._ready = True
-        finally:
-            CURRENT.reset(token)
+        with _build_lock:
+            # `element_spec` makes up sizes, which must not stay in the layer.
+            layer = self._scratch_copy() if probe_size() else self
+            token = CURRENT.set(None)  # What `build` draws belongs to no element.
+            try:
+                if not layer.built:
+                    layer.build(*shapes)
+            finally:
+                CURRENT.reset(token)
+            layer.built = layer._ready = True
+        return layer
+
+    def _scratch_copy(self) -> Layer:
+        twin = copy.copy(self)
+        vars(twin).update({name: item.copy() for name, item in vars(self).items() if type(item) in _CONTAINERS})
+        return twin
 
     def add_weight(
         self,
