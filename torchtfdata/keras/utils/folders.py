@@ -190,7 +190,8 @@ class _Folder:
                 label = ops.expand_dims(ops.cast(label, dtypes.float32), -1)
             return load(path), ops.one_hot(label, classes) if label_mode == "categorical" else label
 
-        ds = Dataset.from_tensor_slices((paths, [self.labels[number] for number in chosen]) if label_mode else paths)
+        rows = (paths, [self.labels[number] for number in chosen]) if label_mode else paths
+        ds: Any = Dataset.from_tensor_slices(rows)
         if shuffle:  # The buffer holds only positions, so it can span all the files.
             ds = ds.shuffle(len(paths), seed)
         ds = ds.map(load_pair if label_mode else load, num_parallel_calls=AUTOTUNE)
