@@ -27,13 +27,13 @@ def dense(g, shape=None, entry=text, dtype="string"):
     return g.constant([entry(g) for _ in range(math.prod(shape))], dtype, shape)
 
 
-def texts(g, entry=text, dtype="string"):
+def texts(g, entry=text, dtype="string", inner=([], [], [2])):
     """Dense, or ragged along one or two axes."""
     if g.random() < 0.65:
         return dense(g, None, entry, dtype)
     lengths = [g.randint(0, 3) for _ in range(g.randint(1, 3))]
     nested = g.pick([lengths], [lengths], [[1, len(lengths) - 1], lengths])
-    values = dense(g, [sum(lengths), *g.pick([], [], [2])], entry, dtype)
+    values = dense(g, [sum(lengths), *g.choice(inner)], entry, dtype)
     return f"tf.RaggedTensor.from_nested_row_lengths({values}, {nested})"
 
 
@@ -130,8 +130,9 @@ STRINGS = {
     "length": lambda g: texts(g) + g.keywords(unit="'UTF8_CHAR'"),
     "lower": lambda g: texts(g) + g.keywords(encoding="'utf-8'"),
     "upper": lambda g: texts(g) + g.keywords(encoding="'utf-8'"),
+    # TensorFlow fails on ragged sequences with a dense last axis.
     "ngrams": lambda g: (
-        f"{texts(g)}, {g.pick(1, 2, 3, [1, 2], [4, 2])}"
+        f"{texts(g, inner=[[]])}, {g.pick(1, 2, 3, [1, 2], [4, 2])}"
         + g.pick("", ", pad_values=('<', '>')", ", pad_values='p', padding_width=1")
         + g.keywords(separator="'_'", preserve_short_sequences=True)
     ),
