@@ -140,7 +140,7 @@ def _sampled(sizes: Pictures, bounding_boxes: Any, key: Key, search: _Search) ->
         top, left, bottom, right = _crop(own_key, size, objects, search)
         corners = [top / size[0], left / size[1], bottom / size[0], right / size[1]]
         results.append(([top, left, 0], [bottom - top, right - left, -1], [[corners]]))
-    fields = zip(zip(*results) if sizes.in_chunk else results[0], (shapes.dtype, shapes.dtype, np.float32))
+    fields = zip(zip(*results) if sizes.in_chunk else results[0], (shapes.dtype, shapes.dtype, np.dtype(np.float32)))
     parts = [kernels.on_device(np.array(values).astype(dtype), sizes.values) for values, dtype in fields]
     return SampleDistortedBoundingBox(*map(sizes.result, parts))
 
