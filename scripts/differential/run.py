@@ -32,6 +32,7 @@ from inputs import Inputs
 
 TABLES = pathlib.Path(__file__).parent / "tables"
 TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float64": 1e-9, "complex128": 1e-9}
+IN_MAP = "next(iter(tf.data.Dataset.range(1).map(lambda _: tf.nest.flatten({}))))"
 SPACES = (
     "audio", "bitwise", "debugging", "dtypes", "image", "io", "linalg", "math", "nest", "nn", "ragged", "random",
     "random.experimental", "sets", "signal", "sparse", "strings",
@@ -152,7 +153,7 @@ def compare(args):
     calls = list(generated_calls(args.select, args.count, args.seed))
     with tempfile.TemporaryDirectory() as folder, concurrent.futures.ThreadPoolExecutor() as pool:
         path = pathlib.Path(folder, "calls.json")
-        path.write_text(json.dumps([source for _, source, _ in calls]))
+        path.write_text(json.dumps([IN_MAP.format(source) if args.in_map else source for _, source, _ in calls]))
         sides = (args.tf_python, "tensorflow"), (sys.executable, "torchtfdata")
         wanted, found = pool.map(lambda side: outcomes(*side, path, len(calls)), sides)
     findings = {kind: collections.defaultdict(list) for kind in VERDICTS}
@@ -196,7 +197,8 @@ def main():
     parser.add_argument("--show", type=lambda text: text.split(","), default=["silent", "we_raise"],
                         help=f"the kinds of finding to list, joined by commas: {', '.join(VERDICTS)}")  # fmt: skip
     parser.add_argument("--examples", type=int, default=2, help="calls to list for each function and kind")
-    parser.add_argument("--uncovered", action="store_true")
+    parser.add_argument("--in-map", action="store_true", help="call inside Dataset.map, where TensorFlow traces")
+    parser.add_argument("--uncovered", action="store_true", help="list the public functions that are in no table")
     parser.add_argument("--work", nargs=3, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.work:
