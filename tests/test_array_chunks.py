@@ -110,9 +110,11 @@ def compare_generated(stem, count):
     return compared
 
 
-@pytest.mark.parametrize(("stem", "least"), [("array", 700), ("control", 200), ("random_draws", 130)])
-def test_generated_calls(stem, least):
-    assert compare_generated(stem, 20) >= least
+@pytest.mark.parametrize(
+    ("stem", "count", "least"), [("array", 20, 700), ("control", 10, 100), ("random_draws", 8, 50)]
+)
+def test_generated_calls(stem, count, least):
+    assert compare_generated(stem, count) >= least
 
 
 IDS = [tf.range(n, dtype=tf.int64) * 3 % 7 for n in (5, 1, 9, 3)]

@@ -19,6 +19,12 @@ def predicate(g):
     return g.tensor([], "bool")
 
 
+def cond(g):
+    dtype = g.choice(EVERY)
+    alike = f"lambda: ({g.tensor(dtype=dtype)}, 1), lambda: ({g.tensor(dtype=dtype)}, 2)"
+    return f"{g.pick(predicate(g), predicate(g), True, 0)}, {g.pick(alike, f'{branch(g)}, {branch(g)}')}"
+
+
 def case(g):
     pairs = ", ".join(f"({predicate(g)}, {branch(g)})" for _ in range(g.randint(1, 3)))
     return f"[{pairs}]{g.keywords(default=branch(g), exclusive=True, strict=True)}"
@@ -145,7 +151,7 @@ ASSERTIONS = {
 }
 
 TABLE = {
-    "cond": lambda g: f"{g.pick(predicate(g), True, 0)}, {branch(g)}, {branch(g)}",
+    "cond": cond,
     "case": case,
     "switch_case": switch_case,
     "while_loop": while_loop,
