@@ -21,7 +21,7 @@ def moments(x: Any, axes: Any, shift: Any = None, keepdims: bool = False, name: 
     x = checked(x, "ifc")
     axes, terms = several_axes(axes, x.ndim), x.float() if x.dtype is torch.float16 else x
     mean = reduce_dense("mean", terms, axes, True)
-    variance = reduce_dense("mean", squared_magnitude(terms - mean), axes, keepdims)
+    variance = reduce_dense("mean", squared_magnitude(terms - mean).to(terms.dtype), axes, keepdims)
     if not axes and not keepdims:  # TensorFlow then squeezes every axis of size 1.
         variance = variance.squeeze()
     return mean.reshape(variance.shape).to(x.dtype), variance.to(x.dtype)
