@@ -28,8 +28,8 @@ def _fold_windows(x: torch.Tensor, ways: Sequence[Slide], how: str) -> torch.Ten
     x = geometry.padded(x, ways, identity(how, x.dtype))
     combine = torch.add if how == "sum" else torch.maximum
     for later, way in enumerate(reversed(ways)):
-        whole: Any = [slice(None)] * later
-        first, *others = (x[(..., tap, *whole)] for tap in _taps(way))
+        keys: list[Any] = [(..., tap, *[slice(None)] * later) for tap in _taps(way)]
+        first, *others = (x[key] for key in keys)
         for other in others:
             first = combine(first, other)
         x = first
