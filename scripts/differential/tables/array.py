@@ -57,7 +57,8 @@ def joined(g, stacking):
 
     def part():
         sizes = [g.randint(0, 3) if i == axis % len(shape) and not stacking else n for i, n in enumerate(shape)]
-        return g.value(g.shape() if g.rarely() else sizes, EVERY if g.rarely() else dtype)
+        make = g.tensor if stacking and 0 in sizes else g.value  # TensorFlow loses axes of empty arrays in lists.
+        return make(g.shape() if g.rarely() else sizes, EVERY if g.rarely() else dtype)
 
     return f"[{', '.join(part() for _ in range(g.randint(1, 3)))}], {axis}"
 
@@ -242,7 +243,7 @@ TABLE = {
     "saturate_cast": lambda g: g.pick(
         f"{g.value(None, REALS, True).replace('nan', '1e4')}, {g.dtype([n for n in REALS[:8] if '64' not in n])}",
         f"{g.value(None, [n for n in REALS if 'int64' not in n], True)}, {g.dtype(FLOATS)}",
-        f"{g.value(None, REALS[:8], True)}, {g.dtype(REALS[:8])}",
+        f"{g.value(None, [n for n in REALS[:8] if n != 'int64'], True)}, {g.dtype(REALS[:8])}",
     ),
     "bitcast": lambda g: f"{g.tensor(None, NUMBERS)}, {g.dtype(REALS)}",
     "shape": lambda g: g.pick(g.value(), g.sparse()) + g.keywords(out_type=g.dtype(INDICES)),
