@@ -40,7 +40,10 @@ _SUBMODULES = (
     "keras", "linalg", "lookup", "math", "nest", "nn", "ragged", "random", "sets", "signal", "sparse", "strings",
     "tfds", "train",
 )  # fmt: skip
-_ELSEWHERE = {"padded_collate": "data.collating"}
+_ELSEWHERE = {
+    "padded_collate": "data.collating",
+    **dict.fromkeys(("IndexedRecords", "infer_features", "read_examples", "write_examples"), "examples"),
+}
 
 __all__ = [
     "DType", "RaggedTensor", "RaggedTensorSpec", "SparseTensor", "SparseTensorSpec", "TensorShape", "TensorSpec",

@@ -63,6 +63,10 @@ def is_users(function: Any, package: str) -> bool:
     return home == package or not function.__code__.co_filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))
 
 
+def wrapped_by_tf_function(value: Any) -> Any:
+    return vars(value).get("python_function") if isinstance(value, types.FunctionType) else None
+
+
 def cell_values(function: types.FunctionType) -> dict[str, Any]:
     values = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
@@ -126,8 +130,10 @@ class _Binder:
             return types.MethodType(self.bound(value.__func__), self._receiver(value.__self__, value.__func__))
         if is_users(value, self.package):
             return self._bound_function(value)
-        if callable(value) and package_of(type(value)) == "torchtfdata" and hasattr(value, "python_function"):
-            return self.bound(value.python_function)  # `tf.function` adds nothing inside a map.
+        if (inner := wrapped_by_tf_function(value)) is not None:
+            made = self._bound_function(value)
+            vars(made).update(python_function=self.bound(inner), __wrapped__=self.bound(inner))
+            return made
         return value
 
     def _receiver(self, owner: Any, method: types.FunctionType) -> Any:

@@ -6,6 +6,7 @@ of the result is known if the runs agree. Real elements are used only when that 
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -29,7 +30,8 @@ from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.specs import DatasetSpec, NoneTensorSpec, RaggedTensorSpec, SparseTensorSpec, common_spec
 
 # Small sizes expose slices such as x[:6]; the larger ones serve functions that index further in.
-_PROBE_SIZES = ((2, 3), (37, 38))
+_PROBE_SIZES = ((2, 3), (37, 70))
+_FAR_SIZE = 41  # Neighbouring sizes may agree after a stride, so this one is tried as well.
 _SAMPLES = 8
 
 _QUIET: ContextVar[bool] = ContextVar("torchtfdata_quiet_probe", default=False)
@@ -65,9 +67,14 @@ def probe(source: Stage, function: UserFunction, spec_for: Callable[[Any], Any])
     spec, problem = source.spec, None
     for sizes in _PROBE_SIZES:
         try:
-            return functools.reduce(common_spec, [attempt(size, lambda: made_up(spec)) for size in sizes])
+            found = [attempt(size, lambda: made_up(spec)) for size in sizes]
         except Exception as error:
             problem = problem or error
+            continue
+        if any(leaf.shape.rank and 0 < leaf.shape.count(None) <= 3 for leaf in nest.flatten(spec)):
+            with contextlib.suppress(Exception):
+                found.append(attempt(_FAR_SIZE, lambda: made_up(spec)))
+        return functools.reduce(common_spec, found)
     if _QUIET.get():
         raise _WouldDisturb
     found = [attempt(0, lambda element=element: element) for element in samples(source, _SAMPLES)]  # type: ignore[misc]

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.runtime.binding import cell_values, is_users, package_of
+from torchtfdata.runtime.binding import cell_values, is_users, package_of, wrapped_by_tf_function
 from torchtfdata.runtime.bytecode import MUTATING_METHODS, summarise
 from torchtfdata.values.composite import Composite, DatasetValue
 from torchtfdata.values.dtypes import DType
@@ -121,6 +121,8 @@ class _Examiner:
         elif isinstance(value, types.MethodType):
             self.check(value.__func__, label)
             self.check(value.__self__, "self")
+        elif (inner := wrapped_by_tf_function(value)) is not None:
+            self.check(inner, label)
         elif is_users(value, self.package):
             self._check_function(value)
         elif isinstance(value, type) or inspect.isroutine(value):
@@ -172,8 +174,6 @@ class _Examiner:
         package, module = package_of(value), getattr(value, "__module__", None) or ""
         if package == "torchtfdata":
             harmless = not getattr(value, "has_effects", False) and not module.startswith("torchtfdata.data")
-            if inspect.isroutine(value) and is_users(inner := inspect.unwrap(value), self.package):
-                self.check(inner, label)
         elif value in _BUILTINS or module in ("math", "_operator"):
             harmless = True
         elif isinstance(value, type):
