@@ -1,0 +1,144 @@
+"""One CSV file. A record is a position in a piece of its text, and is parsed when its values are needed."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from torchtfdata.formats import delimited, files, text
+from torchtfdata.io.csv_parser import SKIP_LINES, Parser
+from torchtfdata.runtime.blocks import Columns, Computed, Elements, Failure, Fault, groups, in_order
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.stage import Stage
+from torchtfdata.runtime.streams import Stream, ending_in_fault
+from torchtfdata.stages.text import PieceTable
+from torchtfdata.values import dtypes, nest
+from torchtfdata.values.columns import Stacked
+from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.specs import TensorSpec
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class RowForm:
+    """How a record becomes an element: each leaf of `structure` is the number of one of the parser's fields."""
+
+    parser: Parser
+    structure: Any
+
+    @property
+    def spec(self) -> Any:
+        return nest.map_leaves(lambda number: TensorSpec((), self.parser.fields[number].dtype), self.structure)
+
+    @functools.cached_property
+    def order(self) -> list[int]:
+        return nest.flatten(self.structure)
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Equal for forms that give equal elements, such as those that a function makes for each of many files."""
+        return repr((self.parser, self.structure))
+
+
+class _RowTable(PieceTable):
+    def __init__(self, piece: text.Piece, count: int, form: RowForm) -> None:
+        super().__init__(piece, count)
+        self.form = form
+
+    @classmethod
+    def fetch_from(cls, tables: Sequence[_RowTable], which: np.ndarray, rows: np.ndarray) -> Computed:
+        if len({table.form.key for table in tables}) > 1:
+            return in_order([(tables[table].fetch(rows[places]), places) for table, places in groups(which)])
+        form = tables[0].form
+        columns, flaws = form.parser.parse(text.gather([table.piece.data for table in tables], which, rows))
+        values = Columns(form.structure, [Stacked(columns[number]) for number in form.order], len(rows))
+        if not flaws:
+            return values
+        elements = values.elements()
+        for row, flaw in flaws.items():
+            elements[row] = Failure(form.parser.error(tables[which[row]].origin(int(rows[row])), flaw))
+        return Elements(elements)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class CsvFile(Stage):
+    """It is not countable, as counting would be a whole pass over the text before the first row.
+
+    Attributes:
+        keeps_blanks: An empty line is a record with one empty field.
+        drops_errors: Bad records, and the rest of a file that cannot be read, are passed over.
+    """
+
+    path: str
+    form: RowForm
+    storage: delimited.Storage
+    header: bool
+    keeps_blanks: bool
+    drops_errors: bool = False
+
+    def make_spec(self) -> Any:
+        return self.form.spec
+
+    def works(self, strict: bool) -> bool:
+        plain = files.is_local(self.path) and not self.storage.compression and not self.storage.recoded
+        return strict or self.drops_errors or not plain
+
+    @property
+    def light(self) -> bool:
+        return False
+
+    def stream(self, ctx: Context) -> Stream:
+        # Under `ignore_errors` a bad record must drop out before anything counts it.
+        stream = ending_in_fault(self._rows(checked=ctx.strict or self.drops_errors))
+        return self._without_faults(stream) if self.drops_errors else stream
+
+    def _rows(self, checked: bool) -> Stream:
+        parser, header_due = self.form.parser, self.header
+        for piece, spans in text.pieces(self.path, self.storage.content(self.path), parser.dialect.split):
+            if not self.keeps_blanks:
+                spans = delimited.without_blanks(piece, spans, parser.dialect, padded_too=parser.fewest > 1)
+            if header_due and len(spans):
+                yield from self._check_header(piece, int(spans[0]))
+                spans, header_due = spans[1:], False
+            if len(spans):
+                table = _RowTable(piece, len(spans), self.form)
+                yield from self._checked(table, spans) if checked else [table.rows(spans)]
+        if header_due:
+            raise InvalidArgumentError(f"{self.path} is empty, so it has no header. Pass header=False if that is fine.")
+
+    def _check_header(self, piece: text.Piece, span: int) -> Iterator[Fault]:
+        parser = self.form.parser
+        cells, flaw = parser.dialect.fields(piece.record(span))
+        if flaw is not None:
+            yield Fault(parser.error(piece.origin(span), flaw))
+        elif not any(cells[1:]) and parser.fewest > 1 and all(f.dtype is dtypes.string for f in parser.fields):
+            # With a column of numbers, the true header would raise.
+            warnings.warn(
+                f"{piece.origin(span)} looks like a title, so a header below it is read as data. {SKIP_LINES}.",
+                stacklevel=1,
+            )
+
+    def _checked(self, table: _RowTable, spans: np.ndarray) -> Stream:
+        parser, first = self.form.parser, 0
+        _, flaws = parser.parse(text.gather([table.piece.data], np.zeros(len(spans), np.int64), spans))
+        for row in [*flaws, len(spans)]:
+            if first < row:
+                yield table.rows(spans[first:row])
+            if row in flaws:
+                yield Fault(parser.error(table.origin(int(spans[row])), flaws[row]))
+            first = row + 1
+
+    def _without_faults(self, stream: Stream) -> Stream:
+        delivered, last = False, None
+        for block in stream:
+            if isinstance(block, Fault):
+                last = block.error
+            else:
+                delivered = True
+                yield block
+        if last is not None and not delivered:
+            warnings.warn(f"ignore_errors has let no row of {self.path} through; the last error: {last}", stacklevel=1)
