@@ -106,11 +106,11 @@ def stack(values: Any, axis: Any = 0, name: str | None = "stack") -> Any:
         whole = convert(values)
         axis = axis_in(axis, whole.ndim, ValueError)
         return rearrange(whole, lambda tensor: tensor.movedim(0, axis))
-    parts = alike(values)
+    parts, as_one_list = alike(values), axis == 0
     axis = axis_in(axis, parts[0].ndim + 1, ValueError)
     if any(part.shape != parts[0].shape for part in parts):
         check(False, "the tensors must have one shape, but have {}", [list(part.shape) for part in parts])
-    if axis == 0 and isinstance(values[0], (np.ndarray, np.generic)):
+    if as_one_list and isinstance(values[0], (np.ndarray, np.generic)):
         return convert(values)  # Lists of arrays have dtype rules of their own.
     if isinstance(parts[0], StringArray):
         return concatenate([part.select((*[slice(None)] * axis, None)) for part in parts], axis)

@@ -17,7 +17,7 @@ def case_numpy_values_in_lists_are_read_as_python_numbers(tf, tmp):
         [np.int64(1)], [np.uint8([1, 2])], [np.uint64([3])], [np.int64(2**40)], [np.float64([1]), np.float32([2])], [np.float16(1), 2.5],
         [1.5, np.float64(1)], [np.int64(1), np.float64(1)], [np.True_], [np.zeros(0, np.int64)],
     )
-    return [tf.constant(value) for value in lists], tf.stack([np.int64([1]), np.int64([2])]), tf.stack([np.int64([1])], 1)
+    return [tf.constant(value) for value in lists], tf.stack([np.int64([1]), np.int64([2])]), tf.stack([np.int64([1])], 1), tf.stack([np.int64(1)], -1)
 
 
 def case_tensors_in_lists_are_cast_to_the_dtype(tf, tmp):
