@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from torchtfdata.data.dataset import Dataset
 
 
-
 class LegacyMethods(DatasetBase):
     output_types = property(legacy_iterators.get_output_types)
     output_shapes = property(legacy_iterators.get_output_shapes)

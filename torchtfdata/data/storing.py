@@ -70,10 +70,10 @@ class Storing(LegacyMethods):
         Its key covers the stages, their functions' code and constants, and the files that they name, as they are now.
 
         >>> folder = getfixture("tmp_path")
-        >>> for factor in (2, 3):
-        ...     print([int(x) for x in tf.data.Dataset.range(3).map(lambda x: x * factor).snapshot(folder)])
-        [0, 2, 4]
-        [0, 3, 6]
+        >>> def scaled(factor):
+        ...     return tf.data.Dataset.range(3).map(lambda x: x * factor).snapshot(folder)
+        >>> [[int(x) for x in scaled(factor)] for factor in (2, 3, 2)]
+        [[0, 2, 4], [0, 3, 6], [0, 2, 4]]
         """
         folder, compression = _folder(path), _compression(compression)
         sharder, reader = _optional(shard_func, "shard_func"), _optional(reader_func, "reader_func")
@@ -168,7 +168,9 @@ def _spec_for(folder: str, stored: Any, given: Any) -> Any:
         raise TypeError(f"element_spec must be specs in tuples and dicts, but is {given}")
     if stored is not None:
         pairs = zip(nest.flatten(stored), nest.flatten(given))
-        if not stored_specs.stored_alike(stored, given) or not all(a.shape.is_compatible_with(b.shape) for a, b in pairs):
+        if not stored_specs.stored_alike(stored, given) or not all(
+            a.shape.is_compatible_with(b.shape) for a, b in pairs
+        ):
             raise errors.InvalidArgumentError(f"{folder} holds {stored}, which does not fit element_spec {given}")
     return given
 

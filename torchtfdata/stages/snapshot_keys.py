@@ -1,6 +1,6 @@
 """A hash of all that a pipeline's elements depend on, the same in every process that builds it.
 
-It follows the code of the user's functions and whatever they can reach. Libraries count by name.
+It follows the code of the user's functions and whatever they can reach. Libraries are not entered.
 Where it cannot tell whether a value matters, it counts it: the cost is only a snapshot written again.
 """
 
@@ -155,7 +155,7 @@ class _Hasher:
         name = getattr(value, "__qualname__", None) or getattr(value, "__name__", type(value).__name__)
         self._put(f"library {getattr(value, '__module__', '')} {name}")
         if isinstance(value, types.FunctionType):  # A decorator or a factory keeps what it was given in its closure.
-            self._each("closure", cell_values(value).items())
+            self._each("closure", (value.__code__, *cell_values(value).items()))
         elif isinstance(value, types.BuiltinMethodType) and not isinstance(value.__self__, types.ModuleType):
             self.add(value.__self__)
         elif not isinstance(value, types.ModuleType):

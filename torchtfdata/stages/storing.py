@@ -113,7 +113,9 @@ class Save(_Writing):
             found, declared = self._write_all(ctx, writer), self.input.spec
             if stored_specs.stored_alike(found, declared):
                 pairs = zip(nest.flatten(declared), nest.flatten(found))
-                shapes = [mine.with_shape(mine.shape.most_specific_compatible_shape(real.shape)) for mine, real in pairs]
+                shapes = [
+                    mine.with_shape(mine.shape.most_specific_compatible_shape(real.shape)) for mine, real in pairs
+                ]
                 found = nest.pack(found, shapes)
             writer.commit(found, replace=True)
         yield from ()
@@ -200,7 +202,9 @@ class FileCache(_Writing):
             values = None if isinstance(block, Fault) else block.force()
             if values is None or values.failures():
                 if sink is not None and ctx.strict:
-                    warnings.warn(f"An error keeps {self.prefix} unwritten: move ignore_errors before it.", stacklevel=1)
+                    warnings.warn(
+                        f"An error keeps {self.prefix} unwritten: move ignore_errors before it.", stacklevel=1
+                    )
                 sink = None
                 yield values or block
                 continue
