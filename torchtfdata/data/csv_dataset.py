@@ -19,7 +19,7 @@ from torchtfdata.values import dtypes
 from torchtfdata.values.convert import as_bytes, as_ints, convert
 from torchtfdata.values.errors import InvalidArgumentError
 
-_BY_NUMBER = {dtype.as_datatype_enum: dtype for dtype in COLUMN_TYPES}
+_BY_NUMBER: dict[Any, dtypes.DType] = {dtype.as_datatype_enum: dtype for dtype in COLUMN_TYPES}
 
 
 def defaults_of(given: Any) -> list[Any]:
@@ -28,10 +28,11 @@ def defaults_of(given: Any) -> list[Any]:
 
 
 def _as_type(default: Any) -> dtypes.DType | None:
-    if isinstance(default, (np.ndarray, np.generic)) and default.size == 1:
-        default = default.item()
-    if isinstance(default, (int, float)):  # TensorFlow takes a bare 1, 2, 3, 7 or 9 for the dtype with that number.
-        return _BY_NUMBER.get(default)  # type: ignore[arg-type]
+    # TensorFlow takes a NumPy array for its dtype, and a bare 1, 2, 3, 7 or 9 for the dtype with that number.
+    if isinstance(default, (int, float, np.number)) and default in _BY_NUMBER:
+        return _BY_NUMBER[default]
+    if isinstance(default, np.ndarray) and default.dtype.kind in "if":
+        default = default.dtype
     if isinstance(default, str):
         return next((dtype for dtype in COLUMN_TYPES if dtype == default), None)
     if not isinstance(default, (dtypes.DType, torch.dtype, np.dtype, type)):
@@ -77,7 +78,8 @@ class CsvDataset(Dataset):
     Args:
         filenames: A path or URL, or several.
         record_defaults: For each column that is read, a dtype if a value is required, or else the
-            value for empty fields. As in TensorFlow, a bare 1, 2, 3, 7 or 9 names a dtype: write `[1]`.
+            value for empty fields. As in TensorFlow, a NumPy array or a bare 1, 2, 3, 7 or 9
+            stands for a dtype: write `[1]`.
         compression_type: "GZIP" or "ZLIB". By default the files are plain.
         buffer_size: Bytes to read at a time; kept between 1 and 16 MiB.
         header: Whether to pass over the first record of each file.

@@ -16,6 +16,8 @@ from torchtfdata.values import dtypes
 from torchtfdata.values.errors import InvalidArgumentError
 
 _ROWS_FOR_HEADER = 5  # Rows below a header that are looked at to judge it.
+_WORDS_THAT_SETTLE = 100  # After this many more words than numbers, a column is looked at no further.
+_CALLER = 4  # Frames from a warning up to the caller of make_csv_dataset.
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 _STRING = COLUMN_TYPES.index(dtypes.string)
 _NO_HEADER = "If the file has no header, pass column_names with header=False"
@@ -37,7 +39,7 @@ class _Row(NamedTuple):
 def _narrowest_type(cell: bytes) -> int:
     """As an index into `COLUMN_TYPES`. TensorFlow takes NaN and positive infinity for text."""
     try:
-        number = float(cell)
+        number = float(cell if cell.isascii() else cell.decode())  # The digits of other scripts fail when read.
     except ValueError:
         return _STRING
     if abs(number) <= 2.0**63 and len(cell) < 100 and cell.strip().lstrip(b"+-").isdigit():
@@ -51,33 +53,36 @@ class _Evidence:
 
     def __init__(self) -> None:
         self.widest = -1
-        self.has_numbers = self.has_words = False
+        self.numbers = self.words = 0
         self.grouped: _Row | None = None
-        self.marked: _Row | None = None
+        self.first_text: _Row | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return self.words > self.numbers + _WORDS_THAT_SETTLE
 
     def add(self, cell: bytes, row: _Row) -> None:
         self.widest = max(self.widest, kind := _narrowest_type(cell))
         if kind != _STRING:
-            self.has_numbers = True
+            self.numbers += 1
         elif GROUPED_NUMBER.fullmatch(cell):
             self.grouped = self.grouped or row
-        elif MISSING_MARK.fullmatch(cell):
-            self.marked = self.marked or row
         else:
-            self.has_words = True
+            self.first_text = self.first_text or row
+            self.words += not MISSING_MARK.fullmatch(cell)
 
     def conclude(self, place: int, name: Any) -> dtypes.DType:
-        if self.grouped and not self.has_words:
+        if self.grouped and not self.words:
             raise ValueError(
                 f"{self.grouped.at(place)} ({name!r}): {shown(self.grouped.cells[place])} has a decimal comma or a "
                 f"thousands separator, so its value is ambiguous. Pass column_defaults. {AS_STRING}."
             )
-        if self.marked and self.has_numbers and not self.has_words:
-            mark = shown(self.marked.cells[place])
+        if self.first_text and self.numbers > self.words:
+            cell = shown(self.first_text.cells[place])
             warnings.warn(
-                f"{self.marked.at(place)} ({name!r}): {mark} makes strings of a column of numbers. If it marks a "
-                f"missing value, pass na_value={mark}; if strings are meant, pass column_defaults.",
-                stacklevel=4,
+                f"{self.first_text.at(place)} ({name!r}): {cell} makes strings of a column of numbers. If it marks a "
+                f"missing value, pass na_value={cell}; to choose the type yourself, pass column_defaults.",
+                stacklevel=_CALLER,
             )
         return COLUMN_TYPES[self.widest]  # With no value at all, that is a string.
 
@@ -121,7 +126,7 @@ class Sampler:
                 place = next(i for i, (a, b) in enumerate(itertools.zip_longest(names, other)) if a != b)
                 raise ValueError(
                     f"{path}: line 1, column {place + 1}: the header is {other}, but that of {self.paths[0]} is "
-                    f"{names}. If the columns are the same all the same, pass column_names."
+                    f"{names}. If only the names differ, pass column_names."
                 )
         return names
 
@@ -143,7 +148,7 @@ class Sampler:
                 )
         kinds = {_narrowest_type(cell) for cell in header.cells}
         if _STRING not in kinds and names != [str(place) for place in range(len(names))]:  # As pandas numbers them.
-            warnings.warn(f"{header.at(0)}: the header holds only numbers. {_NO_HEADER}.", stacklevel=4)
+            warnings.warn(f"{header.at(0)}: the header holds only numbers. {_NO_HEADER}.", stacklevel=_CALLER)
         return names
 
     def _check_delimiter(self, rows: list[_Row]) -> None:
@@ -187,6 +192,6 @@ class Sampler:
                     "To drop such rows, pass column_defaults with ignore_errors=True."
                 )
             for place, column in evidence.items():
-                if not column.has_words and (cell := row.cells[place]) and cell != missing:
+                if not column.is_text and (cell := row.cells[place]) and cell != missing:
                     column.add(cell, row)
-        return [column.conclude(place, names[place]) for place, column in evidence.items()]
+        return list(map(_Evidence.conclude, evidence.values(), places, [names[place] for place in places]))

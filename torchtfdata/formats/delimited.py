@@ -92,7 +92,9 @@ class Dialect:
         quoted, closing, bare = match.groups()
         reason = None
         if quoted is None:
-            if self.quotes and b'"' in bare:
+            if self.quotes and bare.lstrip(b" ").startswith(b'"'):
+                reason = f"a space stands before an opening quote. Remove it, or pass {_WITHOUT_QUOTES}"
+            elif self.quotes and b'"' in bare:
                 reason = f"a quote stands inside an unquoted field. Quote the field, or pass {_WITHOUT_QUOTES}"
         elif b'"' in quoted.replace(b'""', b""):
             reason = f"a quote inside a quoted field is not doubled. Double it, or pass {_WITHOUT_QUOTES}"

@@ -33,6 +33,7 @@ MISSING_MARK = re.compile(rb"\s*(n/?a|nan|null|none|#n/a|\\n|[?.-]|--|)\s*", re.
 AS_STRING = "Read the column as tf.string, then use tf.strings.regex_replace and tf.strings.to_number"
 SKIP_LINES = "Delete the lines above the header, or read with TextLineDataset(path).skip(n) and tf.io.decode_csv"
 
+_NOT_DATA = "If the line is a title, a note or a separator, delete it, or drop such lines with ignore_errors"
 _MAX_TEXT_BYTES = (1 << 31) - 1
 
 
@@ -145,7 +146,7 @@ class Parser:
         else:
             cells, flaw = self.dialect.leading_fields(record, self.fewest if self.most == ANY_NUMBER else ANY_NUMBER)
         if flaw or not self.fewest <= len(cells) <= self.most:
-            return self._other_delimiter(record) or flaw or self._miscount(cells)
+            return self._other_delimiter(record) or flaw or self._miscount(record, cells)
         values = []
         for place, dtype, default in self.fields:
             cell = cells[place]
@@ -155,7 +156,8 @@ class Parser:
                 except InvalidArgumentError:
                     return self._other_delimiter(record) or Flaw(place, self._not_a_number(cell, dtype))
             elif default is None:
-                return Flaw(place, f"the field is empty, but required. Give the column a default of type {dtype.name}")
+                advice = _NOT_DATA if len(cells) > 1 and not any(cells) else f"Give it one of type {dtype.name}"
+                return Flaw(place, f"the field is empty, but required, as its column has no default. {advice}")
             else:
                 values.append(default if dtype is dtypes.string else np.frombuffer(default, dtype.name)[0])
         return values
@@ -167,18 +169,20 @@ class Parser:
                 return Flaw(0, f"the fields of {shown(record)} seem to have another delimiter. Pass {other.argument}")
         return None
 
-    def _miscount(self, cells: list[bytes]) -> Flaw:
-        few, wanted = len(cells) < self.fewest, self.fewest if len(cells) < self.fewest else self.most
+    def _miscount(self, record: bytes, cells: list[bytes]) -> Flaw:
+        few = len(cells) < self.fewest
+        wanted = self.fewest if few else self.most
         bound = "" if self.fewest == self.most else "at least " if few else "at most "
         if few:
-            advice = "If the line is a title or a note, delete it, or drop such lines with ignore_errors"
-            if not any(cells) and not self.from_file:
-                advice = "Filter out blank lines first"
+            advice = _NOT_DATA if record.strip() else "Filter out blank lines first"
+        elif not any(cells[wanted:]):
+            advice = "The line ends in a delimiter"
         else:
             advice = "A field that holds the delimiter, such as a number with a decimal comma, needs quotes"
-            advice += "" if self.names else ". To read only some columns, pass select_cols"
-        found = shown(self.dialect.delimiter.join(cells))
-        return Flaw(min(len(cells), wanted), f"expected {bound}{wanted} fields, but {found} has {len(cells)}. {advice}")
+        if not few and not self.names:
+            advice += ". To read only some columns, pass select_cols"
+        reason = f"expected {bound}{wanted} fields, but {shown(record)} has {len(cells)}. {advice}"
+        return Flaw(min(len(cells), wanted), reason)
 
     def _not_a_number(self, cell: bytes, dtype: DType) -> str:
         argument = "column_defaults" if self.names else "record_defaults"

@@ -17,7 +17,7 @@ from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, ending_in_fault
 from torchtfdata.stages.text import PieceTable
-from torchtfdata.values import dtypes, nest
+from torchtfdata.values import nest
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.specs import TensorSpec
@@ -97,30 +97,44 @@ class CsvFile(Stage):
         return self._without_faults(stream) if self.drops_errors else stream
 
     def _rows(self, checked: bool) -> Stream:
-        parser, header_due = self.form.parser, self.header
+        parser, header_due, warned = self.form.parser, self.header, False
         for piece, spans in text.pieces(self.path, self.storage.content(self.path), parser.dialect.split):
             if not self.keeps_blanks:
                 spans = delimited.without_blanks(piece, spans, parser.dialect, padded_too=parser.fewest > 1)
             if header_due and len(spans):
-                yield from self._check_header(piece, int(spans[0]))
+                yield from self._check_header(piece, *spans[:2].tolist())
                 spans, header_due = spans[1:], False
+            warned = warned or self._warn_of_separator_row(piece, spans)
             if len(spans):
                 table = _RowTable(piece, len(spans), self.form)
                 yield from self._checked(table, spans) if checked else [table.rows(spans)]
         if header_due:
             raise InvalidArgumentError(f"{self.path} is empty, so it has no header. Pass header=False if that is fine.")
 
-    def _check_header(self, piece: text.Piece, span: int) -> Iterator[Fault]:
+    def _check_header(self, piece: text.Piece, span: int, below: int | None = None) -> Iterator[Fault]:
         parser = self.form.parser
         cells, flaw = parser.dialect.fields(piece.record(span))
         if flaw is not None:
             yield Fault(parser.error(piece.origin(span), flaw))
-        elif not any(cells[1:]) and parser.fewest > 1 and all(f.dtype is dtypes.string for f in parser.fields):
-            # With a column of numbers, the true header would raise.
-            warnings.warn(
-                f"{piece.origin(span)} looks like a title, so a header below it is read as data. {SKIP_LINES}.",
-                stacklevel=1,
-            )
+        elif below is not None and parser.fewest > 1 and not any(cells[1:]):
+            next_cells = parser.dialect.fields(piece.record(below))[0]
+            if len(next_cells) >= parser.fewest and not any(cell[:1].isdigit() for cell in next_cells):
+                doubt = f"{piece.origin(span)} looks like a title, so a header below it is read as data"
+                warnings.warn(f"{doubt}. {SKIP_LINES}.", stacklevel=1)
+
+    def _warn_of_separator_row(self, piece: text.Piece, spans: np.ndarray) -> bool:
+        """Spreadsheets leave rows of delimiters alone, which TensorFlow takes for rows of defaults."""
+        parser = self.form.parser
+        if parser.fewest == 1 or any(field.default is None for field in parser.fields):
+            return False
+        data, last = np.frombuffer(piece.data, np.uint8), (spans >> 32) + (spans & text.LENGTH_MASK) - 1
+        delimiter = parser.dialect.delimiter
+        for span in spans[(data[spans >> 32] == delimiter[0]) & (data[last] == delimiter[0])].tolist():
+            if not piece.record(span).strip(delimiter):
+                doubt = f"{piece.origin(span)} has only empty fields, so it is read as a row of defaults"
+                warnings.warn(f"{doubt}. If such lines are not data, delete them or filter them out.", stacklevel=1)
+                return True
+        return False
 
     def _checked(self, table: _RowTable, spans: np.ndarray) -> Stream:
         parser, first = self.form.parser, 0

@@ -115,30 +115,31 @@ static int read_integer(bytes at, bytes end, i64 *value) {
     return 1;
 }
 
-/* Up to 15 digits and a power of ten are both exact as doubles, so their quotient is rounded correctly. */
-static int read_short_decimal(bytes at, bytes end, double *value) {
-    static const double TENS[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+/* A plain decimal, as its digits divided by an exact power of ten. The quotient is rounded correctly if the digits
+   are exact as a double too. Otherwise it is within two units in the last place, which will do for most floats. */
+static int read_plain_decimal(bytes at, bytes end, int single, double *value) {
+    static const double TENS[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                  1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     int negative = *at == '-', digits = 0, before_point = -1;
     i64 whole = 0;
+    u64 bits;
     for (at += negative; at < end; at++) {
         if (*at == '.' && before_point < 0) before_point = digits;
-        else if (is_digit(*at) && ++digits <= 15) whole = whole * 10 + (*at - '0');
+        else if (is_digit(*at) && ++digits <= 22 && whole < INT64_MAX / 10) whole = whole * 10 + (*at - '0');
         else return 0;
     }
+    if (!digits || FLT_EVAL_METHOD != 0) return 0;
     *value = (double)whole / TENS[before_point < 0 ? 0 : digits - before_point];
     if (negative) *value = -*value;
-    return digits > 0 && FLT_EVAL_METHOD == 0;
+    memcpy(&bits, value, sizeof bits);
+    /* About half way between two floats, a second rounding could go the wrong way. */
+    return single ? llabs((i64)(bits & 0x1fffffff) - 0x10000000) > 4 : whole <= (i64)1 << 53;
 }
 
 static int read_real(bytes at, bytes end, int single, double *value) {
     char text[64], *stop;
     size_t length = (size_t)(end - at);
-    if (read_short_decimal(at, end, value)) {
-        u64 bits;
-        memcpy(&bits, value, sizeof bits);
-        /* Half way between two floats, a second rounding could go the wrong way. */
-        if (!single || (bits & 0x1fffffff) != 0x10000000) return 1;
-    }
+    if (read_plain_decimal(at, end, single, value)) return 1;
     if (length >= sizeof text) return 0;
     memcpy(text, at, length);
     text[length] = 0;
