@@ -1,62 +1,47 @@
-"""tf.data's `Dataset` API on PyTorch: `import torchtfdata as tf`."""
+"""tf.data's `Dataset` API on PyTorch: `import torchtfdata as tf`.
+
+Every name is loaded on first use, so a program pays only for the parts that it names.
+"""
 
 import importlib
-from typing import Any
+import importlib.util
+import sys
+from typing import TYPE_CHECKING, Any
 
-from torchtfdata import ops
-from torchtfdata.math import top_level as _math
-from torchtfdata.math.top_level import *  # noqa: F403
-from torchtfdata.ops import *  # noqa: F403
-from torchtfdata.values.dtypes import (
-    DType,
-    as_dtype,
-    bfloat16,
-    bool,
-    complex64,
-    complex128,
-    double,
-    float16,
-    float32,
-    float64,
-    half,
-    int8,
-    int16,
-    int32,
-    int64,
-    string,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.shapes import TensorShape
-from torchtfdata.values.sparse import SparseTensor
-from torchtfdata.values.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec, TypeSpec, type_spec_from_value
+from torchtfdata import namespaces
 
-# Loaded on first use, so that a program pays only for the parts that it names.
-_SUBMODULES = (
-    "audio", "bitwise", "compat", "config", "data", "debugging", "distribute", "dtypes", "errors", "image", "io",
-    "keras", "linalg", "lookup", "math", "nest", "nn", "ragged", "random", "sets", "signal", "sparse", "strings",
-    "tfds", "train",
-)  # fmt: skip
+if TYPE_CHECKING:
+    from torchtfdata.top_level import *  # noqa: F403
+
+# Scripts check this against TensorFlow's numbers. This library's own is `importlib.metadata.version("torchtfdata")`.
+__version__ = "2.21.0"
+
 _ELSEWHERE = {
     "padded_collate": "data.collating",
     **dict.fromkeys(("IndexedRecords", "infer_features", "read_examples", "write_examples"), "examples"),
 }
 
-__all__ = [
-    "DType", "RaggedTensor", "RaggedTensorSpec", "SparseTensor", "SparseTensorSpec", "TensorShape", "TensorSpec",
-    "TypeSpec", "as_dtype", "bfloat16", "bool", "complex64", "complex128", "double", "float16", "float32", "float64",
-    "half", "int8", "int16", "int32", "int64", "string", "type_spec_from_value", "uint8", "uint16", "uint32", "uint64",
-]  # fmt: skip
-__all__ += ops.__all__
-__all__ += _math.__all__
-
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
+    if name in namespaces.TOP:
         return importlib.import_module(f"{__name__}.{name}")
     if name in _ELSEWHERE:
         return getattr(importlib.import_module(f"{__name__}.{_ELSEWHERE[name]}"), name)
-    raise AttributeError(f"torchtfdata does not offer tf.{name}")
+    # `from torchtfdata import ops` asks here first, perhaps while the top level is itself being loaded.
+    if name == "__all__" or (name.isidentifier() and name[0] != "_" and not _is_submodule(name)):
+        top_level = importlib.import_module(f"{__name__}.top_level")
+        globals().update({each: getattr(top_level, each) for each in top_level.__all__}, __all__=top_level.__all__)
+        if name in globals():
+            return globals()[name]
+    raise namespaces.refusal(__name__, name)
+
+
+def _is_submodule(name: str) -> Any:
+    return importlib.util.find_spec(f"{__name__}.{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__getattr__("__all__"), *namespaces.TOP, *_ELSEWHERE])
+
+
+sys.modules[__name__].__class__ = namespaces.Root

@@ -14,7 +14,6 @@ import sys
 from collections.abc import Sequence
 
 from torchtfdata import cli
-from torchtfdata.values.errors import OpError
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -30,6 +29,8 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command. The exit status is 0 if all is well, 1 if the command found a fault, 2 if it could not run."""
     args = build_parser().parse_args(argv)
+    from torchtfdata.values.errors import OpError  # Loads torch, which `--help` has no need of.
+
     try:
         status = args.run(args)
         sys.stdout.flush()

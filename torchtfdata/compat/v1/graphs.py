@@ -1,0 +1,105 @@
+"""Control flow, and the switches and set-up steps of graph mode, as `tf.compat.v1` spells them."""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import contextlib
+import sys
+from typing import Any
+
+from torchtfdata import ops
+from torchtfdata.compat.spelling import respelled
+from torchtfdata.strings.formatting import summary
+from torchtfdata.values.call import probe_size
+from torchtfdata.values.dispatch import has_effects
+
+__all__ = [
+    "Print", "cond", "device", "disable_eager_execution", "disable_v2_behavior", "enable_eager_execution",
+    "enable_v2_behavior", "executing_eagerly_outside_functions", "global_variables_initializer",
+    "local_variables_initializer", "name_scope", "placeholder_with_default", "py_func", "tables_initializer", "tuple",
+    "while_loop",
+]  # fmt: skip
+
+_printed: collections.Counter[Any] = collections.Counter()
+
+
+def _alone_if_single(result: Any) -> Any:
+    return result[0] if isinstance(result, (list, builtins.tuple)) and len(result) == 1 else result
+
+
+def _cond(pred: Any, true_fn: Any = None, false_fn: Any = None, strict: bool = False, name: Any = None) -> Any:
+    """`tf.cond`. Unless `strict`, a list or tuple of one result gives that result."""
+    result = ops.cond(pred, true_fn, false_fn)
+    return result if strict else _alone_if_single(result)
+
+
+cond = respelled(_cond, "pred true_fn false_fn strict name fn1 fn2", fn1="true_fn", fn2="false_fn")
+device = respelled(ops.device, "device_name_or_function", device_name_or_function="device_name")
+executing_eagerly_outside_functions = ops.executing_eagerly
+tuple = respelled(ops.tuple, "tensors name control_inputs")
+
+
+def while_loop(
+    cond: Any,
+    body: Any,
+    loop_vars: Any,
+    shape_invariants: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    name: str | None = None,
+    maximum_iterations: Any = None,
+    return_same_structure: bool = False,
+) -> Any:
+    """`tf.while_loop`. Unless `return_same_structure`, a single loop variable is returned alone."""
+    result = ops.while_loop(
+        cond, body, loop_vars, shape_invariants, parallel_iterations, maximum_iterations=maximum_iterations
+    )
+    return result if return_same_structure else _alone_if_single(result)
+
+
+def name_scope(
+    name: str | None, default_name: str | None = None, values: Any = None
+) -> contextlib.AbstractContextManager[str]:
+    """`tf.name_scope` of the first name that is given."""
+    return ops.name_scope(name or default_name or "")
+
+
+@has_effects
+def py_func(func: Any, inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Any:
+    """`tf.numpy_function`."""
+    return ops.numpy_function(func, inp, Tout, stateful)
+
+
+@has_effects
+def Print(
+    input_: Any,
+    data: Any,
+    message: str | None = None,
+    first_n: int | None = None,
+    summarize: int | None = None,
+    name: Any = None,
+) -> Any:
+    """`input_`, after printing `data` to standard error; only the `first_n` times for each line that calls it."""
+    if not probe_size():
+        caller = sys._getframe(1)
+        place = caller.f_code, caller.f_lineno
+        _printed[place] += 1
+        if first_n is None or not 0 <= first_n < _printed[place]:
+            shown = (summary(ops.identity(item), summarize or 3).decode(errors="replace") for item in data)
+            print(message or "", *shown, file=sys.stderr)
+    return ops.identity(input_)
+
+
+def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Any:
+    """The default, as nothing can be fed."""
+    return ops.ensure_shape(input, shape)
+
+
+def _nothing_to_do(*args: Any, **kwargs: Any) -> None:
+    """Has no effect: everything runs at once, and tables and variables are ready when they are made."""
+
+
+disable_eager_execution = enable_eager_execution = disable_v2_behavior = enable_v2_behavior = _nothing_to_do
+global_variables_initializer = local_variables_initializer = tables_initializer = _nothing_to_do
