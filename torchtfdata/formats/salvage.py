@@ -46,12 +46,11 @@ def compression_of(path: str) -> str:
     return compression
 
 
-def scan(path: str, progress: Callable[[int], Any] = int) -> Iterator[list[bytes] | Fault]:
+def scan(path: str, compression: str, progress: Callable[[int], Any]) -> Iterator[list[bytes] | Fault]:
     """Yields lists of intact records and the faults between them, in order. It trusts no index.
 
     `progress` is told how many more bytes of the file have been read.
     """
-    compression = compression_of(path)
     with translated(path), tfrecord.open_records(path) as file:
         window, number = _Window(_pieces(file, compression, progress)), 0
         while window.holds(1):
