@@ -1,0 +1,218 @@
+"""The base of features, and the features that hold others: dicts, sequences and datasets."""
+
+from __future__ import annotations
+
+import abc
+import copy
+import dataclasses
+import functools
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from torchtfdata.runtime.functions import UserFunction
+from torchtfdata.tfds.steps import as_steps
+from torchtfdata.tfds.stored import Parser, TensorInfo
+from torchtfdata.values import nest
+from torchtfdata.values.dtypes import as_dtype
+
+# Stored tensors to decoded ones. Decodings are nested `functools.partial`s, which the purity check sees through.
+Decoding = Callable[[Any], Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Documentation:
+    desc: str | None = None
+    value_range: str | None = None
+
+
+def unchanged(stored: Any) -> Any:
+    return stored
+
+
+def decode_record(parser: Parser, decoding: Decoding, record: Any) -> Any:
+    return decoding(parser(record))
+
+
+def _decode_each(decodings: tuple[tuple[str, Decoding], ...], stored: Any) -> dict[str, Any]:
+    return {name: decoding(stored[name]) for name, decoding in decodings}
+
+
+class FeatureConnector(abc.ABC):
+    """One part of an example: what it is, and how a record holds it."""
+
+    def __init__(self, doc: str | Documentation | None = None) -> None:
+        self.doc = doc if isinstance(doc, Documentation) else Documentation(doc)
+
+    @abc.abstractmethod
+    def get_tensor_info(self) -> Any:
+        """A `TensorInfo` of the decoded value, or dicts of them."""
+
+    def get_serialized_info(self) -> Any:
+        """The same for what the record holds, which is what decoders get."""
+        return self.get_tensor_info()
+
+    @property
+    def shape(self) -> Any:
+        return nest.map_leaves(lambda info: info.shape, self.get_tensor_info())
+
+    @property
+    def dtype(self) -> Any:
+        return nest.map_leaves(lambda info: info.dtype, self.get_tensor_info())
+
+    @property
+    def np_dtype(self) -> Any:
+        return nest.map_leaves(lambda info: info.np_dtype, self.get_tensor_info())
+
+    tf_dtype = dtype
+
+    def decode_example(self, serialized_example: Any, *, decoders: Any = None) -> Any:
+        """Decodes what `SkipDecoding` leaves."""
+        decoding = self._usual_decoding if decoders is None else self._decoding(decoders, 0)
+        return decoding(serialized_example)
+
+    def deserialize_example(self, serialized_example: Any, *, decoders: Any = None) -> Any:
+        """Parses and decodes one record."""
+        return self.decode_example(self._parser(serialized_example), decoders=decoders)
+
+    @functools.cached_property
+    def _parser(self) -> Parser:
+        return Parser(self.get_serialized_info())
+
+    @functools.cached_property
+    def _usual_decoding(self) -> Decoding:
+        return self._decoding(None, 0)
+
+    def _own_decoding(self) -> Decoding:
+        """It takes any number of sequence axes."""
+        return unchanged
+
+    def _decoding(self, decoders: Any, depth: int) -> Decoding:
+        """The decoding for this feature inside `depth` sequences."""
+        if decoders is None:
+            return self._own_decoding()
+        if not hasattr(decoders, "setup"):
+            raise TypeError(f"expected a decoder for {self!r}, such as SkipDecoding(), but got {decoders!r}")
+        decoder = copy.copy(decoders)  # One decoder may be given for several features.
+        decoder.setup(feature=self)
+        return (decoder.decode_example, decoder.decode_batch_example, decoder.decode_ragged_example)[min(depth, 2)]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(shape={self.shape}, dtype={self.dtype.name}{self._details()})"
+
+    def _details(self) -> str:
+        return ""
+
+
+def record_decoding(feature: FeatureConnector, decoders: Any) -> Decoding:
+    """`deserialize_example`, with the decoders checked and set up once."""
+    return functools.partial(decode_record, feature._parser, feature._decoding(decoders, 0))
+
+
+class Plain(FeatureConnector):
+    """One tensor."""
+
+    def __init__(self, shape: Any, dtype: Any, doc: Any = None) -> None:
+        super().__init__(doc)
+        self._info = TensorInfo(tuple(shape), as_dtype(dtype))
+
+    def get_tensor_info(self) -> Any:
+        return self._info
+
+
+def as_feature(value: Any) -> FeatureConnector:
+    """A dict stands for a `FeaturesDict`, and a dtype for a scalar."""
+    if isinstance(value, FeatureConnector):
+        return value
+    return FeaturesDict(value) if isinstance(value, Mapping) else Plain((), value)
+
+
+class FeaturesDict(FeatureConnector, Mapping[str, Any]):
+    """Features by name."""
+
+    def __init__(self, feature_dict: Mapping[str, Any], *, doc: Any = None) -> None:
+        super().__init__(doc)
+        self._features = {name: as_feature(feature_dict[name]) for name in sorted(feature_dict)}
+
+    def __getitem__(self, name: str) -> Any:
+        return self._features[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._features)
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    def get_tensor_info(self) -> Any:
+        return {name: feature.get_tensor_info() for name, feature in self.items()}
+
+    def get_serialized_info(self) -> Any:
+        return {name: feature.get_serialized_info() for name, feature in self.items()}
+
+    def _decoding(self, decoders: Any, depth: int) -> Decoding:
+        decoders = {} if decoders is None else decoders
+        if not isinstance(decoders, Mapping):
+            raise ValueError(f"the decoders for the features {list(self)} must be a dict, but are {decoders!r}")
+        if unknown := [name for name in decoders if name not in self]:
+            raise ValueError(f"there is a decoder for {unknown[0]!r}, but the features are {list(self)}")
+        parts = tuple((name, feature._decoding(decoders.get(name), depth)) for name, feature in self.items())
+        return functools.partial(_decode_each, parts)
+
+    def __repr__(self) -> str:
+        lines = "".join(f"{name!r}: {feature!r},\n" for name, feature in self.items())
+        return f"{type(self).__name__}({{\n{textwrap.indent(lines, '    ')}}})"
+
+
+class Sequence(FeatureConnector):
+    """`feature` with one more axis in front. A sequence of dicts is a dict of sequences; nested ones are ragged.
+
+    The keys and attributes of `feature` can be reached through it.
+    """
+
+    def __init__(self, feature: Any, length: int | None = None, *, doc: Any = None) -> None:
+        super().__init__(doc)
+        self.feature = as_feature(feature)
+        self.length = length
+
+    def __getitem__(self, name: str) -> Any:
+        return self.feature[name]  # type: ignore[index]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.feature  # type: ignore[operator]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "feature":
+            raise AttributeError(name)
+        return getattr(self.feature, name)
+
+    def _with_axis(self, info: TensorInfo) -> TensorInfo:
+        return dataclasses.replace(info, shape=(self.length, *info.shape), sequence_rank=info.sequence_rank + 1)
+
+    def get_tensor_info(self) -> Any:
+        return nest.map_leaves(self._with_axis, self.feature.get_tensor_info())
+
+    def get_serialized_info(self) -> Any:
+        return nest.map_leaves(self._with_axis, self.feature.get_serialized_info())
+
+    def _decoding(self, decoders: Any, depth: int) -> Decoding:
+        return self.feature._decoding(decoders, depth + 1)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.feature!r})"
+
+
+class Dataset(Sequence):
+    """A sequence that is read as a `tf.data.Dataset`: the steps of an episode. They are decoded on delivery."""
+
+    def get_tensor_info(self) -> Any:
+        return self.feature.get_tensor_info()
+
+    def _decoding(self, decoders: Any, depth: int) -> Decoding:
+        if decoders is not None and not isinstance(decoders, Mapping):
+            return FeatureConnector._decoding(self, decoders, 0)
+        step = functools.partial(decode_step, self.feature._decoding(decoders, 0))
+        return functools.partial(as_steps, UserFunction(step, "map"))
+
+
+def decode_step(decoding: Decoding, stored: Any) -> Any:
+    return decoding(stored)

@@ -1,0 +1,125 @@
+"""`DatasetInfo`: what `dataset_info.json` says about a prepared folder."""
+
+from __future__ import annotations
+
+import functools
+import re
+import textwrap
+from typing import Any
+
+from torchtfdata.tfds.feature_json import features_from
+from torchtfdata.tfds.folders import INFO_FILE, fields_of, inside, interpreting, not_found, read_json
+from torchtfdata.tfds.splits import FileInstruction, SplitDict, SplitInfo
+
+FILE_FORMAT = "tfrecord"
+
+_USUAL_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
+
+
+def check_file_format(*available: Any) -> None:
+    """Each may be a name, or a member of TFDS's enum."""
+    names = [str(getattr(one, "value", one)).lower() for one in available]
+    if FILE_FORMAT not in names:
+        raise ValueError(
+            f"the file format {names[0]!r} is not offered: only {FILE_FORMAT!r} is. "
+            "TFDS can write that with `tfds convert_format`."
+        )
+
+
+class DatasetInfo:
+    """A prepared data set's `name`, `version`, `splits`, `features`, `supervised_keys`, `description` and so on."""
+
+    file_format = FILE_FORMAT
+
+    def __init__(self, folder: str) -> None:
+        self.data_dir = folder
+        path = f"{folder}/{INFO_FILE}"
+        if (entry := read_json(path)) is None:
+            raise not_found(f"{path} does not exist, so that is not a folder that TFDS has prepared")
+        with interpreting(path):
+            fields = fields_of(entry)
+            self._read(fields)
+        if (described := fields.get("features")) is None:
+            path = f"{folder}/features.json"
+            if (described := read_json(path)) is None:
+                raise ValueError(f"{path} is missing; TFDS has written it since version 4. Prepare the data again.")
+        with interpreting(path):
+            self.features: Any = features_from(described, folder)
+
+    def _read(self, fields: dict[str, Any]) -> None:
+        check_file_format(fields.get("file_format") or FILE_FORMAT, *fields.get("alternative_file_formats", ()))
+        if fields.get("is_blocked"):
+            raise ValueError(f"its makers have blocked this version: {fields['is_blocked']!r}")
+        self.name: str = fields["name"]
+        self.version: str = fields.get("version", "")
+        self.config_name: str = fields.get("config_name", "")
+        self.config_description: str = fields.get("config_description", "")
+        self.full_name = "/".join(filter(None, (self.name, self.config_name, self.version)))
+        self.description: str = fields.get("description", "")
+        self.citation: str = fields.get("citation", "")
+        self.homepage: str = next(iter(fields.get("location", {}).get("urls", ())), "")
+        self.release_notes: dict[str, str] = fields.get("release_notes", {})
+        self.disable_shuffling = bool(fields.get("disable_shuffling"))
+        self.download_size = int(fields.get("download_size", 0))
+        self.supervised_keys = _supervised_keys(fields.get("supervised_keys", {}))
+        splits = [self._split(fields_of(entry)) for entry in fields.get("splits", ())]
+        self.splits = SplitDict({split.name: split for split in splits})
+
+    def _split(self, fields: dict[str, Any]) -> SplitInfo:
+        name, lengths = str(fields["name"]), [int(length) for length in fields.get("shard_lengths", ())]
+        if min(lengths, default=0) < 0:
+            raise ValueError(f"a shard of split {name!r} has a negative length")
+        template = fields.get("filepath_template") or _USUAL_TEMPLATE
+        paths = [
+            inside(self.data_dir, _file_name(template, self.name, name, n, len(lengths))) for n in range(len(lengths))
+        ]
+        if len(set(paths)) < len(paths):
+            raise ValueError(f"the template {template!r} gives all the shards of split {name!r} one name")
+        shards = [FileInstruction(path, 0, length, length) for path, length in zip(paths, lengths)]
+        return SplitInfo(name, shards, int(fields.get("num_bytes", 0)))
+
+    @property
+    def dataset_size(self) -> int:
+        """The bytes in all splits."""
+        return sum(split.num_bytes for split in self.splits.values())
+
+    @functools.cached_property
+    def metadata(self) -> dict[str, Any]:
+        """What the data set's makers put in `metadata.json`."""
+        return read_json(f"{self.data_dir}/metadata.json") or {}
+
+    def __repr__(self) -> str:
+        shown = ("name", "full_name", "description", "homepage", "data_dir", "features", "supervised_keys", "splits")
+        lines = "".join(f"{name}={getattr(self, name)!r},\n" for name in shown)
+        return f"tfds.core.DatasetInfo(\n{textwrap.indent(lines, '    ')})"
+
+
+def _file_name(template: str, dataset: str, split: str, index: int, count: int) -> str:
+    """`str.format` would let a template reach the attributes of its values."""
+    width = max(5, len(str(count)))
+    values = {
+        "DATASET": dataset,
+        "SPLIT": split,
+        "FILEFORMAT": FILE_FORMAT,
+        "SHARD_INDEX": f"{index:0{width}}",
+        "NUM_SHARDS": f"{count:0{width}}",
+        "SHARD_X_OF_Y": f"{index:0{width}}-of-{count:0{width}}",
+    }
+
+    def value_of(variable: re.Match[str]) -> str:
+        if variable[1] not in values:
+            raise ValueError(f"the file name template {template!r} has the unknown variable {variable[0]!r}")
+        return values[variable[1]]
+
+    return re.sub(r"\{([^{}]*)\}", value_of, template)
+
+
+def _supervised_keys(entry: dict[str, Any]) -> Any:
+    fields = fields_of(entry)
+    if "input" in fields and "output" in fields:
+        return fields["input"], fields["output"]
+    if "tuple" in fields:
+        return tuple(map(_supervised_keys, fields["tuple"].get("items", ())))
+    if "dict" in fields:
+        return {name: _supervised_keys(part) for name, part in sorted(fields["dict"].get("dict", {}).items())}
+    return fields.get("feature_key")

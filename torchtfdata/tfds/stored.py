@@ -1,0 +1,115 @@
+"""How TFDS lays a nest of tensors out in an `Example`, and parsing it back."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from torchtfdata.io.features import FixedLenFeature, FixedLenSequenceFeature
+from torchtfdata.io.parsing import parse_single_example
+from torchtfdata.ops.casting import cast
+from torchtfdata.ops.shaping import reshape
+from torchtfdata.runtime.probing import made_up
+from torchtfdata.values import dtypes
+from torchtfdata.values.dispatch import op, probe_rule
+from torchtfdata.values.dtypes import DType
+from torchtfdata.values.ragged import RaggedTensor
+from torchtfdata.values.specs import RaggedTensorSpec
+
+Shape = tuple[int | None, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class TensorInfo:
+    """A tensor's shape and dtype.
+
+    Attributes:
+        default_value: For each entry, if a record may lack the tensor.
+        sequence_rank: How many of the first axes are those of sequences. From two on, the tensor is ragged.
+    """
+
+    shape: Shape
+    dtype: DType
+    default_value: Any = None
+    sequence_rank: int = 0
+
+    @property
+    def tf_dtype(self) -> DType:
+        return self.dtype
+
+    @property
+    def np_dtype(self) -> Any:
+        return np.object_ if self.dtype is dtypes.string else self.dtype.as_numpy_dtype
+
+
+class Parser:
+    """Makes a record into tensors, nested like the dicts of `TensorInfo` in `layout`."""
+
+    def __init__(self, layout: Any) -> None:
+        if not isinstance(layout, dict):
+            raise ValueError("the outermost feature must be a FeaturesDict, or a Sequence or Dataset of one")
+        self.layout = layout
+        self.descriptions = dict(_descriptions(layout, ""))
+
+    def __call__(self, record: Any) -> Any:
+        return _assembled(self.layout, "", parse_single_example(record, self.descriptions))
+
+
+def _joined(key: str, name: str) -> str:
+    return f"{key}/{name}" if key else name
+
+
+def _ragged_keys(key: str, info: TensorInfo) -> list[str]:
+    """Those of the values, then of the row lengths from the outside in."""
+    return [f"{key}/ragged_flat_values", *(f"{key}/ragged_row_lengths_{n}" for n in range(info.sequence_rank - 1))]
+
+
+def _kind(dtype: DType) -> DType:
+    """The dtype in the record."""
+    return dtype if dtype is dtypes.string else dtypes.float32 if dtype.is_floating else dtypes.int64
+
+
+def _descriptions(info: Any, key: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(info, dict):
+        for name, part in info.items():
+            yield from _descriptions(part, _joined(key, name))
+        return
+    ragged = info.sequence_rank > 1
+    shape = (None, *info.shape[info.sequence_rank :]) if ragged else info.shape
+    if shape.count(None) > 1 or info.dtype.is_complex:
+        raise NotImplementedError(
+            f"feature {key!r}, of {info.dtype.name} and shape {info.shape}, cannot be stored without an encoding"
+        )
+    if ragged:
+        key, *lengths = _ragged_keys(key, info)
+        yield from ((name, FixedLenSequenceFeature((), dtypes.int64, True)) for name in lengths)
+    if None in shape:
+        yield key, FixedLenSequenceFeature([size for size in shape if size is not None], _kind(info.dtype), True)
+    else:
+        default = None if info.default_value is None else np.full(shape, info.default_value, object).tolist()
+        yield key, FixedLenFeature(shape, _kind(info.dtype), default)
+
+
+def _assembled(info: Any, key: str, parsed: dict[str, Any]) -> Any:
+    if isinstance(info, dict):
+        return {name: _assembled(part, _joined(key, name), parsed) for name, part in info.items()}
+    value, *lengths = (parsed[name] for name in (_ragged_keys(key, info) if info.sequence_rank > 1 else [key]))
+    if _kind(info.dtype) is not info.dtype:
+        value = cast(value, info.dtype)
+    if lengths:
+        return nested_sequence(value, lengths)
+    return reshape(value, [-1 if size is None else size for size in info.shape]) if None in info.shape[1:] else value
+
+
+@op(vmap=False)
+def nested_sequence(values: Any, lengths: list[Any]) -> Any:
+    return RaggedTensor.from_nested_row_lengths(values, lengths)
+
+
+@probe_rule(nested_sequence)
+def _made_up_sequence(values: Any, lengths: list[Any]) -> Any:
+    shape = [*[None] * (len(lengths) + 1), *values.shape[1:]]
+    return made_up(RaggedTensorSpec(shape, values.dtype, len(lengths)))
