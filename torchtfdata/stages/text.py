@@ -133,5 +133,6 @@ class FixedLengthFile(_StringFile):
     def _held(self, runs: Iterator[bytes], first: int) -> Stream:
         size = self.layout.record_bytes
         for data in runs:
-            yield _FixedRun(self.path, data, first, size).rows(np.arange(0, len(data), size, np.int64) << 32 | size)
+            starts = np.arange(0, len(data), size, dtype=np.int64)
+            yield _FixedRun(self.path, data, first, size).rows(starts << 32 | size)
             first += len(data) // size
