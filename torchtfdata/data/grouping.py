@@ -13,7 +13,7 @@ from torchtfdata.runtime.stage import Stage
 from torchtfdata.stages import batch_forms, bucketing
 from torchtfdata.stages.batching import Batch, Rebatch, Unbatch
 from torchtfdata.stages.windows import Window
-from torchtfdata.values import dtypes
+from torchtfdata.values import dtypes, nest
 from torchtfdata.values.convert import as_int, as_ints
 
 if TYPE_CHECKING:
@@ -93,6 +93,10 @@ class Grouping(DatasetBase):
         >>> [int(x) for x in tf.data.Dataset.range(3).batch(2).unbatch()]
         [0, 1, 2]
         """
+        if self._stage.spec_is_free:
+            lengths = {spec.shape[0] for spec in nest.flatten(self._stage.spec) if spec.shape.rank} - {None}
+            if len(lengths) > 1:
+                raise ValueError(f"unbatch needs parts of one length, but got lengths {sorted(lengths)}")
         return _checked(Unbatch(self._stage, name=name))
 
     def rebatch(self, batch_size: Any, drop_remainder: Any = False, name: str | None = None) -> Dataset:

@@ -98,7 +98,7 @@ class Iterator(iterators.Iterator):
     ) -> Iterator:
         """Reads from the iterator whose handle it is given, where that one stands.
 
-        To switch, pass a `tf.Variable` or a function without arguments: it is asked for the handle at each step.
+        To switch, pass a function without arguments: it is asked for the handle at each step.
 
         >>> numbers = tf.data.Dataset.range(5).make_one_shot_iterator()
         >>> fed = Iterator.from_string_handle(numbers.string_handle(), tf.int64)

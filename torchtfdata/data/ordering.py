@@ -17,6 +17,7 @@ from torchtfdata.stages.combining import Concatenate, Zip
 from torchtfdata.stages.prefetching import Prefetch
 from torchtfdata.stages.shuffling import WHOLE, Shuffle
 from torchtfdata.stages.sources import Range
+from torchtfdata.stages.storing import FileCache
 from torchtfdata.values.convert import as_int
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.specs import common_spec
@@ -137,4 +138,4 @@ class Ordering(DatasetBase):
 def _reshuffles(stage: Stage) -> bool:
     if isinstance(stage, Shuffle) and stage.each_iteration and stage.size > 1:
         return True
-    return not isinstance(stage, Cache) and any(map(_reshuffles, stage.inputs))
+    return not isinstance(stage, (Cache, FileCache)) and any(map(_reshuffles, stage.inputs))

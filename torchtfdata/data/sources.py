@@ -87,6 +87,8 @@ class Sources(DatasetBase):
         >>> list(tf.data.Dataset.from_tensor_slices({"x": [0.5, 1.5], "name": ["a", "b"]}))
         [{'x': tensor(0.5000), 'name': b'a'}, {'x': tensor(1.5000), 'name': b'b'}]
         """
+        if isinstance(tensors, list) and tensors and all(isinstance(item, DatasetBase) for item in tensors):
+            return wrap(sources.Tensor(tuple(tensors), name=name))
         return wrap(sources.TensorSlice(to_element(tensors), name=name))
 
     @staticmethod
@@ -141,6 +143,8 @@ class Sources(DatasetBase):
         branches = tuple(
             stage_argument(part, "each input of zip (in tuples or dicts)") for part in nest.flatten(structure)
         )
+        if not branches:
+            raise InvalidArgumentError("zip needs at least one dataset")
         return wrap(Zip(branches, skeleton(structure), name=name))
 
     @staticmethod

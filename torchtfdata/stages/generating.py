@@ -29,7 +29,7 @@ _END = object()
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Generator(Stage):
-    """`casts` is for the older `output_types` form, which converts values of any type."""
+    """`casts` is for the older `output_types` form, which converts even tensors of another type."""
 
     function: UserFunction
     arguments: tuple[Any, ...]
@@ -95,7 +95,7 @@ class Generator(Stage):
             return copy_of(plain(value))
         if not isinstance(spec, TensorSpec) and getattr(spec, "ragged_rank", None) != 0:
             raise TypeError(f"expected {spec}, but got {type(value).__name__}")
-        if self.casts and spec.dtype is not dtypes.string:
+        if (self.casts or not isinstance(value, torch.Tensor)) and spec.dtype is not dtypes.string:
             value = np.asarray(value)
         tensor = convert(value, spec.dtype)
         if not spec.shape.is_compatible_with(tensor.shape):

@@ -20,7 +20,7 @@ from torchtfdata.runtime.streams import Stream, ending_in_fault
 from torchtfdata.runtime.tables import movable
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.columns import Stacked
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.errors import InvalidArgumentError, UnknownError
 from torchtfdata.values.specs import TensorSpec
 from torchtfdata.values.strings import StringArray
 
@@ -69,4 +69,4 @@ class Sql(Stage):
                     columns = [_column(database, values, dtype) for values, dtype in zip(zip(*rows), types)]
                     yield movable(Columns(skeleton(self.types), columns, len(rows)))
         except sqlite3.Error as error:
-            raise InvalidArgumentError(f"{self.path}: {error}") from error
+            raise UnknownError(f"{self.path}: {error}") from error

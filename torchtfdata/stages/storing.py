@@ -76,7 +76,9 @@ class _Sink:
             if type(shard) is Failure:
                 raise shard.error
             if type(shard) is not int:
-                raise TypeError(f"shard_func must return a scalar integer, not {type_spec_from_value(shard)}")
+                raise InvalidArgumentError(
+                    f"shard_func must return a scalar integer, not {type_spec_from_value(shard)}"
+                )
         return np.array(shards)
 
 

@@ -11,11 +11,12 @@ from torchtfdata.data.dataset import Dataset
 from torchtfdata.data.iterators import Iterator, Optional
 from torchtfdata.data.readers import STRINGS, compression_argument
 from torchtfdata.runtime.blocks import Fault
+from torchtfdata.runtime.stage import INFINITE
 from torchtfdata.runtime.streams import limit, settled
 from torchtfdata.values import nest
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import as_int
-from torchtfdata.values.errors import FailedPreconditionError, OutOfRangeError
+from torchtfdata.values.errors import FailedPreconditionError, OutOfRangeError, UnimplementedError
 
 
 def at(dataset: Dataset, index: Any) -> Any:
@@ -26,7 +27,8 @@ def at(dataset: Dataset, index: Any) -> Any:
     """
     stage, index = stage_argument(dataset, "dataset"), as_int(index)
     if stage.cardinality < 0:
-        raise FailedPreconditionError("at needs a dataset of known, finite length")
+        error = FailedPreconditionError if stage.cardinality == INFINITE else UnimplementedError
+        raise error("at needs a dataset of known, finite length")
     if not 0 <= index < stage.cardinality:
         raise OutOfRangeError(f"index {index} is outside a dataset of {stage.cardinality} elements")
     ctx = stage.trial_context()
@@ -87,4 +89,4 @@ class TFRecordWriter:
 
 
 def enable_debug_mode() -> None:
-    """Has no effect: functions run eagerly anyway, and one that prints or breaks is called for one element at a time."""
+    """Has no effect: functions run eagerly anyway, and one that prints is called for each element."""

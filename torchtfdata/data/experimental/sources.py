@@ -61,7 +61,9 @@ def from_list(elements: Sequence[Any], name: str | None = None) -> Dataset:
     if not isinstance(elements, list) or not elements:
         raise ValueError("from_list needs a list of at least one element")
     stage = Tensor(tuple(map(to_element, elements)), name=name)
-    _ = stage.spec  # Raises if the elements differ in more than shape.
+    if len(set(map(nest.outline, stage.elements))) > 1:
+        raise ValueError("the elements given to from_list must have one structure")
+    _ = stage.spec  # Raises if their dtypes differ.
     return wrap(stage)
 
 

@@ -30,7 +30,8 @@ class DatasetInitializer(Initializer):
         spec = stage_argument(dataset, "dataset").spec
         scalars = isinstance(spec, tuple) and all(isinstance(s, TensorSpec) and not s.shape.rank for s in spec)
         if not scalars or len(spec) != 2:
-            raise ValueError(f"a table is made from scalar (key, value) pairs, but the dataset holds {spec}")
+            error = ValueError if isinstance(spec, tuple) else TypeError
+            raise error(f"a table is made from scalar (key, value) pairs, but the dataset holds {spec}")
         self.dataset = dataset
         self.key_dtype, self.value_dtype = (part.dtype for part in spec)
 

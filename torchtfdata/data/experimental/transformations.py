@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from torchtfdata.data.scaling import to_device
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.threads import AUTOTUNE
+from torchtfdata.stages.legacy_interleaving import ParallelInterleave
 from torchtfdata.stages.reducing import GroupByReducer
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.convert import as_int
@@ -172,9 +174,19 @@ def parallel_interleave(
     buffer_output_elements: Any = None,
     prefetch_input_elements: Any = None,
 ) -> Transformation:
-    """`Dataset.interleave` with parallel calls. `sloppy` is `deterministic=False`."""
+    """`Dataset.interleave` with parallel calls, but for the order of the last blocks. `sloppy` is `deterministic=False`."""
     deterministic = None if sloppy is None else not sloppy
-    return lambda dataset: dataset.interleave(map_func, cycle_length, block_length, cycle_length, deterministic)
+
+    def transform(dataset: Dataset) -> Dataset:
+        usual = dataset.interleave(map_func, cycle_length, block_length, cycle_length, deterministic)
+        if as_int(block_length) == 1:
+            return usual
+        stage = usual._stage
+        return wrap(
+            ParallelInterleave(**{field.name: getattr(stage, field.name) for field in dataclasses.fields(stage)})
+        )
+
+    return transform
 
 
 def rejection_resample(
