@@ -161,7 +161,8 @@ def progress_bar(label: str, total: int | None) -> Iterator[Progress]:
     from tqdm import tqdm
 
     lock = threading.Lock()
-    with tqdm(desc=label, total=total, unit="B", unit_scale=True, leave=False, delay=0.5, disable=None) as bar:
+    tqdm.monitor_interval = 0  # Its thread would outlive the command, and with `miniters=1` has nothing to do.
+    with tqdm(None, label, total, leave=False, miniters=1, disable=None, unit="B", unit_scale=True, delay=0.5) as bar:
 
         def advance(size: int) -> None:
             with lock:

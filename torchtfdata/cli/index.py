@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import array
 from typing import TYPE_CHECKING, Any
 
-from torchtfdata.cli import console
+from torchtfdata.cli import console, verify
 from torchtfdata.cli.console import counted, say
-from torchtfdata.values.errors import DataLossError, OpError
+from torchtfdata.values.errors import OpError
 
 if TYPE_CHECKING:
+    from torchtfdata.formats.index_store import Index
     from torchtfdata.formats.listing import Listing
 
 
@@ -32,14 +34,32 @@ def run(args: Any, listing: Listing) -> int:
 
 
 def _write(path: str, size: int, progress: console.Progress) -> dict[str, Any]:
-    from torchtfdata.formats import record_index
+    from torchtfdata.formats import files, index_store, tfrecord
 
-    entry: dict[str, Any] = {"path": path, "index": None, "records": None, "error": None}
+    report, target = verify.FileReport(path, size), index_store.own_index_path(path)
     try:
-        entry["index"] = record_index.write_index(path)
-        entry["records"] = record_index.count_records([path], None)[0]
-    except DataLossError as error:  # The readers' remedy does not apply here.
-        entry["error"] = f"{str(error).partition(' Write or copy the file again')[0]} No index was written."
+        with tfrecord.open_records(path) as file:
+            identity = files.content_mark(file)
+        index = _scanned(report, progress)
+        if not report.problems:
+            with console.writing(target) as file:
+                file.write(index_store.encode(index, identity))
+            return {"path": path, "index": target, "records": index.records, "error": None}
     except OpError as error:
-        entry["error"] = f"{path} was not indexed: {error}"
-    return entry
+        report.error = str(error)
+    return {"path": path, "index": None, "records": None, "error": f"not indexed: {report.problems[0]}"}
+
+
+def _scanned(report: verify.FileReport, progress: console.Progress) -> Index:
+    """Reads every record, so that no index vouches for a damaged file."""
+    import numpy as np
+
+    from torchtfdata.formats.framing import FRAME_BYTES
+    from torchtfdata.formats.index_store import Index
+    from torchtfdata.values.columns import splits_of
+
+    lengths = array.array("q")
+    for records in verify.intact_records(report, progress):
+        lengths.extend(map(len, records))
+    bounds = None if report.compression else splits_of(np.array(lengths, np.int64) + FRAME_BYTES)
+    return Index(report.compression or "", report.records, bounds)

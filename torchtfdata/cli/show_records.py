@@ -11,6 +11,7 @@ from typing import Any
 from torchtfdata.cli.console import counted, escaped
 
 _VALUES, _STRINGS, _STEPS, _CHARACTERS, _BYTES, _FIELDS, _DEPTH = 8, 3, 4, 80, 24, 20, 8
+_EVENT_FIELDS = {1: "wall_time", 2: "step", 3: "file_version", 4: "graph_def", 5: "summary"}
 
 
 def as_json(record: bytes) -> dict[str, Any]:
@@ -59,10 +60,29 @@ def as_text(record: bytes, full: bool) -> list[str]:
     name = contents.type_of(record, example)
     heading = f"{contents.DESCRIPTIONS[name]}, {counted(len(record), 'byte')}"
     if example is None:
-        is_message = name not in (contents.BYTES, contents.PICTURE)
-        fields = contents.wire_fields(record) if is_message else None
-        body = _message_lines(fields, full, 1) if fields else [f"  {string_text(record, full)}"]
-        return [f"{heading}, not an Example", *body]
+        return [f"{heading}, not an Example", *_other_lines(name, record, full)]
+    return [heading, *_example_lines(example, full)]
+
+
+def _other_lines(name: str, record: bytes, full: bool) -> Iterator[str]:
+    from torchtfdata.formats import contents
+
+    fields = None if name in (contents.BYTES, contents.PICTURE) else contents.wire_fields(record)
+    if not fields:
+        yield f"  {string_text(record, full)}"
+    elif name == contents.RANKING_LIST:
+        examples = [value for number, value in fields if number == 1]
+        parts = [("context", value) for number, value in fields if number == 2]
+        parts += [(f"example {n} of {len(examples)}", value) for n, value in enumerate(examples, 1)]
+        for title, value in parts if full else parts[:_STEPS]:
+            yield f"  {title}"
+            yield from (f"  {line}" for line in _example_lines(contents.as_example(value), full))
+    else:
+        names = _EVENT_FIELDS if name == contents.EVENT else {}
+        yield from _message_lines([(names.get(number, number), value) for number, value in fields], full, 1)
+
+
+def _example_lines(example: Any, full: bool) -> list[str]:
     rows = [(escaped(key), _feature_text(feature, full)) for key, feature in sorted(example.context.feature.items())]
     for key, stored in sorted(example.feature_lists.feature_list.items()):
         steps = stored.feature if full else stored.feature[:_STEPS]
@@ -70,7 +90,7 @@ def as_text(record: bytes, full: bool) -> list[str]:
         rows += [(f"  [{number}]", _feature_text(step, full)) for number, step in enumerate(steps)]
         rows += [("  ...", "")] * (len(steps) < len(stored.feature))
     width = max((len(key) for key, _ in rows), default=0)
-    return [heading, *(f"  {key:{width}}  {text}".rstrip() for key, text in rows)]
+    return [f"  {key:{width}}  {text}".rstrip() for key, text in rows]
 
 
 def _feature_text(feature: Any, full: bool) -> str:
@@ -108,7 +128,7 @@ def string_text(data: bytes, full: bool) -> str:
     return repr(value) if full or len(value) <= limit else f"{value[:limit]!r}... ({counted(len(data), 'byte')})"
 
 
-def _message_lines(fields: list[tuple[int, Any]], full: bool, depth: int) -> Iterator[str]:
+def _message_lines(fields: Sequence[tuple[Any, Any]], full: bool, depth: int) -> Iterator[str]:
     """Fields by number, as far as their encoding tells what they hold."""
     from torchtfdata.formats.contents import wire_fields
 

@@ -60,8 +60,8 @@ class RowEncoder:
             self._fill(message.context.feature[key], key, *_values(value))
 
     def _fill(self, feature: Any, key: str, kind: str | None, values: list[Any]) -> None:
-        if not values:  # With no kind it parses as any; the dtype of an empty array is often an accident.
-            kind = kind and self._kinds.get(key, (None,))[0]
+        if kind and not values:  # Empty arrays are often floats by accident. With no kind, they parse as any.
+            kind = self._kinds.get(key, (None if kind == _FLOATS else kind,))[0]
         if kind is None:
             return
         first_kind, first_row = self._kinds.setdefault(key, (kind, self._number))
