@@ -147,7 +147,8 @@ class RollCall:
         if self._owner != os.getpid():
             self._inherited, self._owner = self._bare, os.getpid()  # Closing the parent's would disturb it.
             if isinstance(self._address, tuple):
-                self._bare = dist.TCPStore(*self._address, is_master=False, timeout=datetime.timedelta(minutes=1))
+                host, port = self._address
+                self._bare = dist.TCPStore(host, port, is_master=False, timeout=datetime.timedelta(minutes=1))
             else:
                 self._bare = self._address and dist.FileStore(self._address, -1)
         return self._bare

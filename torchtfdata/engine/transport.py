@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from torchtfdata.runtime.elements import map_tensors
+from torchtfdata.runtime.elements import map_tensors, tensors_in
 
 _SMALL = 256 << 10  # Bytes. Up to here, copying costs less than another shared-memory file.
 _ALIGNMENT = 16
@@ -27,8 +27,7 @@ def _own_storage(tensor: torch.Tensor) -> torch.Tensor:
 
 def in_one_storage(element: Any) -> Any:
     """For a stock DataLoader: the same element, with its small tensors as views of one buffer."""
-    sizes: list[int] = []
-    map_tensors(lambda tensor: (_is_small(tensor) and sizes.append(_aligned(tensor.nbytes))) or tensor, element)
+    sizes = [_aligned(tensor.nbytes) for tensor in tensors_in(element) if _is_small(tensor)]
     if len(sizes) < 2:
         return map_tensors(_own_storage, element)
     storage, used = torch.empty(sum(sizes), dtype=torch.uint8).untyped_storage(), 0
@@ -37,7 +36,7 @@ def in_one_storage(element: Any) -> Any:
         nonlocal used
         if not _is_small(tensor):
             return _own_storage(tensor)
-        view = tensor.new_empty(0).set_(storage, used // tensor.element_size(), tensor.shape)
+        view = tensor.new_empty(0).set_(storage, used // tensor.element_size(), tensor.shape, ())
         used += _aligned(tensor.nbytes)
         return view.copy_(tensor)
 

@@ -86,7 +86,7 @@ def _sendable(error: BaseException) -> BaseException:
         return RuntimeError("".join(traceback.format_exception_only(error)).rstrip())
 
 
-def _unchanged(message: _Message) -> _Message:
+def _unchanged(message: Any) -> Any:
     return message
 
 

@@ -64,7 +64,9 @@ def is_users(function: Any, package: str) -> bool:
 
 
 def wrapped_by_tf_function(value: Any) -> Any:
-    return vars(value).get("python_function") if isinstance(value, types.FunctionType) else None
+    """A decorator of the user's may have copied the attribute, so the wrapper must be ours."""
+    is_ours = isinstance(value, types.FunctionType) and value.__globals__.get("__name__", "").startswith("torchtfdata.")
+    return vars(value).get("python_function") if is_ours else None
 
 
 def cell_values(function: types.FunctionType) -> dict[str, Any]:
@@ -136,7 +138,7 @@ class _Binder:
             return made
         return value
 
-    def _receiver(self, owner: Any, method: types.FunctionType) -> Any:
+    def _receiver(self, owner: Any, method: Any) -> Any:
         """A shallow copy of `self`, unless the method or one that it names may assign an attribute."""
         if isinstance(owner, type) or hasattr(type(owner), "__del__") or not hasattr(owner, "__dict__"):
             return owner

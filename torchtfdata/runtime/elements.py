@@ -44,6 +44,16 @@ def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], element: Any) ->
     return nest.map_leaves(visit, element)
 
 
+def tensors_in(element: Any) -> list[torch.Tensor]:
+    found: list[torch.Tensor] = []
+    for leaf in nest.flatten(element):
+        if isinstance(leaf, Composite):
+            found += tensors_in(vars(leaf))
+        elif isinstance(leaf, torch.Tensor):
+            found.append(leaf)
+    return found
+
+
 def copy_of(element: Any) -> Any:
     return map_tensors(torch.Tensor.clone, element)
 

@@ -44,7 +44,7 @@ _TORCH_EFFECTS = re.compile(
     r"rand|drop|bernoulli|binomial|multinomial|^normal$|poisson|gumbel|rrelu|gamma|dirichlet|seed|rng|save|load"
     r"|empty|^set_|is_tensor|[^_]_$"
 )
-_METHOD_EFFECTS = re.compile(r"bernoulli|multinomial|backward|tofile|[^_]_$")
+_METHOD_EFFECTS = re.compile(r"^assign|bernoulli|multinomial|backward|tofile|[^_]_$")
 _ENTRY_POINTS = frozenset(("__call__", "__getitem__", "__getattr__", "__iter__", "call", "forward"))
 
 
@@ -196,7 +196,7 @@ class _Examiner:
         if ours:  # Our own code may call whatever it was given: a Lambda's function, a Sequential's layers.
             children = value.children() if isinstance(value, torch.nn.Module) else ()
             for item in [*filter(callable, getattr(value, "__dict__", {}).values()), *children]:
-                for part in item if isinstance(item, torch.nn.ModuleList) else [item]:
+                for part in item.children() if isinstance(item, (torch.nn.ModuleList, torch.nn.ModuleDict)) else [item]:
                     self.check(part, f"{type(part).__name__} in {label}")
 
     def _check_attribute(self, owner: Any, name: str, label: str) -> None:

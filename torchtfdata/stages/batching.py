@@ -178,7 +178,7 @@ def _merged(values: Columns) -> Columns | None:
 
 def _split(element: Any) -> Columns | Fault:
     leaves = nest.flatten(element)
-    shapes = [getattr(leaf, "shape", ()) for leaf in leaves if leaf is not None]
+    shapes: list[Any] = [getattr(leaf, "shape", ()) for leaf in leaves if leaf is not None]
     if not shapes or not all(map(len, shapes)):
         return Fault(ValueError("unbatch needs every part of an element to have rank 1 or more"))
     if len(sizes := {shape[0] for shape in shapes}) > 1:

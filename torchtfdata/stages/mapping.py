@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 from torchtfdata.runtime.blocks import Fault
 from torchtfdata.runtime.context import Context
@@ -25,7 +25,7 @@ class Calling(Unary):
     function: UserFunction
     seed: Seed
 
-    shown = ("function",)
+    shown: ClassVar[tuple[str, ...]] = ("function",)
 
     @property
     def opaque(self) -> bool:

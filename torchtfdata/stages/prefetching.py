@@ -12,7 +12,7 @@ import torch
 
 from torchtfdata.runtime.blocks import Elements, Failure, Fault
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.elements import map_tensors
+from torchtfdata.runtime.elements import map_tensors, tensors_in
 from torchtfdata.runtime.functions import CUDA_IN_WORKER
 from torchtfdata.runtime.stage import Unary
 from torchtfdata.runtime.streams import Stream, pieces
@@ -94,8 +94,8 @@ class ToDevice(Transparent):
             if ready is not None:
                 user = torch.cuda.current_stream(device)
                 user.wait_event(ready)
-                # Or the allocator could hand the memory back to the side stream while it is still being read.
-                map_tensors(lambda tensor: tensor.record_stream(user) or tensor, block.items[0])  # noqa: B023
+                for tensor in tensors_in(block.items[0]):
+                    tensor.record_stream(user)  # Or the side stream could reuse its memory while it is being read.
             yield block
 
 

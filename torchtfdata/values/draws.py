@@ -39,7 +39,7 @@ def fold(key: Key, value: Any) -> Key:
         z = ((z ^ (z >> 27)) * _SECOND) & _MASK
         return z ^ (z >> 31)
     if isinstance(value, np.ndarray):
-        offset = (value.astype(np.uint64) + np.uint64(1)) * np.uint64(_STEP)
+        offset: Any = (value.astype(np.uint64) + np.uint64(1)) * np.uint64(_STEP)
     else:
         offset = np.uint64(_STEP * (operator.index(value) + 1) & _MASK)
     z = np.asarray(key, np.uint64) + offset

@@ -159,7 +159,7 @@ def _install() -> None:
         kind.__add__, kind.__radd__ = arithmetic.add, _reflected(arithmetic.add)
     for kind in (Tensor, Chunked, StringArray):
         kind.__getitem__ = index
-    String.__getitem__ = _index_string  # type: ignore[method-assign]
+    String.__getitem__ = _index_string  # type: ignore[method-assign,assignment]
     stand_in.install()
 
 

@@ -47,7 +47,7 @@ class Tensor(torch.Tensor):
     def __format__(self, spec: str) -> str:
         return format(self.as_subclass(torch.Tensor), spec)
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return repr(self.as_subclass(torch.Tensor))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
