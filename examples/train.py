@@ -1,7 +1,7 @@
 """Trains a small network from TFRecord shards, with two DataLoader workers.
 
-    python examples/train.py                      # draws its own pictures
-    python examples/train.py --data 'train-*'     # Examples with an encoded picture and an integer label
+python examples/train.py                      # draws its own pictures
+python examples/train.py --data 'train-*'     # Examples with an encoded picture and an integer label
 """
 
 import argparse

@@ -1,12 +1,18 @@
 """Every case in parity/cases against the answer recorded from TensorFlow 2.21."""
 
 import json
+import os
 import pathlib
+import subprocess
+import sys
 
 import pytest
 from parity import run
 
 import torchtfdata as tf
+from torchtfdata.data.transforming import Transforming
+from torchtfdata.runtime import mapping
+from torchtfdata.runtime.functions import UserFunction
 
 ROOT = pathlib.Path(run.__file__).parent
 
@@ -19,5 +25,31 @@ def recorded_cases():
 
 
 @pytest.mark.parametrize(("case", "answer"), list(recorded_cases()))
-def test_matches_tensorflow(case, answer):
+def test_matches_tensorflow(case, answer, monkeypatch):
+    serial_map, maps = Transforming.map, []
+
+    def noting_map(self, *args, **kwargs):
+        maps.append(self)
+        return serial_map(self, *args, **kwargs)
+
+    monkeypatch.setattr(Transforming, "map", noting_map)
     assert run.difference(answer, run.outcome(case, tf), case) is None
+    if not maps:
+        return
+
+    def parallel_map(self, map_func, num_parallel_calls=None, *args, **kwargs):
+        if num_parallel_calls is None and not kwargs.get("synchronous") and UserFunction(map_func, "map").pure:
+            num_parallel_calls = tf.data.AUTOTUNE
+        return serial_map(self, map_func, num_parallel_calls, *args, **kwargs)
+
+    # Again with every map that has no side effects on threads, and called for chunks however small they are.
+    monkeypatch.setattr(Transforming, "map", parallel_map)
+    monkeypatch.setattr(mapping, "_MIN_CHUNK", 1)
+    monkeypatch.setattr(mapping, "_WORTH_THREADS", 0)
+    assert run.difference(answer, run.outcome(case, tf), case) is None
+
+
+def test_the_answers_hold_without_the_c_extensions():
+    command = [sys.executable, run.__file__, "records", "parsing", "text", "image", "pipelines", "strings_and_lookups"]
+    result = subprocess.run(command, env={**os.environ, "TORCHTFDATA_NO_NATIVE": "1"}, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -80,15 +80,8 @@ class _Timed(Block):
         return _Timed(blocks[0].clock, blocks[0].stage, join([block.inner for block in blocks]))
 
     @property
-    def grain(self) -> int:
-        return self.inner.grain
-
-    @property
-    def serial(self) -> bool:
-        return self.inner.serial
-
-    def bytes_held(self) -> float:
-        return self.inner.bytes_held()
+    def parts(self) -> Sequence[Block]:
+        return (self.inner,)
 
     def force(self) -> Computed:
         with self.clock.charging(self.stage):

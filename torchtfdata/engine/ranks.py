@@ -158,7 +158,8 @@ class RollCall:
 
     def begin(self, epoch: int, was_set: bool, pairs: Sequence[Pair]) -> None:
         if board := self._board():
-            board.set(self._key("counted on", epoch + 1), "")
+            if was_set:  # Going back to an epoch makes what was said of the next one stale.
+                board.set(self._key("counted on", epoch + 1), "")
             board.set(self._key("counted on", epoch), "" if was_set else str(self.rank))
             board.set(self._key("reached", epoch, self.rank), "0")
             self.compare(epoch, "the seeds", hashlib.sha256(repr([pair.seed for pair in pairs]).encode()).hexdigest())
@@ -174,7 +175,8 @@ class RollCall:
             return
         mark = min(steps, _EVERY_STEP_UNTIL) + (steps // (2 * _EVERY_STEP_UNTIL)).bit_length()
         board.set(self._key("reached", epoch, self.rank), str(mark))
-        other = board.get(self._key("counted on", epoch + 1)).decode()
+        counted_on = self._key("counted on", epoch + 1)
+        other = board.get(counted_on).decode() if board.check([counted_on]) else ""
         reached = self._key("reached", epoch, other)
         if other and board.check([reached]) and int(board.get(reached)) + 2 <= mark:
             raise FailedPreconditionError(

@@ -58,12 +58,12 @@ class Batches(Block):
         return len(self.splits) - 1
 
     def take(self, index: Index) -> Batches:
-        if isinstance(index, slice) and index.step in (None, 1):
+        if isinstance(index, slice):
             first, stop, _ = index.indices(len(self))
             splits = self.splits[first : stop + 1]
             return Batches(self.combiner, self.inner.take(slice(splits[0], splits[-1])), splits - splits[0])
-        starts = self.splits[:-1][index]
-        sizes = self.splits[1:][index] - starts
+        starts = self.splits[index]
+        sizes = self.splits[index + 1] - starts
         return Batches(self.combiner, self.inner.take(spans(starts, sizes)), splits_of(sizes))
 
     @property
@@ -80,8 +80,8 @@ class Batches(Block):
         return max(1, self.inner.grain // int(self.splits[1])) if len(self) else 1
 
     @property
-    def serial(self) -> bool:
-        return self.inner.serial
+    def parts(self) -> Sequence[Block]:
+        return (self.inner,)
 
     def bytes_held(self) -> float:
         return self.inner.bytes_held() * int(self.splits[1])

@@ -15,7 +15,7 @@ from torchtfdata.values.columns import Column, Stacked, Varying, VaryingSparse, 
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.strings import String, StringArray
 
-Index = np.ndarray | slice
+Index = np.ndarray | slice  # A slice has no step.
 
 MAX_BLOCK = 65536  # Positions in a block from a source.
 MAX_GRAIN = 1024  # Elements computed at once,
@@ -52,14 +52,24 @@ class Block(abc.ABC):
         return type(self)
 
     @property
+    def parts(self) -> Sequence[Block]:
+        """The blocks that this one is computed from."""
+        return ()
+
+    @property
     def grain(self) -> int:
         """How many elements are best computed at once."""
-        return MAX_GRAIN
+        return min((part.grain for part in self.parts), default=MAX_GRAIN)
 
     @property
     def serial(self) -> bool:
         """Whether computing may have side effects, so that it is done in order and only on demand."""
-        return False
+        return any(part.serial for part in self.parts)
+
+    @property
+    def suits_threads(self) -> bool:
+        """Whether computing is free of side effects, and spends little of its time holding the GIL."""
+        return all(part.suits_threads for part in self.parts)
 
     def origin(self, row: int) -> str | None:
         """The file and record that an element comes from, where that is known."""
@@ -67,7 +77,7 @@ class Block(abc.ABC):
 
     def bytes_held(self) -> float:
         """About the memory that one element keeps alive while it waits."""
-        return 0.0
+        return max((part.bytes_held() for part in self.parts), default=0.0)
 
     def split(self, size: int) -> list[Block]:
         if len(self) <= size:
@@ -187,8 +197,10 @@ class Columns(Computed):
         return self.size
 
     def take(self, index: Index) -> Columns:
-        rows = np.arange(*index.indices(self.size)) if isinstance(index, slice) else index
-        return Columns(self.structure, [column.take(rows) for column in self.columns], len(rows))
+        if isinstance(index, slice):
+            first, stop, _ = index.indices(self.size)
+            return Columns(self.structure, [column.part(first, stop) for column in self.columns], stop - first)
+        return Columns(self.structure, [column.take(index) for column in self.columns], len(index))
 
     def elements(self) -> list[Any]:
         rows = zip(*[column.rows() for column in self.columns]) if self.columns else [()] * self.size
@@ -264,10 +276,10 @@ class Blobs(Block):
 class Mixed(Block):
     """Elements of several kinds: element `i` is row `rows[i]` of `parts[which[i]]`."""
 
-    __slots__ = ("parts", "rows", "which")
+    __slots__ = ("_parts", "rows", "which")
 
     def __init__(self, parts: Sequence[Block], which: np.ndarray, rows: np.ndarray) -> None:
-        self.parts = parts
+        self._parts = parts
         self.which = which
         self.rows = rows
 
@@ -278,18 +290,11 @@ class Mixed(Block):
         return Mixed(self.parts, self.which[index], self.rows[index])
 
     @property
-    def grain(self) -> int:
-        return min(part.grain for part in self.parts)
-
-    @property
-    def serial(self) -> bool:
-        return any(part.serial for part in self.parts)
+    def parts(self) -> Sequence[Block]:
+        return self._parts
 
     def origin(self, row: int) -> str | None:
         return self.parts[self.which[row]].origin(int(self.rows[row]))
-
-    def bytes_held(self) -> float:
-        return max(part.bytes_held() for part in self.parts)
 
     def by_part(self) -> list[tuple[Block, np.ndarray]]:
         """Each part's elements that are in use, and where they stand in this block."""
@@ -354,11 +359,11 @@ def join(blocks: Sequence[Block]) -> Block:
 class Zipped(Block):
     """Element `i` is `structure` filled with element `i` of each part."""
 
-    __slots__ = ("parts", "structure")
+    __slots__ = ("_parts", "structure")
 
     def __init__(self, structure: Any, parts: Sequence[Block]) -> None:
         self.structure = structure
-        self.parts = parts
+        self._parts = parts
 
     def __len__(self) -> int:
         return len(self.parts[0])
@@ -375,12 +380,8 @@ class Zipped(Block):
         return Zipped(blocks[0].structure, [join(parts) for parts in zip(*[block.parts for block in blocks])])
 
     @property
-    def grain(self) -> int:
-        return min(part.grain for part in self.parts)
-
-    @property
-    def serial(self) -> bool:
-        return any(part.serial for part in self.parts)
+    def parts(self) -> Sequence[Block]:
+        return self._parts
 
     def bytes_held(self) -> float:
         return sum(part.bytes_held() for part in self.parts)

@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from torchtfdata.runtime.landmarks import Landmark, Landmarks
 from torchtfdata.runtime.seeds import Pair
 from torchtfdata.runtime.threads import Pools, usable_cores
 from torchtfdata.values.draws import fold
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Stops glibc from handing each chunk's memory back to the kernel, only to fault it in again for the next.
+
+    Its thresholds for that rise to the largest block freed so far, up to 32 MB. This one is never touched.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 class Run:
@@ -24,6 +36,7 @@ class Run:
     """
 
     def __init__(self, options: Mapping[str, Any] | None = None, in_worker: bool = False) -> None:
+        keep_freed_memory()
         self.options = options or {}
         self.in_worker = in_worker
         self.split = in_worker

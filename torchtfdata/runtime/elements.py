@@ -12,11 +12,14 @@ from torchtfdata.values import nest
 from torchtfdata.values.composite import Composite, DatasetValue, plain, publish
 from torchtfdata.values.convert import convert
 from torchtfdata.values.strings import String, StringArray
+from torchtfdata.values.tensor import Tensor
 
 _DIGEST_SAMPLE = 1024
 
 
 def to_leaf(value: Any) -> Any:
+    if type(value) is Tensor:
+        return value.as_subclass(torch.Tensor)
     if type(value) is torch.Tensor or type(value) is String or value is None or isinstance(value, DatasetValue):
         return value
     return plain(value if isinstance(value, Composite) else convert(value))

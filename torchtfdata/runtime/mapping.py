@@ -80,7 +80,7 @@ class Caller:
         return Mapped(self, block, fold(self.path, np.arange(position, position + len(block))))
 
     def on_chunk(self, values: Computed, paths: np.ndarray) -> Computed:
-        function, began = self.function, time.perf_counter()
+        function, began, busy = self.function, time.perf_counter(), time.thread_time()
         if failed := values.failures():
             good = np.delete(np.arange(len(values)), failed)
             parts = [(values.take(np.array(failed)), np.array(failed))]
@@ -89,7 +89,9 @@ class Caller:
             results = self._vectorised(values, paths)
         else:
             results = self._singly(values, paths)
-        function.seconds_each = (time.perf_counter() - began) / len(values)
+        # Waiting for the GIL must not pass for work, or threads once started would never stop.
+        spent = time.thread_time() - busy if function.pure else time.perf_counter() - began
+        function.seconds_each = spent / len(values)
         return results
 
     def first_call(self, values: Computed, paths: np.ndarray) -> Computed:
@@ -165,8 +167,15 @@ class Mapped(Block):
             return self._chunk * threads
         return max(threads, min(self._chunk, _FIRST_GRAIN))  # Side effects should not run far ahead.
 
-    def bytes_held(self) -> float:
-        return self.inner.bytes_held()
+    @property
+    def parts(self) -> Sequence[Block]:
+        return (self.inner,)
+
+    @property
+    def suits_threads(self) -> bool:
+        function = self.caller.function
+        in_bulk = function.chunks > 0 and self.caller.vectorises
+        return function.pure and (in_bulk or function.seconds_each >= _WORTH_THREADS) and self.inner.suits_threads
 
     def origin(self, row: int) -> str | None:
         return self.inner.origin(row)

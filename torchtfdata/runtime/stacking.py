@@ -119,7 +119,7 @@ def padded(column: Column, target: Sequence[int | None] | None, padding: Any) ->
     """The column stacked after padding each axis to `target`, or to its longest where that has None."""
     items: Any = None
     if isinstance(column, Varying):
-        lengths = np.diff(column.splits)
+        lengths = column.splits[1:] - column.splits[:-1]
         sample, largest = column.values, [int(lengths.max()), *column.values.shape[1:]]
     elif isinstance(column, Stacked):
         sample, largest = column.values, list(column.values.shape[1:])
@@ -130,12 +130,11 @@ def padded(column: Column, target: Sequence[int | None] | None, padding: Any) ->
         _check_alike(items)
         sample, largest = items[0], [max(sizes) for sizes in zip(*[item.shape for item in items])]
     shape = _padded_shape(largest, target)
-    filler = filler_for(padding, dtypes.as_dtype(sample.dtype)).to(getattr(sample, "device", None), copy=True)
     if isinstance(column, Stacked) and shape == largest:
         return compact(sample)
+    filler = filler_for(padding, dtypes.as_dtype(sample.dtype)).to(getattr(sample, "device", None), copy=True)
     if isinstance(column, Varying) and shape[1:] == largest[1:] and isinstance(sample, torch.Tensor):
-        used = torch.from_numpy(np.arange(shape[0]) < lengths[:, None]).to(sample.device)
-        return _scatter(filler.expand(len(column), *shape).contiguous(), used, sample)
+        return _scattered(sample, lengths, shape, filler)
     items = column.rows() if items is None else items
     if isinstance(filler, StringArray):
         strings = StringArray.concatenate([filler.reshape(1), *[convert(item).reshape(-1) for item in items]])
@@ -145,11 +144,15 @@ def padded(column: Column, target: Sequence[int | None] | None, padding: Any) ->
     return _padded_tensors(items, shape, filler)
 
 
-def _scatter(out: torch.Tensor, used: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
-    if out.is_cpu and out.dtype != torch.bfloat16 and not values.requires_grad:
-        out.numpy()[used.numpy()] = values.numpy()  # Several times quicker than torch's masked assignment.
-    else:
-        out[used] = values
+def _scattered(values: torch.Tensor, lengths: np.ndarray, shape: list[int], filler: torch.Tensor) -> torch.Tensor:
+    """Rows of `lengths` that lie end to end in `values`, each padded to `shape`."""
+    used = np.arange(shape[0], dtype=np.int32) < lengths.astype(np.int32)[:, None]
+    if values.is_cpu and values.dtype != torch.bfloat16 and not values.requires_grad:
+        array = np.full((len(lengths), *shape), filler.numpy())
+        array[used] = values.numpy()  # Several times quicker than torch's masked assignment.
+        return torch.from_numpy(array)
+    out = filler.expand(len(lengths), *shape).contiguous()
+    out[torch.from_numpy(used).to(out.device)] = values
     return out
 
 
@@ -178,10 +181,9 @@ def filler_for(padding: Any, dtype: dtypes.DType) -> Any:
 
 
 def _padded_tensors(items: Sequence[torch.Tensor], shape: list[int], filler: torch.Tensor) -> torch.Tensor:
-    out = filler.expand(len(items), *shape).contiguous()
     if len(shape) == 1:
-        lengths = torch.tensor([item.shape[0] for item in items], device=out.device)
-        return _scatter(out, torch.arange(shape[0], device=out.device) < lengths[:, None], torch.cat(list(items)))
+        return _scattered(torch.cat(list(items)), np.array([item.shape[0] for item in items]), shape, filler)
+    out: Any = filler.expand(len(items), *shape).contiguous()
     for row, item in enumerate(items):
         out[(row, *map(slice, item.shape))] = item
     return out

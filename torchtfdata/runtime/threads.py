@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import collections
+import functools
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
+
+import torch
 
 T = TypeVar("T")
 
@@ -21,6 +24,27 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+@functools.cache
+def _openmp() -> Any:
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController().select(user_api="openmp")
+
+
+def _keep_to_this_thread() -> None:
+    """Our threads are the parallelism, and torch's own would spin against them and the training loop.
+
+    OpenMP's limit belongs to the calling thread; `torch.set_num_threads` would also reach the user's.
+    """
+    if torch.get_num_threads() > 1:  # Also has torch set up this thread now, and not over our limit later.
+        _openmp().limit(limits=1)
+
+
+def _join_pool() -> None:
+    _local.pooled = True
+    _keep_to_this_thread()
+
+
 class Pools:
     """The thread pools of one iteration, by size. They start on first use."""
 
@@ -31,7 +55,7 @@ class Pools:
     def submit(self, threads: int, work: Callable[..., T], *args: Any) -> Future[T]:
         with self._lock:
             if threads not in self._pools:
-                self._pools[threads] = ThreadPoolExecutor(threads, "torchtfdata", setattr, (_local, "pooled", True))
+                self._pools[threads] = ThreadPoolExecutor(threads, "torchtfdata", _join_pool)
             return self._pools[threads].submit(work, *args)
 
     def map(self, threads: int, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
@@ -60,6 +84,7 @@ class _Ahead:
 
     def produce(self) -> None:
         try:
+            _keep_to_this_thread()
             for item in self.items:
                 with self.changed:
                     self.ready.append(item)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import functools
 import os
 from collections.abc import Iterator
+from concurrent.futures import Future
 from typing import Any
 
 import torch
 
-from torchtfdata.runtime.blocks import Elements, Failure, Fault
+from torchtfdata.runtime.blocks import Computed, Elements, Failure, Fault
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.elements import map_tensors, tensors_in
 from torchtfdata.runtime.functions import CUDA_IN_WORKER
@@ -18,14 +20,36 @@ from torchtfdata.runtime.stage import Unary
 from torchtfdata.runtime.streams import Stream, pieces
 from torchtfdata.runtime.tables import movable
 from torchtfdata.runtime.threads import AUTOTUNE, ahead
+from torchtfdata.stages.generating import Generator
 
 _AUTO_CHUNKS = 2
 _IMPORTED_IN = os.getpid()
 
 
-def prefetched(stream: Stream, ctx: Context, room: int) -> Stream:
+def prefetched(stream: Stream, ctx: Context, room: int, pooled: bool = False) -> Stream:
     """`stream`, computed by a background thread that stays up to `room` chunks ahead."""
-    return ahead((block if isinstance(block, Fault) else movable(block.force()) for block in pieces(stream)), room)
+    if ctx.run.threads == 1 or not pooled:
+        computed = (block if isinstance(block, Fault) else block.force() for block in pieces(stream))
+    else:
+        computed = _side_by_side(pieces(stream), ctx)
+    return ahead(
+        (movable(block) if ctx.shuffled and isinstance(block, Computed) else block for block in computed), room
+    )
+
+
+def _side_by_side(blocks: Stream, ctx: Context) -> Stream:
+    """Computes several blocks at once where they suit threads, and yields them in order."""
+    threads, running = ctx.run.threads, collections.deque[Future[Computed]]()
+    for block in blocks:
+        pooled = not isinstance(block, (Fault, Computed)) and block.suits_threads
+        if pooled:
+            running.append(ctx.run.pools.submit(threads, block.force))
+        while running and (not pooled or len(running) > threads or running[0].done()):
+            yield running.popleft().result()
+        if not pooled:
+            yield block if isinstance(block, Fault) else block.force()
+    while running:
+        yield running.popleft().result()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -65,7 +89,9 @@ class Prefetch(Transparent):
         if ctx.run.watch is not None:
             yield from stream
             return
-        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size)
+        # With a pool, a result waits for the next block to arrive, and a generator of the user's may take for ever.
+        pooled = not any(isinstance(stage, Generator) for stage in self.walk())
+        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, pooled)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

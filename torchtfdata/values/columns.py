@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ import torch
 from torchtfdata.values.convert import concatenate, rearrange, stack
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.strings import String, StringArray
+
+_HUGE = 4 << 20
 
 
 class Column(abc.ABC):
@@ -28,15 +31,36 @@ class Column(abc.ABC):
 
     @abc.abstractmethod
     def take(self, index: np.ndarray) -> Column:
-        """The elements at `index`."""
+        """A copy of the elements at `index`."""
+
+    @abc.abstractmethod
+    def part(self, first: int, stop: int) -> Column:
+        """A run of elements, which shares the column's memory."""
 
 
 def take_rows(values: Any, index: np.ndarray) -> Any:
     """A copy of some rows of a tensor or string array."""
     if isinstance(values, StringArray):
         return values.select(index)
-    positions = torch.from_numpy(np.ascontiguousarray(index, np.int64)).to(values.device)
+    positions = torch.from_numpy(np.ascontiguousarray(index, np.int64))
+    positions = positions if values.is_cpu else positions.to(values.device)
     return rearrange(values, lambda tensor: tensor.index_select(0, positions))
+
+
+def _run_of_rows(values: Any, first: int, stop: int) -> Any:
+    return values.select(slice(first, stop)) if isinstance(values, StringArray) else values[first:stop]
+
+
+def _room_for(parts: Sequence[Any], shape: Sequence[int]) -> torch.Tensor | None:
+    """Memory for a large result made of `parts`, or None if torch may as well find its own.
+
+    NumPy asks for huge pages. With torch's small ones, faulting in a batch of pictures costs more than filling it.
+    """
+    first = parts[0]
+    size = math.prod(shape) * first.element_size() if type(first) is torch.Tensor else 0
+    if size < _HUGE or not first.is_cpu or any(part.requires_grad for part in parts):
+        return None
+    return torch.from_numpy(np.empty(size, np.uint8)).view(first.dtype).view(tuple(shape))
 
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -68,6 +92,9 @@ class Stacked(Column):
     def take(self, index: np.ndarray) -> Stacked:
         return Stacked(take_rows(self.values, index))
 
+    def part(self, first: int, stop: int) -> Stacked:
+        return Stacked(_run_of_rows(self.values, first, stop))
+
 
 class Varying(Column):
     """Dense values whose first axis varies: element `i` is `values[splits[i] : splits[i + 1]]`.
@@ -94,6 +121,10 @@ class Varying(Column):
         lengths = np.diff(self.splits)[index]
         return Varying(take_rows(self.values, spans(self.splits[index], lengths)), splits_of(lengths))
 
+    def part(self, first: int, stop: int) -> Varying:
+        splits = self.splits[first : stop + 1]
+        return Varying(_run_of_rows(self.values, int(splits[0]), int(splits[-1])), splits - splits[0])
+
 
 class VaryingSparse(Column):
     """What `VarLenFeature` gives: for each element, a sparse vector with every entry of a row of `dense`."""
@@ -115,6 +146,9 @@ class VaryingSparse(Column):
     def take(self, index: np.ndarray) -> VaryingSparse:
         return VaryingSparse(self.dense.take(index))
 
+    def part(self, first: int, stop: int) -> VaryingSparse:
+        return VaryingSparse(self.dense.part(first, stop))
+
 
 class Listed(Column):
     """Any values, one object each."""
@@ -133,6 +167,9 @@ class Listed(Column):
     def take(self, index: np.ndarray) -> Listed:
         return Listed([self.items[i] for i in index.tolist()])
 
+    def part(self, first: int, stop: int) -> Listed:
+        return Listed(self.items[first:stop])
+
 
 def column_of(items: Sequence[Any]) -> Column:
     """Plain values as a `Stacked` column if they are dense and alike, else as a `Listed` one."""
@@ -145,7 +182,8 @@ def column_of(items: Sequence[Any]) -> Column:
     if kind is torch.Tensor or kind is StringArray:
         shape, dtype = first.shape, first.dtype
         if all(item.shape == shape and item.dtype is dtype for item in items):
-            return Stacked(stack(items))
+            out = _room_for(items, (len(items), *shape))
+            return Stacked(stack(items) if out is None else torch.stack(list(items), out=out))
     return Listed(items)
 
 
@@ -161,7 +199,9 @@ def join_columns(columns: Sequence[Any]) -> Column:
             if isinstance(dense, Varying):
                 return VaryingSparse(dense)
         elif len({(column.values.dtype, *column.values.shape[1:]) for column in columns}) == 1:
-            values = concatenate([column.values for column in columns])
+            parts = [column.values for column in columns]
+            out = _room_for(parts, (sum(map(len, parts)), *first.values.shape[1:]))
+            values = concatenate(parts) if out is None else torch.cat(parts, out=out)
             if kind is Stacked:
                 return Stacked(values)
             return Varying(values, splits_of(np.concatenate([np.diff(column.splits) for column in columns])))

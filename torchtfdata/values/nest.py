@@ -15,6 +15,8 @@ from torchtfdata.values.shapes import TensorShape
 
 
 def is_nested(value: Any, lists: bool = False) -> bool:
+    if _NESTS.get(type(value)) is False:
+        return False
     if isinstance(value, (tuple, dict)):
         return not isinstance(value, TensorShape)
     if isinstance(value, list):
