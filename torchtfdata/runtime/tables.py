@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import abc
+import functools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from torchtfdata.runtime.blocks import (
     MAX_GRAIN,
@@ -20,10 +22,13 @@ from torchtfdata.runtime.blocks import (
     in_order,
 )
 from torchtfdata.runtime.elements import copy_of
-from torchtfdata.values.columns import Listed
+from torchtfdata.values import nest
+from torchtfdata.values.columns import Listed, Stacked
+from torchtfdata.values.strings import StringArray
 
 # A row above this size is not worth keeping the rest of its chunk alive for.
 _LARGE_ROW = 4096
+_FEW_ROWS = 16  # For each table, on average.
 
 
 class Table(abc.ABC):
@@ -63,6 +68,43 @@ class Held(Table):
             return Elements([copy_of(element) for element in taken.elements()])
         columns = [Listed(list(map(copy_of, c.items))) if isinstance(c, Listed) else c for c in taken.columns]
         return Columns(taken.structure, columns, len(rows))
+
+    @functools.cached_property
+    def _dense(self) -> tuple[Hashable, list[Any]]:
+        """A description of the leaves, and each as an array; (None, []) unless all are dense and on the host."""
+        arrays = []
+        for column in self.values.columns if isinstance(self.values, Columns) else [None]:
+            values = column.values if isinstance(column, Stacked) else None
+            if (
+                type(values) is torch.Tensor
+                and values.is_cpu
+                and values.dtype != torch.bfloat16
+                and not values.requires_grad
+            ):
+                arrays.append(values.resolve_conj().numpy())
+            elif isinstance(values, StringArray) and values.ndim == 1:
+                arrays.append(values.views())
+            else:
+                return None, []
+        forms = tuple(None if isinstance(array, list) else (array.dtype, array.shape[1:]) for array in arrays)
+        return repr((nest.outline(self.values.structure), forms)), arrays  # type: ignore[attr-defined]
+
+    @classmethod
+    def fetch_from(cls, tables: Sequence[Held], which: np.ndarray, rows: np.ndarray) -> Computed:
+        """After a large shuffle nearly every row has a table of its own, and a call per table would dominate."""
+        numbers = which.tolist()
+        if len(set(numbers)) * _FEW_ROWS > len(numbers) and len(tables[numbers[0]].values) <= MAX_GRAIN:
+            dense = [tables[number]._dense for number in numbers]
+            if dense[0][0] is not None and len({form for form, _ in dense}) == 1:
+                picks, columns = [(arrays, row) for (_, arrays), row in zip(dense, rows.tolist())], []
+                for leaf, first in enumerate(dense[0][1]):
+                    items = [arrays[leaf][row] for arrays, row in picks]
+                    joined = (
+                        StringArray.from_list(items) if isinstance(first, list) else torch.from_numpy(np.array(items))
+                    )
+                    columns.append(Stacked(joined))
+                return Columns(tables[numbers[0]].values.structure, columns, len(rows))  # type: ignore[attr-defined]
+        return super().fetch_from(tables, which, rows)
 
     def all_rows(self) -> Rows:
         return self.rows(np.arange(len(self.values)))
