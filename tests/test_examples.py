@@ -115,7 +115,8 @@ def test_the_sample_is_spread_over_the_files(tmp_path, small_sample):
         write(tmp_path / f"{n:02}", [example({"n": [n]} | ({"last": [1]} if n == 39 else {}))] * 3) for n in range(40)
     ]
     assert "last" in tf.infer_features(paths)
-    assert sum(1 for _ in survey.sample(paths, lambda path: [b""] * 3, False)) == 16
+    for names, size in (paths, 3), (paths[:1] * 9, 99):
+        assert len(list(survey.sample(names, lambda path: [b""] * size, False))) == 16  # noqa: B023
 
 
 def test_empty_files_and_empty_examples(tmp_path):

@@ -49,7 +49,7 @@ class RowEncoder:
         return message.SerializeToString(deterministic=True)
 
     def _add(self, message: Any, key: str, value: Any) -> None:
-        if isinstance(value, RaggedTensor):
+        if type(value) is RaggedTensor:
             if len(value.shape) != 2:
                 raise ValueError("only a RaggedTensor with two axes can be stored; store its values and row lengths")
             (kind, values), splits = _values(value.values), value.row_splits.tolist()
@@ -86,6 +86,10 @@ def _leaves(row: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
 
 def _values(value: Any) -> Values:
     """The kind, and the entries in row-major order."""
+    if type(value) is int and -(2**63) <= value < 2**63:  # The commonest values skip the general checks.
+        return _INTS, [value]
+    if type(value) is float and abs(value) < _TOO_LARGE_FOR_FLOAT32:
+        return _FLOATS, [value]
     if isinstance(value, _STRINGS):
         return _BYTES, [_as_bytes(value)]
     if isinstance(value, (int, float)):
@@ -135,7 +139,7 @@ def _from_items(items: list[Any]) -> Values:
     if not all(issubclass(kind, (int, float)) for kind in types):
         names = " and ".join(sorted(kind.__name__ for kind in types))
         raise TypeError(f"it holds {names} values, but a feature holds only real numbers or only strings")
-    for item in items:
+    for item in [item for item in items if abs(item) > 2**24]:
         if _TOO_LARGE_FOR_FLOAT32 <= abs(item) < float("inf"):
             raise ValueError(f"{item} does not fit in float32")
         if isinstance(item, int) and int(np.float32(item)) != item:

@@ -66,7 +66,7 @@ def read_examples(files: Any, features: Any = None) -> Dataset:
 
 
 def _checked(features: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    parts = (features, {}) if isinstance(features, Mapping) else features
+    parts: Any = (features, {}) if isinstance(features, Mapping) else features
     if not (isinstance(parts, (tuple, list)) and len(parts) == 2 and all(isinstance(p, Mapping) for p in parts)):
         raise TypeError(f"features must be a dict, or a pair of them for SequenceExamples, but got {features!r:.80}")
     plan_for(parts[0], parts[1] or None)  # A bad description is reported now, not at the first record.
@@ -128,7 +128,7 @@ class ExampleParser:
         except (DecodeError, UnicodeDecodeError):
             return False
         keys, list_keys = set(merged.features.by_key), set(merged.feature_lists.by_key)
-        if any(len(UnknownFieldSet(part)) for part in (merged, merged.features, merged.feature_lists)):  # type: ignore[arg-type]
+        if any(len(UnknownFieldSet(part)) for part in (merged, merged.features, merged.feature_lists)):
             return False
         if self.survey is None:
             return not any(map(contents.is_nested_entry, keys | list_keys))

@@ -21,6 +21,7 @@ def sample(
     paths: Sequence[str], read: Callable[[str], Iterable[bytes]], exhaustive: bool
 ) -> Iterator[tuple[str, int, bytes]]:
     """Yields path, number and record: all of them, or the first records of files from all over the list."""
+    paths = list(dict.fromkeys(paths))
     if exhaustive:
         yield from ((path, *numbered) for path in paths for numbered in enumerate(read(path)))
         return

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from torchtfdata.formats import files
 from torchtfdata.formats.framing import HEADER_BYTES, declared_length
-from torchtfdata.values.errors import NotFoundError
+from torchtfdata.values.errors import NotFoundError, PermissionDeniedError
 
 _LOOKUP_THREADS = 16
 # Names decide, not content alone: a shard whose first bytes are damaged must be reported, not passed over.
@@ -86,6 +86,9 @@ def _other_kind(path: str) -> str | None:
     kind = next((kind for kind, pattern in _OTHER_NAMES.items() if re.fullmatch(pattern, name, re.DOTALL)), None)
     if kind is None or (files.is_local(path) and not os.path.isfile(path)):
         return kind
-    with files.open_file(path) as file:
-        head = files.read_at(file, 0, HEADER_BYTES)
+    try:
+        with files.open_file(path) as file:
+            head = files.read_at(file, 0, HEADER_BYTES)
+    except PermissionDeniedError:  # Somebody else's log or lock.
+        return kind
     return None if declared_length(head) is not None or head.startswith(b"\x1f\x8b") else kind
