@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata.runtime.elements import packer, size_in_bytes, skeleton
+from torchtfdata.runtime.elements import by_leaf, packer, size_in_bytes, skeleton
 from torchtfdata.values import nest
 from torchtfdata.values.columns import Column, Stacked, Varying, VaryingSparse, column_of, join_columns
 from torchtfdata.values.errors import InvalidArgumentError
@@ -18,8 +18,9 @@ from torchtfdata.values.strings import String, StringArray
 Index = np.ndarray | slice  # A slice has no step.
 
 MAX_BLOCK = 65536  # Positions in a block from a source.
-MAX_GRAIN = 1024  # Elements computed at once,
+MAX_GRAIN = 1 << 15  # Elements computed at once,
 GRAIN_BYTES = 2 << 20  # and their size, which is meant to stay in the processor's cache.
+MAX_PIECE = 1024  # Elements that may each become Python objects, or a call of a function, at once.
 
 
 def grain_for(bytes_each: float) -> int:
@@ -173,14 +174,7 @@ class Elements(Computed):
 
     def as_columns(self) -> Columns:
         items = self.elements()
-        first, outline = items[0], nest.outline(items[0])
-        for item in items:
-            if nest.outline(item) != outline:
-                raise InvalidArgumentError(
-                    f"elements of one dataset differ in structure: {nest.sketch(first)} and {nest.sketch(item)}"
-                )
-        by_leaf = zip(*map(nest.flatten, items))
-        return Columns(skeleton(first), [column_of(leaves) for leaves in by_leaf], len(items))
+        return Columns(skeleton(items[0]), [column_of(leaves) for leaves in by_leaf(items)], len(items))
 
 
 class Columns(Computed):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ import torch
 from torchtfdata.values import nest
 from torchtfdata.values.composite import Composite, DatasetValue, plain, publish
 from torchtfdata.values.convert import convert
+from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.strings import String, StringArray
 from torchtfdata.values.tensor import Tensor
 
@@ -70,6 +71,28 @@ def size_in_bytes(value: Any) -> int:
     if isinstance(value, Composite):
         return sum(map(size_in_bytes, vars(value).values()))
     return len(value) if isinstance(value, bytes) else 8
+
+
+def by_leaf(elements: Sequence[Any]) -> list[Sequence[Any]]:
+    """For each leaf of the elements' common structure, its value in each of them."""
+    first = elements[0]
+    if len(set(map(type, elements))) > 1:
+        others = [element for element in elements if nest.outline(element) != nest.outline(first)]
+    elif isinstance(first, Mapping):
+        others = [element for element in elements if element.keys() != first.keys()]
+    else:
+        others = [element for element in elements if len(element) != len(first)] if type(first) is tuple else []
+    if others:
+        raise InvalidArgumentError(
+            f"elements of one dataset differ in structure: {nest.sketch(first)} and {nest.sketch(others[0])}"
+        )
+    if not nest.is_nested(first):
+        return [elements]
+    if isinstance(first, Mapping):
+        parts: Any = ([element[key] for element in elements] for key in sorted(first))
+    else:
+        parts = zip(*map(nest.children, elements))
+    return [leaves for part in parts for leaves in by_leaf(part)]
 
 
 def packer(structure: Any) -> Callable[[Sequence[Any]], Any]:

@@ -59,7 +59,7 @@ class UserFunction:
     @functools.cached_property
     def likeness(self) -> Hashable:
         """Equal for the copies of one function that an `interleave` makes, so that their elements share chunks."""
-        return _likeness(self.function, 3), self.global_seed
+        return _likeness(self.function, 4) if self.pure else id(self), self.global_seed
 
     def call(self, arguments: tuple[Any, ...], path: int, seed: int, finish: Any) -> Any:
         """`finish(function(*arguments))` for the element with `path`, or a `Failure`."""
@@ -91,8 +91,17 @@ class UserFunction:
 
 
 def _likeness(value: Any, depth: int) -> Hashable:
-    if not depth or not isinstance(value, types.FunctionType) or "__spec__" in value.__globals__:
+    """Binding copies functions, partials and a method's `self`, so those are compared by what they hold."""
+    kind: Any
+    held: dict[Any, Any]
+    if depth and type(value) is functools.partial:
+        kind, held = "partial", {"": value.func, **dict(enumerate(value.args)), **value.keywords}
+    elif depth and isinstance(value, types.MethodType) and type(value.__self__).__new__ is object.__new__:
+        owner = value.__self__
+        kind, held = type(owner), {"": value.__func__, **getattr(owner, "__dict__", {0: owner})}
+    elif depth and isinstance(value, types.FunctionType) and "__spec__" not in value.__globals__:
+        defaults = {**dict(enumerate(value.__defaults__ or ())), **(value.__kwdefaults__ or {})}
+        kind, held = value.__code__, {**value.__globals__, **cell_values(value), **defaults}
+    else:
         return id(value)
-    named = {**value.__globals__, **cell_values(value)}
-    held = (*named.values(), *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
-    return value.__code__, tuple(_likeness(item, depth - 1) for item in held)
+    return kind, tuple((name, _likeness(item, depth - 1)) for name, item in held.items())

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from torchtfdata.runtime.blocks import (
+    MAX_PIECE,
     Block,
     Columns,
     Computed,
@@ -102,7 +103,7 @@ class Caller:
         if function.verdict.snapshot() != before:
             function.verdict.obstacle = "it changes a container"
         if not results.failures():
-            function.grain = max(_MIN_CHUNK, grain_for(results.bytes_each()))
+            function.grain = max(_MIN_CHUNK, min(grain_for(results.bytes_each()), MAX_PIECE * 2))
         function.seconds_each = 0.0  # Imports and other warming up say nothing about later calls.
         return results
 

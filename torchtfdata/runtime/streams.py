@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterable, Iterator
 
-from torchtfdata.runtime.blocks import Block, Computed, Fault, join
+from torchtfdata.runtime.blocks import MAX_PIECE, Block, Computed, Fault, join
 from torchtfdata.values.errors import OpError
 
 # A stream holds no empty block, other than faults. Closing it (or dropping it) ends its threads and files.
@@ -39,7 +39,7 @@ def pieces(stream: Iterable[Block]) -> Stream:
             yield block
             continue
         while first < total:
-            size = 1 if block.serial else block.grain  # Asked anew: a map learns its grain as it runs.
+            size = 1 if block.serial else min(block.grain, MAX_PIECE)  # Asked anew: a map learns its grain.
             yield block if size >= total and not first else block.take(slice(first, first + size))
             first += size
 

@@ -12,6 +12,7 @@ import torch
 
 from torchtfdata.runtime.blocks import (
     MAX_GRAIN,
+    MAX_PIECE,
     Block,
     Columns,
     Computed,
@@ -93,7 +94,7 @@ class Held(Table):
     def fetch_from(cls, tables: Sequence[Held], which: np.ndarray, rows: np.ndarray) -> Computed:
         """After a large shuffle nearly every row has a table of its own, and a call per table would dominate."""
         numbers = which.tolist()
-        if len(set(numbers)) * _FEW_ROWS > len(numbers) and len(tables[numbers[0]].values) <= MAX_GRAIN:
+        if len(set(numbers)) * _FEW_ROWS > len(numbers) and len(tables[numbers[0]].values) <= MAX_PIECE:
             dense = [tables[number]._dense for number in numbers]
             if dense[0][0] is not None and len({form for form, _ in dense}) == 1:
                 picks, columns = [(arrays, row) for (_, arrays), row in zip(dense, rows.tolist())], []

@@ -80,6 +80,8 @@ class CsvFile(Stage):
     keeps_blanks: bool
     drops_errors: bool = False
 
+    shown = ("header", "keeps_blanks", "drops_errors")
+
     def make_spec(self) -> Any:
         return self.form.spec
 

@@ -255,6 +255,9 @@ class Files(Interleaving):
     def title(self) -> str:
         return self.label
 
+    def identity(self) -> str:
+        return f"{self.describe()} {self.reader('').describe()} {self.element_spec}"
+
     def make_spec(self) -> Any:
         return self.element_spec
 

@@ -98,6 +98,8 @@ class _FixedRun(PieceTable):
 class FixedLengthFile(_StringFile):
     layout: FixedLayout
 
+    shown = ("layout",)
+
     @property
     def light(self) -> bool:
         return self.works(False)  # Otherwise a record has yet to be read.
