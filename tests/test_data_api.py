@@ -17,7 +17,7 @@ ROOT = pathlib.Path(__file__).parent.parent
 RECORDED = json.loads((ROOT / "tests/samples/tf_data_api.json").read_text())
 parameters = runpy.run_path(str(ROOT / "scripts/record_data_api.py"))["parameters"]
 
-TRACING = "cast|experimental_.*|flatten|from_tensors|is_subtype_of|most_specific_common_supertype|placeholder_value|to_tensors"
+TRACING = "cast|experimental_.*|flatten|(from|to)_tensors|is_subtype_of|.*_common_supertype|placeholder_value"
 ABSENT = {
     rf"data\.(Dataset|Iterator)Spec\.({TRACING}|value_type)": "nothing is traced",
     r"data\.experimental\.DatasetInitializer\.initialize": "a table reads its initializer when it is made",

@@ -16,7 +16,7 @@ from torchtfdata.values.specs import NoneTensorSpec, RaggedTensorSpec, SparseTen
 def named_tuple(name: str, fields: tuple[str, ...]) -> Any:
     """A stand-in for the writer's class, whose instances can travel between processes."""
     kind: Any = collections.namedtuple(name, fields, rename=True)  # type: ignore[misc]
-    kind.__reduce__ = lambda self: (_named_tuple_of, (name, fields, tuple(self)))
+    kind.__reduce__ = lambda self: (_named_tuple_of, (name, fields, tuple(self)))  # type: ignore[method-assign,arg-type]
     return kind
 
 

@@ -126,7 +126,7 @@ def _structure(message: bytes) -> Any:
     ((kind, (value,)),) = _fields(message).items()
     readers = {_NONE: lambda _: None, _INT: lambda n: n >> 1, _STRING: bytes.decode, _SHAPE: _shape, _DTYPE: _dtype}
     if kind in readers:
-        return readers[kind](value)  # type: ignore[operator]
+        return readers[kind](value)
     fields = _fields(value)
     if kind in (_LIST, _TUPLE):
         return tuple(map(_structure, fields[1]))

@@ -34,7 +34,7 @@ def _column(database: sqlite3.Connection, values: Sequence[Any], dtype: dtypes.D
     def converted(value: Any) -> Any:
         return kind() if value is None else database.execute(f"SELECT CAST(? AS {name})", (value,)).fetchone()[0]
 
-    items = [value if type(value) is kind else converted(value) for value in values]
+    items: list[Any] = [value if type(value) is kind else converted(value) for value in values]
     if kind is bytes:
         return Stacked(StringArray.from_list(items))
     return Stacked(torch.from_numpy(np.array(items).astype(dtype.as_numpy_dtype)))

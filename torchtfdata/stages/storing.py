@@ -90,7 +90,7 @@ class _Writing(Unary):
     shard_func: UserFunction | None = None
 
     def _sink(self, writer: StoreWriter, ctx: Context) -> _Sink:
-        return _Sink(writer, self.shard_func and Caller(self.shard_func, ctx))
+        return _Sink(writer, None if self.shard_func is None else Caller(self.shard_func, ctx))
 
     def _write_all(self, ctx: Context, writer: StoreWriter) -> Any:
         """Returns the spec of what it wrote. The first error ends it."""

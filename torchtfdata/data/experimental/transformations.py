@@ -174,7 +174,7 @@ def parallel_interleave(
     buffer_output_elements: Any = None,
     prefetch_input_elements: Any = None,
 ) -> Transformation:
-    """`Dataset.interleave` with parallel calls, but for the order of the last blocks. `sloppy` is `deterministic=False`."""
+    """A parallel `Dataset.interleave`, but for the order of the last blocks. `sloppy` is `deterministic=False`."""
     deterministic = None if sloppy is None else not sloppy
 
     def transform(dataset: Dataset) -> Dataset:
