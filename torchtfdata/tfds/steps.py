@@ -3,22 +3,80 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import torch
+
 from torchtfdata.data.base import wrap
-from torchtfdata.runtime.elements import to_element
+from torchtfdata.runtime.blocks import Block, Columns, Computed, Index, grain_for
+from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import copy_of, size_in_bytes, skeleton, to_element
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Seed
+from torchtfdata.runtime.stacking import unstacked
+from torchtfdata.runtime.streams import Stream
 from torchtfdata.runtime.threads import AUTOTUNE
 from torchtfdata.stages.mapping import Map
 from torchtfdata.stages.sources import TensorSlice
 from torchtfdata.values import nest
-from torchtfdata.values.columns import Listed
+from torchtfdata.values.columns import Listed, column_of
 from torchtfdata.values.dispatch import chunk_rule, op
+from torchtfdata.values.strings import StringArray
+
+
+class _Stored(Block):
+    """Steps that are not decoded yet, each a tuple of the leaves of `structure`.
+
+    A step owns its memory, so the last steps of an episode in a shuffle's buffer do not keep all of it alive.
+    """
+
+    __slots__ = ("steps", "structure")
+
+    def __init__(self, structure: Any, steps: np.ndarray) -> None:
+        self.structure = structure
+        self.steps = steps
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def take(self, index: Index) -> _Stored:
+        return _Stored(self.structure, self.steps[index])
+
+    @classmethod
+    def join(cls, blocks: Sequence[_Stored]) -> _Stored:
+        """Only blocks that wait for one function are joined, so they have one structure."""
+        return _Stored(blocks[0].structure, np.concatenate([block.steps for block in blocks]))
+
+    def bytes_held(self) -> float:
+        return sum(map(size_in_bytes, self.steps[0])) if len(self) else 0.0
+
+    @property
+    def grain(self) -> int:
+        return grain_for(self.bytes_held())
+
+    def force(self) -> Computed:
+        return Columns(self.structure, [column_of(leaves) for leaves in zip(*self.steps)], len(self))
+
+
+def _own_rows(leaf: Any) -> Sequence[Any]:
+    if isinstance(leaf, torch.Tensor):
+        return torch.unbind_copy(leaf)
+    return [row.packed() if isinstance(row, StringArray) else copy_of(row) for row in unstacked(leaf).rows()]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Steps(TensorSlice):
+    def open(self, ctx: Context, start: int) -> Stream:
+        if start < self.cardinality:
+            steps = zip(*[_own_rows(leaf) for leaf in nest.flatten(self.tensors)])
+            yield _Stored(skeleton(self.tensors), np.fromiter(steps, object, self.cardinality)[start:])
 
 
 def _dataset(decode_step: UserFunction, stored: Any, seed: Seed) -> Any:
-    return wrap(Map(TensorSlice(to_element(stored)), decode_step, seed, AUTOTUNE))
+    return wrap(Map(Steps(to_element(stored)), decode_step, seed, AUTOTUNE))
 
 
 @op(vmap=False)
