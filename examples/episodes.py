@@ -66,7 +66,7 @@ def steps_of(builder, source, image_path):
         }
 
     episodes = builder.as_dataset("train", shuffle_files=True, decoders=decoders)
-    # Repeating before flattening gives every worker episodes of each source, however few it has.
+    # Repeating before flattening lets the workers divide the episodes, however few there are.
     return episodes.shuffle(100).repeat().flat_map(lambda episode: episode["steps"]).map(standardise)
 
 

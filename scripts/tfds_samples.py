@@ -40,6 +40,8 @@ def wav_file(samples):
 def kinds(f):
     """Each feature, with a function that makes its value in example `n`."""
     box, label = f.BBoxFeature(), f.ClassLabel(names=["a", "b", "c"])
+    block = f.Tensor(shape=(None, None), dtype=np.uint8, encoding="bytes")
+    thing = {"box": np.array([0, 0, 0.5, 1]), "kind": "b"}
     return {
         "flag": (np.bool_, lambda n: n % 2 == 0),
         "small": (f.Scalar(np.int8), lambda n: -n),
@@ -63,9 +65,9 @@ def kinds(f):
         "video": (f.Video((None, None, 1, 3)), lambda n: noise(n % 3, 2, 1, 3)),
         "sound": (f.Audio(sample_rate=8000), lambda n: noise(n, dtype=np.int64)),
         "sound_file": (f.Audio(file_format="wav", lazy_decode=True), lambda n: wav_file(noise(n + 1, dtype=np.int16))),
-        "objects": (f.Sequence({"box": box, "kind": label}), lambda n: [{"box": np.array([0, 0, 0.5, 1]), "kind": "b"}] * n),
+        "objects": (f.Sequence({"box": box, "kind": label}), lambda n: [thing] * n),
         "tags": (f.Sequence(label, length=2), lambda n: ["c", n % 3]),
-        "blocks": (f.Sequence(f.Tensor(shape=(None, None), dtype=np.uint8, encoding="bytes")), lambda n: [noise(1, 2)] * (n + 1)),
+        "blocks": (f.Sequence(block), lambda n: [noise(1, 2)] * (n + 1)),
         "nested": (f.Sequence(f.Sequence(f.Sequence(np.int32))), lambda n: [[[n], []], [], [[1, 2]]][:n]),
         "albums": (f.Sequence(f.Sequence(f.Image(shape=(1, 1, 3)))), lambda n: [[noise(1, 1, 3)], []][:n]),
         "pair": (f.Translation(["fr", "en"]), lambda n: {"en": "yes", "fr": "oui"}),
@@ -117,7 +119,7 @@ def write_json(path, value):
 
 
 def oldest_form(feature, f):
-    """The form of TFDS 4.0 to 4.4, which today's TFDS reads but no longer writes."""
+    """The form with plain arguments, which today's TFDS reads but no longer writes."""
     kind, typed = type(feature), feature.to_json()
     if kind is f.FeaturesDict:
         content = {name: oldest_form(part, f) for name, part in feature.items()}

@@ -1,6 +1,7 @@
 """Reading folders that TFDS has prepared. The samples and answers come from scripts/tfds_samples.py."""
 
 import collections
+import contextlib
 import gc
 import json
 import pickle
@@ -26,6 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create", "e
 ROOT = Path(__file__).parents[1]
 CASES = cases(tf, tfds)
 RECORDED = json.loads(ANSWERS.read_text())
+ONE_THREAD = tfds.ReadConfig(num_parallel_calls_for_decode=1)  # Threads would cut such small chunks up.
 
 
 def load(name, split="train", **options):
@@ -57,7 +59,7 @@ def test_the_answer_is_that_of_tfds(name):
 def test_chunks_give_what_single_calls_give(name):
     options = tf.data.Options()
     options.experimental_optimization.map_vectorization = False
-    chunked = load(name, "train+train+train")
+    chunked = load(name, "train+train+train", read_config=ONE_THREAD)
     singly = load(name, "train+train+train", read_config=tfds.ReadConfig(options=options))
     assert plain(tfds.as_numpy(chunked)) == plain(tfds.as_numpy(singly))
     assert "[vectorised]" in chunked.explain() and "not vectorised" in singly.explain()
@@ -90,7 +92,7 @@ def test_a_decoder_with_side_effects_is_called_for_each_example():
         assert "not vectorised" in load("kinds", decoders={"objects": {"box": decoder}}).explain()
         dataset = load("kinds", "train+train", decoders={"double": decoder})
         assert len({float(example["double"]) for example in dataset}) == 10
-    pure = load("counting", "test", decoders={"n": shifted(by=1)})
+    pure = load("counting", "test", decoders={"n": shifted(by=1)}, read_config=ONE_THREAD)
     assert sorted(numbers(pure)) == list(range(331, 341)) and "[vectorised]" in pure.explain()
 
 
@@ -197,7 +199,6 @@ def test_each_worker_parses_only_its_own_episodes(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("repeat_episodes", [True, False])
-@pytest.mark.filterwarnings("ignore:Each of the")
 def test_a_mixture_keeps_its_weights_with_more_workers_than_episodes(repeat_episodes):
     def source(split, number):
         episodes = load("episodes", split, decoders=tfds.decode.PartialDecoding({"steps": {"action"}}))
@@ -205,7 +206,8 @@ def test_a_mixture_keeps_its_weights_with_more_workers_than_episodes(repeat_epis
         return steps.map(lambda step: number)
 
     mixture = tf.data.Dataset.sample_from_datasets([source("train", 0), source("train[:2]", 1)], [3, 1], seed=0)
-    batches = list(mixture.shuffle(40, 0).batch(100).workers(3).take(9))
+    with contextlib.nullcontext() if repeat_episodes else pytest.warns(match="repeats the work of FlatMap"):
+        batches = list(mixture.shuffle(40, 0).batch(100).workers(3).take(9))
     for worker in range(3):
         assert 0.17 < torch.cat(batches[worker::3]).float().mean() < 0.33
 

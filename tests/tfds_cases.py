@@ -137,14 +137,16 @@ def cases(tf, tfds):
     instruction, with_ids = tfds.core.ReadInstruction, tfds.ReadConfig(add_tfds_id=True)
     pictures = dict.fromkeys(("png", "video", "albums"), True)
     dense = partial({"objects", "numbers", "text", "png", "open_axes"})
+    encoded, no_step_pictures = {"png", "open_axes", "albums"}, {"steps": {"observation": {"image": skip}}}
+    second_of_three = tfds.ReadConfig(input_context=tf.distribute.InputContext(3, 1))
     found = {
         "kinds": values("kinds"),
         "episodes": values("episodes"),
         "described": described,
         "from records": from_records,
-        "skipped": values("kinds", decoders=partial({"png", "open_axes", "albums"}, {"png": skip, "open_axes": skip, "albums": skip})),
+        "skipped": values("kinds", decoders=partial(encoded, dict.fromkeys(encoded, skip))),
         "steps skipped": values("episodes", split="train[:1]", decoders={"steps": skip}),
-        "step pictures skipped": values("episodes", split="train[:1]", decoders={"steps": {"observation": {"image": skip}}}),
+        "step pictures skipped": values("episodes", split="train[:1]", decoders=no_step_pictures),
         "own decoders": values("kinds", decoders=partial(pictures, {key: corner(1000) for key in pictures})),
         "partial": values("kinds", decoders=partial({"objects": {"kind"}, "text": True, "png": False})),
         "partial by feature": values("kinds", decoders=partial({"text": tfds.features.Text(), "flag": tf.bool})),
@@ -167,8 +169,8 @@ def cases(tf, tfds):
         "instructions": order(instruction("train", 3, 9) + instruction("test", to=50, unit="%") + "test[-1:]"),
         "equal percents": order(instruction("train", 10, 13, "%", "pct1_dropremainder")),
         "too few for percents": order(instruction("test", 10, 13, "%", "pct1_dropremainder")),
-        "pipeline": lambda: numbers(load("counting", "train[:99]", read_config=tfds.ReadConfig(input_context=tf.distribute.InputContext(3, 1)))),
-        "too many pipelines": order("test", read_config=tfds.ReadConfig(input_context=tf.distribute.InputContext(3, 1))),
+        "pipeline": lambda: numbers(load("counting", "train[:99]", read_config=second_of_three)),
+        "too many pipelines": order("test", read_config=second_of_three),
         "jax": order(tfds.split_for_jax_process("test", process_index=1, process_count=3)),
         "ordered": order("train", "ordered"),
         "ordered, shuffled": order("train", "ordered", shuffle_files=True),

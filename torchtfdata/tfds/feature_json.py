@@ -26,6 +26,7 @@ class _Node:
 
     def __init__(self, entry: dict[str, Any], folder: str, path: tuple[str, ...]) -> None:
         self.folder, self.path = folder, path
+        content: Any
         fields = fields_of(entry)
         self.doc = features.Documentation(fields.get("description"), fields.get("value_range"))
         if "type" in fields:

@@ -202,10 +202,10 @@ def _term(text: str) -> Selection:
     if not (start or stop) or (not colon and (stop or unit != "shard")):
         raise malformed
     try:
-        first, last = (bound and (float if unit == "%" else int)(bound) for bound in (start, stop))
+        first, last = ((float if unit == "%" else int)(bound) if bound else None for bound in (start, stop))
     except ValueError:
         raise malformed from None
-    return ReadInstruction(name, first, last if colon else first + 1, unit)
+    return ReadInstruction(name, first, last if colon else (first or 0) + 1, unit)
 
 
 @dataclasses.dataclass(frozen=True)

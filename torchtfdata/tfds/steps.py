@@ -63,7 +63,7 @@ class _Stored(Block):
 
 def _own_rows(leaf: Any) -> Sequence[Any]:
     if isinstance(leaf, torch.Tensor):
-        return torch.unbind_copy(leaf)
+        return [row.clone() for row in leaf.unbind()]
     return [row.packed() if isinstance(row, StringArray) else copy_of(row) for row in unstacked(leaf).rows()]
 
 

@@ -78,7 +78,7 @@ def _descriptions(info: Any, key: str) -> Iterator[tuple[str, Any]]:
             yield from _descriptions(part, _joined(key, name))
         return
     ragged = info.sequence_rank > 1
-    shape = (None, *info.shape[info.sequence_rank :]) if ragged else info.shape
+    shape: Any = (None, *info.shape[info.sequence_rank :]) if ragged else info.shape
     if shape.count(None) > 1 or info.dtype.is_complex:
         raise NotImplementedError(
             f"feature {key!r}, of {info.dtype.name} and shape {info.shape}, cannot be stored without an encoding"
@@ -89,7 +89,7 @@ def _descriptions(info: Any, key: str) -> Iterator[tuple[str, Any]]:
     if None in shape:
         yield key, FixedLenSequenceFeature([size for size in shape if size is not None], _kind(info.dtype), True)
     else:
-        default = None if info.default_value is None else np.full(shape, info.default_value, object).tolist()
+        default = None if info.default_value is None else np.full(shape, info.default_value, "O").tolist()
         yield key, FixedLenFeature(shape, _kind(info.dtype), default)
 
 
