@@ -12,6 +12,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pytest
 import torch
@@ -170,6 +171,14 @@ def test_a_shuffle_of_steps_decodes_only_what_it_delivers(monkeypatch):
     assert len(list(steps)) == len(decoded) == 5
 
 
+def test_steps_of_many_episodes_are_decoded_in_one_chunk(monkeypatch):
+    sizes, many = [], encodings.Picture.many
+    monkeypatch.setattr(encodings.Picture, "many", lambda *args: sizes.append(args[1].numel()) or many(*args))
+    steps = flattened(load("episodes").repeat()).map(lambda step: step["observation"]["image"])
+    assert next(iter(steps.shuffle(50).batch(64))).shape == (64, 2, 2, 3)
+    assert max(sizes) > 3  # The longest episode.
+
+
 def test_a_waiting_step_does_not_keep_its_episode_alive():
     episodes = iter(flattened(load("episodes").repeat(20)).shuffle(100))
     next(episodes)
@@ -212,12 +221,16 @@ def test_a_mixture_keeps_its_weights_with_more_workers_than_episodes(repeat_epis
         assert 0.17 < torch.cat(batches[worker::3]).float().mean() < 0.33
 
 
-def test_a_bucket_is_read_by_name_and_divided_by_ranges(s3):  # noqa: F811
-    import fsspec
+def test_a_bucket_is_read_by_name(s3):  # noqa: F811
+    fsspec.filesystem("s3").put(str(SAMPLES / "pets"), f"{s3.url}/pets", recursive=True)
+    remote = tfds.load("pets", split="test+train[1:6]", data_dir=s3.url)
+    assert plain(tfds.as_numpy(remote)) == plain(tfds.as_numpy(load("pets", "test+train[1:6]")))
 
-    fsspec.filesystem("s3").put(str(SAMPLES / "counting"), f"{s3.url}/counting", recursive=True)
-    builder = tfds.builder("counting", data_dir=s3.url)
-    assert numbers(builder.as_dataset("test+train[5:30]")) == numbers(load("counting", "test+train[5:30]"))
+
+def test_remote_files_are_divided_by_ranges(tmp_path):
+    folder = f"memory://{tmp_path.name}"
+    fsspec.filesystem("memory").put(str(SAMPLES / "counting" / "1.0.0"), folder, recursive=True)
+    builder = tfds.builder_from_directory(folder)
     assert "contiguous ranges" in builder.as_dataset("train").shuffle(9).batch(4).explain(num_workers=4)
     check_ranks(builder)
 
