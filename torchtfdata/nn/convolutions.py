@@ -182,7 +182,7 @@ def conv_transpose(
     dilations = geometry.per_spatial_axis(dilations, rank, first, "dilations")
     x = geometry.to_torch_layout(x, rank, first)
     batch, channels, *sizes = shape if first else [shape[0], shape[-1], *shape[1:-1]]
-    ways = geometry.slides(sizes, weights.shape[2:], strides, dilations, padding, first)
+    ways = geometry.slides(sizes, weights.shape[2:], strides, dilations, padding, first, transposed=True)
     if channels != weights.shape[1] or x.shape != (batch, len(weights), *(way.count for way in ways)):
         raise InvalidArgumentError(f"convolving an output_shape of {shape} does not give the shape of input")
     if not x.numel():

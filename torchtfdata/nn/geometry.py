@@ -53,7 +53,13 @@ class Slide:
 
 
 def slides(
-    sizes: Sequence[int], window: Sequence[int], strides: Sequence[int], dilations: Any, padding: Any, first: bool
+    sizes: Sequence[int],
+    window: Sequence[int],
+    strides: Sequence[int],
+    dilations: Any,
+    padding: Any,
+    first: bool,
+    transposed: bool = False,
 ) -> list[Slide]:
     """A `Slide` for each axis. "SAME" pads evenly, with any odd entry after."""
     explicit = None if padding in ("SAME", "VALID") else _explicit(padding, len(sizes), first)
@@ -61,8 +67,8 @@ def slides(
     for axis, (size, taps, stride, dilation) in enumerate(zip(sizes, window, strides, dilations)):
         span = (taps - 1) * dilation + 1
         total = (-(-size // stride) - 1) * stride + span - size if padding == "SAME" else 0
-        # Where windows skip entries, TensorFlow's kernels for volumes centre them, and the others start at the edge.
-        skipped = -total // 2 if total < 0 and len(sizes) == 3 else 0
+        # Where windows skip entries, TensorFlow's forward kernels for volumes centre them; others start at the edge.
+        skipped = -total // 2 if total < 0 and len(sizes) == 3 and not transposed else 0
         total = max(0, total)
         before, after = explicit[axis] if explicit else (total // 2 - skipped, total - total // 2)
         room = size + before + after - span + stride

@@ -10,10 +10,11 @@ import numpy as np
 from torchtfdata.strings.common import chained, one_string, splits_strings, string_layout, strings_of, with_pieces
 from torchtfdata.values import dtypes
 from torchtfdata.values.call import probe_size
-from torchtfdata.values.convert import as_int
+from torchtfdata.values.convert import as_int, convert
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged_layout import Layout
+from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.strings import StringArray
 
 
@@ -90,4 +91,9 @@ def split_v1(
     given = source if input is None else input
     if not string_layout(given).rank:
         given = strings_of(given).reshape(1)
-    return _as_result_type(split(given, sep, maxsplit), result_type)
+    result = _as_result_type(split(given, sep, maxsplit), result_type)
+    if result_type != "SparseTensor":
+        return result
+    # TensorFlow measures the rows that exist, so every axis after an empty one is empty too.
+    sizes = convert(result.dense_shape)
+    return SparseTensor.unchecked(convert(result.indices), convert(result.values), sizes * (sizes > 0).cumprod(0))
