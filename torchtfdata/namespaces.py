@@ -11,8 +11,8 @@ from typing import Any
 
 TOP = frozenset((
     "audio", "autograph", "bitwise", "compat", "config", "data", "debugging", "distribute", "dtypes", "errors", "image",
-    "io", "keras", "linalg", "lookup", "math", "nest", "nn", "ragged", "random", "sets", "signal", "sparse", "strings",
-    "tfds", "train", "version",
+    "io", "keras", "linalg", "lookup", "math", "nest", "nn", "ragged", "random", "raw_ops", "sets", "signal", "sparse",
+    "strings", "tfds", "train", "version",
 ))  # fmt: skip
 
 # The first pattern that matches the start of a name (without "tf." or "compat.vN.") gives the advice.
@@ -39,17 +39,20 @@ _ADVICE = (
         r"\w*(Session|Graph|_graph|placeholder|ConfigProto|GPUOptions)|\w*collection",
         "There are no graphs or sessions, as everything runs at once; models and training move to PyTorch itself.",
     ),
-    (r"(data|tfds)\b", "docs/names.md lists what is."),
-    (r"", "docs/names.md lists what is. Map functions may use torch and NumPy too."),
 )
+_SEE_THE_LIST = "torchtfdata lists its names in docs/names.md."
+
+
+def advice(module: str, name: str) -> str:
+    """What takes the place of a name that the public namespace `module` lacks; empty if there is nothing to say."""
+    bare = re.sub(r"^torchtfdata\.(compat\.v[12]\.)*", "", f"{module}.{name}")
+    return next((text for pattern, text in _ADVICE if re.match(pattern, bare)), "")
 
 
 def refusal(module: str, name: str) -> AttributeError:
-    """The error for a name that the public namespace `module` lacks."""
-    path = f"{module}.{name}".partition(".")[2]
-    bare = re.sub(r"^(compat\.v[12]\.)+", "", path)
-    advice = next(text for pattern, text in _ADVICE if re.match(pattern, bare))
-    return AttributeError(f"{'' if path.startswith('tfds.') else 'tf.'}{path} is not offered by torchtfdata. {advice}")
+    """The error for such a name."""
+    shown = f"{module}.{name}".replace("torchtfdata.tfds.", "tfds.").replace("torchtfdata.", "tf.")
+    return AttributeError(f"{shown} is not offered. {advice(module, name) or _SEE_THE_LIST}")
 
 
 def _refuse(module: str, name: str) -> Any:

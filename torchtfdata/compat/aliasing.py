@@ -20,7 +20,7 @@ class _Aliases(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         self.alias, self.package = alias, package
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
-        if not name.startswith(f"{self.alias}."):
+        if not name.startswith(f"{self.alias}.") or name in sys.modules:
             return None
         module = importlib.import_module(self.package)
         for part in name.removeprefix(f"{self.alias}.").split("."):
@@ -66,4 +66,5 @@ def stand_for_the_package(name: str) -> None:
         __dir__=functools.partial(sorted, {*own, *dir(root)}),
     )
     namespaces.adopt(module)
-    sys.meta_path.append(_Aliases(name, name))
+    # First, or Python would load a second copy of ALIAS.keras.layers from the real package's folder.
+    sys.meta_path.insert(0, _Aliases(name, name))

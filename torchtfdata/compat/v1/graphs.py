@@ -11,7 +11,7 @@ from typing import Any
 from torchtfdata import ops
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.strings.formatting import summary
-from torchtfdata.values.call import probe_size
+from torchtfdata.values.call import CURRENT, probe_size
 from torchtfdata.values.dispatch import has_effects
 
 __all__ = [
@@ -29,9 +29,9 @@ def _alone_if_single(result: Any) -> Any:
 
 
 def _cond(pred: Any, true_fn: Any = None, false_fn: Any = None, strict: bool = False, name: Any = None) -> Any:
-    """`tf.cond`. Unless `strict`, a list or tuple of one result gives that result."""
+    """`tf.cond`. Outside map functions, unless `strict`, a list or tuple of one result gives that result."""
     result = ops.cond(pred, true_fn, false_fn)
-    return result if strict else _alone_if_single(result)
+    return result if strict or CURRENT.get() else _alone_if_single(result)
 
 
 cond = respelled(_cond, "pred true_fn false_fn strict name fn1 fn2", fn1="true_fn", fn2="false_fn")
@@ -52,11 +52,17 @@ def while_loop(
     maximum_iterations: Any = None,
     return_same_structure: bool = False,
 ) -> Any:
-    """`tf.while_loop`. Unless `return_same_structure`, a single loop variable is returned alone."""
-    result = ops.while_loop(
-        cond, body, loop_vars, shape_invariants, parallel_iterations, maximum_iterations=maximum_iterations
-    )
-    return result if return_same_structure else _alone_if_single(result)
+    """`tf.while_loop`. A single loop variable comes back alone: outside map functions, only if `body` returns it so."""
+    alone = bool(CURRENT.get()) and not return_same_structure
+
+    def step(*values: Any) -> Any:
+        nonlocal alone
+        result = body(*values)
+        alone |= not CURRENT.get() and not isinstance(result, (list, builtins.tuple))
+        return result
+
+    result = ops.while_loop(cond, step, loop_vars, shape_invariants, maximum_iterations=maximum_iterations)
+    return _alone_if_single(result) if alone else result
 
 
 def name_scope(

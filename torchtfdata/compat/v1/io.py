@@ -7,6 +7,7 @@ from torchtfdata.io.records import TFRecordCompressionType, tf_record_iterator
 
 __all__ = ["TFRecordCompressionType", "tf_record_iterator"]
 __all__ += _current.__all__
+__path__: list[str] = []  # Lets `gfile` be imported as a submodule.
 
 decode_csv = respelled(
     _current.decode_csv, "records record_defaults field_delim use_quote_delim name na_value select_cols"
