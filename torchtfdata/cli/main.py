@@ -1,7 +1,7 @@
 """The command's entry point.
 
-A module of this package is a command if it has `add_parser(subparsers)`, which adds its parser and gives that a
-default `run(args) -> int`. Every module is imported for `--help`, so each imports torch and the like inside `run`.
+Each command is the module of its name here, whose `add_parser(subparsers)` adds its parser and gives that a default
+`run(args) -> int`. Only the chosen one is imported, so `--help` does not wait for torch.
 """
 
 from __future__ import annotations
@@ -9,26 +9,34 @@ from __future__ import annotations
 import argparse
 import importlib
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
 
-from torchtfdata import cli
+COMMANDS = {
+    "check": "list what scripts and notebooks use that is missing or different here",
+    "compare": "run a dataset function under TensorFlow and here, and report the first difference",
+    "inspect": "describe TFRecord files, and print code that parses them",
+    "show": "print records, or draw their pictures on one sheet",
+    "verify": "check every checksum of TFRecord files",
+    "index": "write an index beside each TFRecord file, so that readers need not scan it",
+}
 
 
-def build_parser() -> argparse.ArgumentParser:
+def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="torchtfdata", description="Tools for tf.data code and TFRecord files.")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for found in pkgutil.iter_modules(cli.__path__):
-        module = importlib.import_module(f"{cli.__name__}.{found.name}")
-        if hasattr(module, "add_parser"):
-            module.add_parser(subparsers)
+    for name, summary in COMMANDS.items():
+        if name in chosen:
+            importlib.import_module(f"torchtfdata.cli.{name}").add_parser(subparsers)
+        else:
+            subparsers.add_parser(name, help=summary)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command. The exit status is 0 if all is well, 1 if the command found a fault, 2 if it could not run."""
-    args = build_parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv[:1]).parse_args(argv)
     from torchtfdata.values.errors import OpError  # Loads torch, which `--help` has no need of.
 
     try:

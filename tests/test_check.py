@@ -1,0 +1,164 @@
+"""`torchtfdata check`."""
+
+import json
+import pathlib
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from torchtfdata import cli
+from torchtfdata.cli.main import COMMANDS, main
+
+
+@pytest.fixture
+def check(tmp_path, capsys, monkeypatch):
+    """Checks a script. Gives the exit status and the findings, without the file's name."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(text, name="input.py"):
+        (tmp_path / name).write_text(textwrap.dedent(text).lstrip("\n"))
+        status = main(["check", name])
+        return status, [line.removeprefix(f"{name}:") for line in capsys.readouterr().out.splitlines()[:-1]]
+
+    return run
+
+
+def heads(findings):
+    return [" ".join(finding.split()[:3]) for finding in findings]
+
+
+def test_a_script_that_needs_nothing_passes_and_is_not_run(check):
+    assert check("""
+        import tensorflow as tf
+        raise SystemExit(tf.__version__, tf.float32.max, tf.data.Dataset.range(3), tf.compat.v1.gfile.Glob)
+    """) == (0, [])
+
+
+def test_missing_names_are_found_through_every_kind_of_alias(check):
+    status, findings = check("""
+        import tensorflow.compat.v1 as old, tensorflow
+        from tensorflow.io import read_file, decode_proto as proto
+        from tensorflow.keras import layers
+        from torchtfdata.compat.v1 import *
+        def build():
+            return layers.Dense(3), later.eig, old.to_float, image.nothing
+        later = tensorflow.linalg
+        old.Session().run(tensorflow.data.Dataset.from_nowhere)
+        import tensorflow_addons
+        tensorflow.values
+    """)
+    assert status == 1
+    assert heads(findings) == [
+        "2: missing: tf.io.decode_proto",
+        "6: missing: tf.compat.v1.image.nothing",
+        "6: missing: tf.keras.layers.Dense",
+        "6: missing: tf.linalg.eig",
+        "8: missing: tf.compat.v1.Session",
+        "8: missing: tf.data.Dataset.from_nowhere",
+        "9: missing: tensorflow_addons",
+        "10: missing: tf.values",
+    ]
+    assert "PyTorch" in findings[2]
+
+
+def test_names_that_only_look_like_tensorflows_are_left_alone(check):
+    assert check("""
+        from tensorflow.keras import layers
+        from . import io
+        def grow(layers):
+            layers.append([layers.copy() for layers in io.stacks])
+        counts = [layers.size for layers in io.stacks]
+    """) == (0, [])
+
+
+def test_python_draws_count_only_where_tensorflow_would_trace_them(check):
+    status, findings = check("""
+        import functools, random, numpy as np, tensorflow as tf
+        def jitter(x):
+            return x + np.random.rand()
+        def outside():
+            return np.random.rand()
+        class Reader:
+            def augment(self, x, scale):
+                return jitter(x) * tf.numpy_function(outside, [], tf.float64)
+            def read(self, ds):
+                ds = ds.map(functools.partial(self.augment, scale=2))
+                return ds.filter(predicate=lambda x: x > random.random()).take(random.randint(1, 2))
+    """)
+    assert (status, heads(findings)) == (0, ["3: differs: numpy.random.rand", "11: differs: random.random"])
+
+
+@pytest.mark.parametrize(
+    ("code", "word"),
+    [
+        ("x.dtype.is_floating", "tf.as_dtype"),
+        ("x.get_shape()[0].value", "drop .value"),
+        ("(ds\n.interleave(read))", "3: differs: interleave"),
+        ("tf.data.TFRecordDataset(f, num_parallel_reads=tf.data.AUTOTUNE)", "is 8"),
+        ("tf.random.set_seed(1)", "not TensorFlow's"),
+        ("ds.map(lambda x: print(x))", "each element"),
+        ("ds.map(lambda x: x.shape[0] is None)", "no size is None"),
+        ("def f(x):\n global n\n n += 1\nds.map(f)", "changes n"),
+    ],
+)
+def test_known_differences(check, code, word):
+    status, (finding,) = check(f"import tensorflow as tf\n{code}")
+    assert status == 0
+    assert word in finding
+
+
+def test_the_remedies_are_not_reported(check):
+    assert check("tf.as_dtype(x.dtype).max, ds.interleave(f, 4), ds.interleave(f, cycle_length=2)") == (0, [])
+
+
+def test_notebooks_with_magics(check):
+    cells = [
+        ("markdown", "tf.nothing"),
+        (
+            "code",
+            "!pip install \\\n  something\n%matplotlib inline\nimport tensorflow as flow\nnames = !ls\nflow.cast?",
+        ),
+        ("code", "%%bash\necho flow.nothing"),
+        ("code", "%%time\nif names:\n    !rm x\n    %time flow.summary.scalar(5\n      % flow.eig)"),
+    ]
+    notebook = {"cells": [{"cell_type": kind, "source": text.splitlines(True)} for kind, text in cells]}
+    status, findings = check(json.dumps(notebook), "input.ipynb")
+    assert status == 1
+    assert [finding.split(" is not")[0] for finding in findings] == [
+        "cell 4:4: missing: tf.summary.scalar",
+        "cell 4:5: missing: tf.eig",
+    ]
+
+
+@pytest.mark.parametrize(("text", "name"), [("print 'old'", "a.py"), ("\0", "a.py"), ("[]", "a.ipynb")])
+def test_code_that_cannot_be_read_does_not_pass(check, text, name):
+    status, (finding,) = check(text, name)
+    assert (status, finding.split()[0]) == (2, "unread:")
+
+
+def test_folders_are_searched_but_not_hidden_ones_or_environments(tmp_path, capsys):
+    for name in ("a/b/one.py", ".git/two.py", "env/three.py", "env/pyvenv.cfg", "notes.txt"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("tf.nothing")
+    assert main(["check", str(tmp_path)]) == 1
+    assert capsys.readouterr().out.splitlines()[-1] == "files: 1, missing: 1, differs: 0, unread: 0"
+
+
+@pytest.mark.parametrize("name", ["absent.py", ""])
+def test_nothing_to_read_is_one_line_and_status_2(tmp_path, capsys, name):
+    assert main(["check", str(tmp_path / name)]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert str(tmp_path) in line
+
+
+def test_every_command_module_is_listed():
+    files = pathlib.Path(cli.__file__).parent.glob("*.py")
+    assert {file.stem for file in files if "\ndef add_parser(" in file.read_text("utf-8")} == set(COMMANDS)
+
+
+def test_help_does_not_load_torch():
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "torchtfdata", "--help"], capture_output=True)
+    assert b"compare" in done.stdout
+    assert b" torch\n" not in done.stderr
