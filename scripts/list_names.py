@@ -1,0 +1,52 @@
+#!/usr/bin/env python3
+"""Writes docs/names.md from the package's public namespaces: `python scripts/list_names.py`."""
+
+import pathlib
+import types
+
+import torchtfdata as tf
+from torchtfdata import namespaces
+from torchtfdata.cli.check_names import refusal_of
+
+PAGE = pathlib.Path(__file__).parent.parent / "docs" / "names.md"
+HEAD = """\
+# Supported names
+
+Any name that is not here raises an error that says so, and `torchtfdata check` finds such names in your code.
+[Migrating](migrating.md) lists the differences in behaviour. `python scripts/list_names.py` generates this page.
+"""
+OLD = """\
+`tf.compat.v2` has every name above. So has `tf.compat.v1`, with TensorFlow 1's arguments, and these besides:
+"""
+
+
+def offered(owner):
+    members = {name: getattr(owner, name) for name in dir(owner) if not name.startswith("_")}
+    return {
+        name for name, value in members.items() if not isinstance(value, types.ModuleType) and not refusal_of(value)
+    }
+
+
+def table(rows):
+    lines = ["| Namespace | Names |", "| --- | --- |"]
+    for title, names in rows.items():
+        if names:
+            title = title.replace("torchtfdata.tfds", "tfds").replace("torchtfdata", "tf")
+            lines.append(
+                f"| `{title}` | {', '.join(f'`{name}`' for name in sorted(names, key=lambda name: (name.lower(), name)))} |"
+            )
+    return "\n".join(lines) + "\n"
+
+
+def page():
+    current, old = {}, {}
+    for module in namespaces.walk(tf):
+        (old if ".compat.v" in module.__name__ else current)[module.__name__] = offered(module)
+    for title in old:
+        old[title] -= current.get(title.replace(".compat.v1", "").replace(".compat.v2", ""), set())
+    current["torchtfdata.data.Dataset"] = offered(tf.data.Dataset)
+    return "\n".join([HEAD, table(dict(sorted(current.items()))), OLD, table(old)])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
