@@ -77,7 +77,32 @@ def png_file(colour, depth, interlace=0, **extra):
     )
 
 
+def jpeg_window_calls():
+    import simplejpeg  # It writes samplings that Pillow does not. TensorFlow's interpreter need not have it.
+
+    for height, width in ((64, 64), (53, 71), (33, 18), (9, 5), (40, 3)):
+        inks = RANDOM.randint(0, 256, (height, width, 4)).astype(np.uint8)
+        colour = inks[..., :3].copy()
+        files = [
+            simplejpeg.encode_jpeg(pixels, 90, space, sampling)
+            for pixels, space in ((colour, "RGB"), (inks, "CMYK"))
+            for sampling in ("420", "422", "440", "444", "411")
+        ]
+        kinds = grid(subsampling=(0, 1, 2), progressive=(True,)) + grid(restart_marker_blocks=(3,))
+        files += [saved(colour, "JPEG", **kind) for kind in kinds] + [saved(inks[..., :1].copy(), "JPEG")]
+        for data, _ in itertools.product(files, range(80)):
+            ratio = int(RANDOM.choice([1, 1, 1, 2, 4, 8]))
+            size = -(-np.array([height, width]) // ratio)
+            corner = RANDOM.randint(0, size)
+            corner[1] -= corner[1] % RANDOM.choice([1, 16 // ratio])  # Starts of blocks and narrow windows are special.
+            extent = np.minimum(RANDOM.randint(0, size - corner) + 1, [height, RANDOM.choice([2, width, width])])
+            options = {"channels": int(RANDOM.choice([0, 1, 3])), "fancy_upscaling": bool(RANDOM.randint(4))}
+            options |= {"ratio": ratio, "dct_method": str(RANDOM.choice(["", "INTEGER_ACCURATE"]))}
+            yield "decode_and_crop_jpeg", (data, [*corner.tolist(), *extent.tolist()]), options
+
+
 def jpeg_calls():
+    yield from jpeg_window_calls()
     sizes = ((1, 1), (3, 5), (7, 2), (9, 20), (37, 50))
     files = [saved(photo(*size), "JPEG", **kind) for size in sizes for kind in grid(subsampling=(0, 1, 2))]
     files += [saved(photo(33, 41), "JPEG", progressive=True), saved(photo(33, 41, 1), "JPEG")]
@@ -272,8 +297,6 @@ def outcome(tf, name, arguments, options):
     except Exception as error:
         return (*[kind.__name__ for kind in type(error).__mro__], str(error).rpartition("}} ")[2][:150])
     arrays = [np.asarray(part.numpy(), object if part.dtype == tf.string else None) for part in tf.nest.flatten(result)]
-    if name == "decode_and_crop_jpeg" and options.get("fancy_upscaling", True):  # See docs/images.md.
-        return [arrays[0][:, 1:-1]]
     if name == "encode_png":  # Deflate's output is not fixed, so the pixels are compared.
         return [tf.image.decode_png(data, dtype=tf.uint16).numpy() for data in arrays[0].flat]
     return arrays

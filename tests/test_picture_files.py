@@ -64,6 +64,38 @@ def test_changed_bytes_give_a_picture_or_an_invalid_argument(kind):
     assert refused
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+def test_window_of_a_damaged_jpeg_is_refused_or_is_part_of_the_picture(progressive):
+    whole = io.BytesIO()
+    random = np.random.default_rng(2)
+    Image.fromarray(random.integers(0, 256, (90, 24, 3), np.uint8)).save(whole, "JPEG", progressive=progressive)
+    data, refused = whole.getvalue(), 0
+    markers = [at for at in range(len(data) - 14) if data[at] == 0xFF and data[at + 1] in b"\xc0\xc2\xc4\xda"]
+    for at in (marker + offset for marker in markers for offset in range(4, 14)):
+        damaged = patched(data, at, bytes([random.choice([0, 0x12, 0x7F])]))
+        try:
+            window = tf.io.decode_and_crop_jpeg(damaged, [1, 16, 4, 6], 3)
+        except tf.errors.InvalidArgumentError:
+            refused += 1
+        else:
+            assert np.array_equal(window[:, 1:-1], tf.io.decode_jpeg(damaged, 3)[1:5, 17:21])
+    assert refused
+
+
+def test_jpeg_error_after_a_warning_is_raised():
+    data = saved("JPEG", progressive=True)
+    last_scan = data.rindex(b"\xff\xda")
+    data = data[:last_scan] + b"stray bytes, then an unknown component" + patched(data[last_scan:], 5, b"\x7f")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="JPEG data is broken"):
+        tf.io.decode_jpeg(data)
+
+
+@pytest.mark.parametrize("level", [0x5A, 0xA5])
+def test_window_of_one_flat_level_is_not_taken_for_unwritten(level):
+    data = tf.io.encode_jpeg(np.full((8, 8, 1), level, np.uint8), quality=100)
+    assert (tf.io.decode_and_crop_jpeg(data, [0, 0, 8, 8]).numpy() == level).all()
+
+
 def test_png_checksum_is_verified():
     data = saved("PNG")
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"IDAT.*checksum"):

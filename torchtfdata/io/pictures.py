@@ -161,16 +161,16 @@ def decode_and_crop_jpeg(
     dct_method: str = "",
     name: str | None = None,
 ) -> Any:
-    """The part of `decode_jpeg`'s result in `crop_window`: top, left, height and width."""
+    """The part of `decode_jpeg`'s result in `crop_window`: top, left, height and width.
+
+    As in TensorFlow, subsampled colour is smoothed without looking beyond the window's sides, so the first and last
+    columns can differ from those of the whole picture.
+    """
     window = as_ints(crop_window)
     if len(window) != 4:
         raise InvalidArgumentError(f"crop_window must be top, left, height and width, but it is {window}")
-    top, left, height, width = window
     options = _jpeg_options(ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method)
-    pixels = _codec("jpeg").decode(_file(contents), _channel_count(channels), rows=(top, top + height), **options)
-    if not (0 <= top < top + height <= pixels.shape[0] and 0 <= left < left + width <= pixels.shape[1]):
-        raise InvalidArgumentError(f"crop_window {window} does not lie within a picture of size {pixels.shape[:2]}")
-    return torch.from_numpy(pixels[top : top + height, left : left + width].copy())
+    return torch.from_numpy(_codec("jpeg_windows").decode(_file(contents), window, _channel_count(channels), **options))
 
 
 @op(vmap=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import re
 import struct
@@ -20,6 +21,7 @@ _PROGRESSIVE = (0xC2, 0xCA)
 _SCAN, _JFIF, _ADOBE = 0xDA, 0xE0, 0xEE
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
+_NO_COLOUR_TRANSFORM = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\0"
 _DENSITY_UNITS = {"in": 1, "cm": 2}
 
 
@@ -27,11 +29,16 @@ class Header(NamedTuple):
     height: int
     width: int
     components: int
-    block_rows: int  # How many rows are coded together.
+    sampling: tuple[tuple[int, int], ...]  # Each component's factors, across and down.
     progressive: bool
     adobe: bool
     size_at: int
     scan_at: int
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows are coded together."""
+        return 8 * max(down for _, down in self.sampling)
 
 
 def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
@@ -46,12 +53,17 @@ def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
         at += length
 
 
-def _tidied(data: bytes) -> bytes:
-    """The file without what libjpeg may warn of in a header, since simplejpeg stops at any such warning."""
-    parts = [data[:2]]
+def _tidied(data: bytes, as_stored: bool = False) -> bytes:
+    """The file without what libjpeg may warn of in a header, since simplejpeg stops at any such warning.
+
+    With `as_stored`, it declares that its components need no colour conversion.
+    """
+    parts = [data[:2], _NO_COLOUR_TRANSFORM if as_stored else b""]
     for kind, at, length in _segments(data):
         if kind == _SCAN:
             return b"".join([*parts, data[at - 2 :]])
+        if as_stored and kind in (_JFIF, _ADOBE):
+            continue
         if kind == _JFIF and data[at + 2 : at + 7] == b"JFIF\0" and length > 7:  # Only version 1 is known.
             parts.append(data[at - 2 : at + 7] + b"\1" + data[at + 8 : at + length])
         elif kind < _JFIF or kind == _ADOBE:
@@ -72,9 +84,19 @@ def read_header(data: bytes) -> Header:
         elif kind == _SCAN and frame:
             kind, start, size = frame
             height, width, components = struct.unpack_from(">HHB", data, start + 3)
-            block_rows = 8 * max(factors & 15 for factors in data[start + 9 : start + size : 3])
-            return Header(height, width, components, block_rows, kind in _PROGRESSIVE, adobe, start + 3, at + length)
+            sampling = tuple(divmod(factors, 16) for factors in data[start + 9 : start + size : 3])
+            return Header(height, width, components, sampling, kind in _PROGRESSIVE, adobe, start + 3, at + length)
     raise InvalidArgumentError(f"the JPEG header is broken or cut short: no picture starts in its {len(data)} bytes")
+
+
+def is_cut(data: bytes, header: Header) -> bool:
+    """Whether the end marker is missing."""
+    return data.rfind(_END, header.scan_at) < 0
+
+
+def with_size(data: bytes, header: Header, height: int, width: int) -> bytes:
+    """The file with another declared size."""
+    return data[: header.size_at] + struct.pack(">HH", height, width) + data[header.size_at + 4 :]
 
 
 def decode(
@@ -98,17 +120,18 @@ def decode(
     space = "CMYK" if header.components == 4 else "RGB" if channels == 3 else "GRAY"
     options = {"colorspace": space, "fastdct": fast_dct, "fastupsample": not fancy_upscaling}
     try:
-        try:
-            pixels = _scaled(data, header, ratio, options, strict=True)
-        except ValueError:  # Like TensorFlow, go on after what libjpeg only warns of, unless the end is missing.
-            data = _tidied(data)
-            header = read_header(data)
-            pixels = _scaled(data + _END, header, ratio, options)
-            if not recover and data.find(_END, header.scan_at) < 0:
-                return _whole_rows(data, header, ratio, options, pixels, acceptable_fraction, rows)
+        if rows is None:  # A file shortened to a window has data left over, which libjpeg warns of.
+            with contextlib.suppress(ValueError):
+                return as_rgb(_scaled(data, header, ratio, options, strict=True), header)
+        # Like TensorFlow, go on after what libjpeg only warns of, unless the end is missing.
+        data = _tidied(data)
+        header = read_header(data)
+        pixels = _scaled(data + _END, header, ratio, options)
+        if not recover and is_cut(data, header):
+            return _whole_rows(data, header, ratio, options, pixels, acceptable_fraction, rows)
     except (ValueError, OSError) as error:
         raise InvalidArgumentError(f"the JPEG data is broken: {error}") from None
-    return _as_rgb(pixels, header)
+    return as_rgb(pixels, header)
 
 
 def decode_alike(
@@ -129,6 +152,22 @@ def decode_alike(
     return out
 
 
+def stored_space(data: bytes) -> str | None:
+    """The colour space of `stored_samples`, or None if simplejpeg has no name for the sampling factors."""
+    try:
+        return simplejpeg.decode_jpeg_header(_tidied(data))[2]
+    except (ValueError, KeyError):
+        return None
+
+
+def stored_samples(data: bytes, ratio: int, fast_dct: bool) -> np.ndarray:
+    """The components of a colour file without conversion. Subsampled ones are repeated to the picture's size."""
+    data = _tidied(data, as_stored=True)
+    header = read_header(data)
+    options = {"colorspace": "CMYK" if header.components == 4 else "RGB", "fastdct": fast_dct, "fastupsample": True}
+    return _by_simplejpeg(data + _END, header, ratio, options, strict=False)
+
+
 def _scaled(data: bytes, header: Header, ratio: int, options: dict[str, object], strict: bool = False) -> np.ndarray:
     try:
         return _by_simplejpeg(data, header, ratio, options, strict)
@@ -147,14 +186,23 @@ def _by_pillow(data: bytes, header: Header, ratio: int, space: object) -> np.nda
 
 
 def _by_simplejpeg(data: bytes, header: Header, ratio: int, options: dict[str, object], strict: bool) -> np.ndarray:
-    if ratio == 1:
-        return simplejpeg.decode_jpeg(data, strict=strict, **options)
     height, width = -(-header.height // ratio), -(-header.width // ratio)
-    if max(header.height, header.width) < 8:
+    if ratio > 1 and max(header.height, header.width) < 8:
         # simplejpeg picks the scale from the size, and several give this one. A full block has the same data.
-        data = data[: header.size_at] + struct.pack(">HH", 8, 8) + data[header.size_at + 4 :]
+        data = with_size(data, header, 8, 8)
         return _by_simplejpeg(data, header._replace(height=8, width=8), ratio, options, strict)[:height, :width].copy()
-    return simplejpeg.decode_jpeg(data, min_height=height, min_width=width, strict=strict, **options)
+    if ratio > 1:
+        options = options | {"min_height": height, "min_width": width}
+    if strict:
+        return simplejpeg.decode_jpeg(data, **options)
+    # An error that follows a warning passes for a warning, and leaves the rows unwritten: mark the last to see.
+    pixels = np.empty((height, width, {"GRAY": 1, "RGB": 3, "CMYK": 4}[str(options["colorspace"])]), np.uint8)
+    for mark in (0x5A, 0xA5):
+        pixels[-1] = mark
+        simplejpeg.decode_jpeg(data, strict=False, buffer=pixels, **options)
+        if (pixels[-1] != mark).any():
+            return pixels
+    raise ValueError("a table or a scan's header is invalid")
 
 
 def _whole_rows(
@@ -181,12 +229,13 @@ def _whole_rows(
             f"the JPEG data is cut short: its {len(data)} bytes have no end marker. "
             "Pass try_recover_truncated=True to decode_jpeg to keep what is there"
         )
-    pixels = _as_rgb(pixels, header)
+    pixels = as_rgb(pixels, header)
     pixels[whole:] = 0
     return pixels
 
 
-def _as_rgb(pixels: np.ndarray, header: Header) -> np.ndarray:
+def as_rgb(pixels: np.ndarray, header: Header) -> np.ndarray:
+    """CMYK becomes RGB; other pixels stay."""
     if header.components != 4:
         return pixels
     light = (pixels if header.adobe else ~pixels).astype(np.uint16)  # Adobe's files hold inverted inks.
