@@ -32,9 +32,8 @@ def table(rows):
     for title, names in rows.items():
         if names:
             title = title.replace("torchtfdata.tfds", "tfds").replace("torchtfdata", "tf")
-            lines.append(
-                f"| `{title}` | {', '.join(f'`{name}`' for name in sorted(names, key=lambda name: (name.lower(), name)))} |"
-            )
+            listed = ", ".join(f"`{name}`" for name in sorted(names, key=lambda name: (name.lower(), name)))
+            lines.append(f"| `{title}` | {listed} |")
     return "\n".join(lines) + "\n"
 
 

@@ -111,6 +111,7 @@ def test_known_differences(check, code, word):
 
 def test_the_remedies_are_not_reported(check):
     assert check("tf.as_dtype(x.dtype).max, ds.interleave(f, 4), ds.interleave(f, cycle_length=2)") == (0, [])
+    assert check("tf.cast(x).numpy().dtype.name, ds.element_spec.dtype.is_floating") == (0, [])
 
 
 def test_notebooks_with_magics(check):

@@ -41,7 +41,7 @@ def differences(trees: list[ast.Module], dotted: dict[ast.AST, str]) -> Iterator
 
 def _anywhere(node: ast.AST, dotted: dict[ast.AST, str]) -> str | None:
     if isinstance(node, ast.Attribute):
-        if node.attr in _DTYPE_ATTRIBUTES and isinstance(node.value, ast.Attribute) and node.value.attr == "dtype":
+        if node.attr in _DTYPE_ATTRIBUTES and _is_a_tensors_dtype(node.value, dotted):
             return f"a tensor's dtype is torch's, which has no .{node.attr}: write tf.as_dtype(x.dtype).{node.attr}"
         if node.attr == "value" and _is_axis_size(node.value):
             return "an axis's size is a plain int: drop .value"
@@ -58,6 +58,14 @@ def _anywhere(node: ast.AST, dotted: dict[ast.AST, str]) -> str | None:
     if (name := dotted.get(node.func, "")).startswith("tf."):
         return next((text for names, text in _BY_NAME.items() if re.search(rf"\.({names})$", name)), None)
     return None
+
+
+def _is_a_tensors_dtype(node: ast.AST, dotted: dict[ast.AST, str]) -> bool:
+    """Whether `node` is `x.dtype`, where `x` is not plainly a NumPy array or a spec."""
+    if not isinstance(node, ast.Attribute) or node.attr != "dtype":
+        return False
+    owner = getattr(node.value, "func", node.value)
+    return not (re.search("numpy|spec$", _last_name(owner), re.IGNORECASE) or dotted.get(owner, "").startswith("numpy"))
 
 
 def _is_axis_size(node: ast.AST) -> bool:
@@ -80,7 +88,7 @@ def _in_a_map(node: ast.AST, dotted: dict[ast.AST, str]) -> str | None:
 
 def _traced(nodes: list[ast.AST]) -> Iterator[ast.AST]:
     """The nodes of the functions that TensorFlow would trace: those given to stages, and all that they name."""
-    definitions = collections.defaultdict(list)
+    definitions: dict[str, list[ast.AST]] = collections.defaultdict(list)
     pending: list[ast.AST] = []
     for node in nodes:
         if isinstance(node, ast.FunctionDef) and not any(_last_name(d) in _NOT_TRACED for d in node.decorator_list):

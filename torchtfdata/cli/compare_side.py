@@ -52,6 +52,7 @@ def load_library(name: str) -> Any:
 
 def describe(value: Any, tf: Any, count: int) -> dict[str, Any]:
     """An element as a tree of `kind` and `parts`, whose leaves have a `dtype`, a `shape` and `data`."""
+    parts: dict[Any, Any]
     if isinstance(value, tf.data.Dataset):
         kind, parts = "dataset", dict(enumerate(itertools.islice(value, count)))
     elif isinstance(value, tf.SparseTensor):

@@ -1,5 +1,8 @@
 """`tf.compat.v1.image`."""
 
+# Names of the star import are replaced on purpose.
+# mypy: disable-error-code="assignment, misc, no-redef"
+
 from __future__ import annotations
 
 from typing import Any

@@ -1,5 +1,8 @@
 """`tf.compat.v1.nn`."""
 
+# Names of the star import are replaced on purpose.
+# mypy: disable-error-code="no-redef"
+
 from __future__ import annotations
 
 from typing import Any

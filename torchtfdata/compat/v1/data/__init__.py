@@ -1,5 +1,8 @@
 """`tf.compat.v1.data`. Its datasets are those of `tf.data`, which have the old methods too."""
 
+# Names of the star import are replaced on purpose.
+# mypy: disable-error-code="assignment, misc"
+
 from torchtfdata import data as _current
 from torchtfdata.data import *  # noqa: F403
 from torchtfdata.data import legacy
