@@ -81,10 +81,8 @@ def many_ranks():
             _, wait = timed(lambda: next(iterator))  # noqa: B023
             count, seconds = timed(lambda: sum(len(b["label"]) for b in itertools.islice(iterator, batches)))  # noqa: B023
             rates.append(count / seconds)
-            print(
-                f"{name}, world size {world}: {rates[-1]:,.0f} examples/s, first batch in {wait:.2f} s ({len(files):,} files)"
-            )
-        print(f"{name}: keeps {rates[1] / rates[0]:.0%}")
+            print(f"{name}, world size {world}: {rates[-1]:,.0f} examples/s, first batch in {wait:.2f} s")
+        print(f"{name}, {len(files):,} files: keeps {rates[1] / rates[0]:.0%}")
 
 
 GROWTH = {

@@ -45,4 +45,3 @@ def until_error(parts, kind=tf.errors.DataLossError):
 def forget_indexes():
     """Leaves this process knowing no more than a new one would."""
     index_store._memory = index_store._Memory()
-    index_store._declared.clear()

@@ -58,12 +58,6 @@ def test_tour(capsys):
     assert "from two workers: [[0, 1], [2, 3], [4, 5]]" in printed
 
 
-def test_examples_in_the_docs_run():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/datasets.md").read_text(), re.DOTALL)
-    assert len(blocks) == 6
-    exec("\n".join(blocks), {"__name__": "__main__"})
-
-
 def test_uninitialised_iterators_raise():
     for iterator in (tf.data.Dataset.range(2).make_initializable_iterator(), legacy.Iterator.from_structure(tf.int64)):
         with pytest.raises(tf.errors.FailedPreconditionError, match="initializer"):

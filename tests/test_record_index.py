@@ -12,7 +12,7 @@ from record_files import flat, forget_indexes, random_records, until_error, writ
 
 import torchtfdata as tf
 from torchtfdata.formats import index_store, record_index
-from torchtfdata.formats.record_index import count_records, declare_count, known_count, record_runs, write_index
+from torchtfdata.formats.record_index import count_records, known_count, record_runs, write_index
 from torchtfdata.formats.tfrecord import stream_records
 
 RECORDS = [b"a", b"", b"ccc"]
@@ -150,12 +150,3 @@ def test_a_stale_index_that_passes_the_sample_ends_in_an_error(tmp_path):
     (run,) = record_runs(path)
     assert "index" in str(record_index.read_records([run], np.zeros(99, np.int64), np.arange(99))[1][1])
     assert "lists 99 records" in until_error(stream_records(path, "", 1))[1]
-
-
-@pytest.mark.parametrize("declared", [2, 4])
-def test_a_declared_count_is_used_and_checked(tmp_path, declared):
-    path = write(tmp_path / "r", RECORDS)
-    declare_count(path, declared)
-    assert count_records([path], None) == [known_count(path, "")] == [declared]
-    for parts in (record_runs(path), stream_records(path, ""), stream_records(path, "", stop=declared)):
-        assert f"lists {declared} records" in until_error(parts)[1]

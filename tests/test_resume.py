@@ -1,9 +1,11 @@
 """Saved state: every stage, every kind of place to stop, and state that must be refused."""
 
+import contextlib
 import io
 import itertools
 import json
 import pathlib
+import sqlite3
 
 import numpy as np
 import pytest
@@ -17,6 +19,8 @@ from torchtfdata.runtime.landmarks import Landmarks
 from torchtfdata.runtime.stage import Stage
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+OLD, SAMPLES = tf.data.experimental, pathlib.Path(__file__).parent / "samples"
 
 
 def mixed(seed):
@@ -35,6 +39,23 @@ def records(folder, compression):
     return tf.data.TFRecordDataset(write_shards(folder, (13, 0, 20, 7), compression)[0], num_parallel_reads=2)
 
 
+def table(folder):
+    (folder / "table").write_text("".join(f"{n},{n % 7}\n" for n in range(10, 40)))
+    return str(folder / "table")
+
+
+def database(folder):
+    with contextlib.closing(sqlite3.connect(folder / "database")) as connection, connection:
+        connection.execute("CREATE TABLE IF NOT EXISTS numbers AS VALUES " + ", ".join(f"({n})" for n in range(9)))
+    return str(folder / "database")
+
+
+def saved(folder):
+    if not (folder / "saved").exists():
+        D.range(30).save(str(folder / "saved"), shard_func=lambda x: x % 3)
+    return D.load(str(folder / "saved"))
+
+
 STAGES = {
     "range": lambda seed, _: D.range(3, 90, 4),
     "counter": lambda seed, _: D.counter(5).take(30),
@@ -45,7 +66,8 @@ STAGES = {
     "records": lambda seed, tmp: records(tmp, "").map(parse).shuffle(9, seed),
     "gzip": lambda seed, tmp: records(tmp, "GZIP").shuffle(9, seed).repeat(2).map(parse),
     "list_files": lambda seed, tmp: (
-        records(tmp, "") and D.list_files(str(tmp / "part-*"), seed=seed).interleave(tf.data.TFRecordDataset, 3, 2).map(parse)
+        records(tmp, "")
+        and D.list_files(str(tmp / "part-*"), seed=seed).interleave(tf.data.TFRecordDataset, 3, 2).map(parse)
     ),
     "map": lambda seed, _: D.range(30).map(lambda x: tf.random.uniform([], seed=seed)),
     "filter": lambda seed, _: mixed(seed).filter(lambda x: tf.random.uniform([], seed=seed) < 0.6).repeat(3),
@@ -70,11 +92,32 @@ STAGES = {
     "scan": lambda seed, _: mixed(seed).scan(np.int64(0), lambda total, x: (total + x, total)),
     "unique": lambda seed, _: mixed(seed).map(lambda x: x // 2).unique(),
     "sample": lambda seed, _: D.sample_from_datasets([mixed(seed), D.range(50, 60)], [1, 2], seed, False, True),
-    "sample by dataset": lambda seed, _: D.sample_from_datasets([mixed(seed), D.range(9)], D.from_tensors([0.5, 0.5]).repeat(), seed),
-    "choose": lambda seed, _: D.choose_from_datasets([mixed(seed), D.range(9)], mixed(seed).map(lambda x: x % 2), False),
+    "sample by dataset": lambda seed, _: D.sample_from_datasets(
+        [mixed(seed), D.range(9)], D.from_tensors([0.5, 0.5]).repeat(), seed
+    ),
+    "choose": lambda seed, _: D.choose_from_datasets(
+        [mixed(seed), D.range(9)], mixed(seed).map(lambda x: x % 2), False
+    ),
     "resample": lambda seed, _: mixed(seed).repeat(2).rejection_resample(lambda x: x % 2, [0.3, 0.7], seed=seed),
     "resample known": lambda seed, _: mixed(seed).rejection_resample(lambda x: x % 2, [0.3, 0.7], [0.5, 0.5], seed),
     "ignore_errors": lambda seed, _: failing(seed).enumerate().batch(2).repeat(2).ignore_errors(),
+    "errors in a batch": lambda seed, _: failing(seed).batch(3).ignore_errors(),
+    "errors in a zip": lambda seed, _: D.zip(failing(seed).prefetch(1), D.range(99)).ignore_errors(),
+    "errors in a window": lambda seed, _: failing(seed).window(2, 1).ignore_errors(),
+    "file cache": lambda seed, tmp: mixed(seed).cache(str(tmp / "cache")).shuffle(5, seed),
+    "snapshot": lambda seed, tmp: D.range(30).snapshot(str(tmp / "snapshot")).shuffle(5, seed),
+    "load": lambda seed, tmp: saved(tmp).shuffle(5, seed),
+    "lines": lambda seed, tmp: tf.data.TextLineDataset(table(tmp)).shuffle(5, seed),
+    "fixed length": lambda seed, tmp: tf.data.FixedLengthRecordDataset(table(tmp), 5).shuffle(5, seed),
+    "csv": lambda seed, tmp: OLD.CsvDataset(table(tmp), [0, 0.0]).shuffle(5, seed),
+    "sql": lambda seed, tmp: OLD.SqlDataset("sqlite", database(tmp), "SELECT * FROM numbers", (tf.int64,)),
+    "tfds": lambda seed, _: tf.tfds.load("counting", split="train", data_dir=SAMPLES / "tfds", shuffle_files=True).map(
+        lambda row: tuple(tf.nest.flatten(row))
+    ),
+    "parallel_interleave": lambda seed, _: mixed(seed).apply(OLD.parallel_interleave(lambda n: D.range(n % 4), 3, 2)),
+    "group_by_reducer": lambda seed, _: mixed(seed).apply(
+        OLD.group_by_reducer(lambda x: x % 9, OLD.Reducer(lambda key: key, lambda a, b: 2 * a + b, lambda a: a))
+    ),
     "cache": lambda seed, _: mixed(seed).cache().shuffle(5, seed),
     "assert_cardinality": lambda seed, _: mixed(seed).filter(lambda x: x < 30).assert_cardinality(30),
     "prefetch": lambda seed, _: mixed(seed).prefetch(4).with_options(tf.data.Options()).to("cpu"),
@@ -84,7 +127,7 @@ STAGES = {
     ),
     "workers": lambda seed, _: mixed(seed).batch(3).workers(2).shuffle(3, seed),
     "workers early": lambda seed, tmp: records(tmp, "GZIP").shuffle(5, seed).map(parse).workers(3).repeat(2),
-}  # fmt: skip
+}
 
 
 def stored(state):
@@ -106,7 +149,8 @@ def test_a_restored_run_goes_on_as_the_unbroken_one(name, seed, tmp_path, monkey
         states.append(iterator.state_dict())
     ended, following, last = iterator.state_dict(), plain(dataset), len(elements)
     assert last > 3
-    for position, state in [*((p, states[p]) for p in (0, last // 3, last - 2, last)), (last, ended)]:
+    places = range(last + 1) if "errors" in name else (0, last // 3, last - 2, last)
+    for position, state in [*((place, states[place]) for place in places), (last, ended)]:
         restored = STAGES[name](seed, tmp_path)
         iterator = iter(restored)
         iterator.load_state_dict(stored(state))
@@ -120,8 +164,9 @@ def test_every_stage_is_in_the_resume_test(tmp_path):
         return {leaf for child in kind.__subclasses__() for leaf in leaves(child)} or {kind.__name__}
 
     covered = {type(stage).__name__ for build in STAGES.values() for stage in build(1, tmp_path)._stage.walk()}
-    inner = {"RecordFile", "Excerpt", "MadeUp"}
-    assert leaves(Stage) - covered - inner == set()
+    # These are opened by other stages, or are never iterated by users.
+    inner = {"RecordFile", "LineFile", "FixedLengthFile", "CsvFile", "StoredShard", "TensorFlowShard", "Excerpt"}
+    assert leaves(Stage) - covered - inner - {"_Promised", "_Ids", "Steps", "MadeUp", "Save"} == set()
 
 
 def test_state_is_small_and_a_far_position_is_reached_without_replaying(tmp_path):
@@ -240,7 +285,7 @@ def stored_sample_pipeline(folder):
 
 
 def test_state_of_format_version_1_still_opens(tmp_path):
-    sample = json.loads((pathlib.Path(__file__).parent / "samples" / "state-1.json").read_text())
+    sample = json.loads((SAMPLES / "state-1.json").read_text())
     dataset = stored_sample_pipeline(tmp_path)
     dataset.load_state_dict(sample["state"])
     assert plain(itertools.islice(dataset, len(sample["next"]))) == sample["next"]

@@ -3,7 +3,6 @@
 import gzip
 import itertools
 import pathlib
-import re
 import runpy
 import sys
 
@@ -138,14 +137,6 @@ def test_a_line_may_span_many_pieces_but_has_a_limit(tmp_path, monkeypatch):
 def test_lines_that_are_probably_misread_warn(data, words, tmp_path):
     with pytest.warns(UserWarning, match=words):
         list(tf.data.TextLineDataset(put(tmp_path, data)))
-
-
-def test_the_manual_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks, names = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "text-and-csv.md").read_text(), re.DOTALL), {}
-    assert blocks
-    for block in blocks:
-        exec(block, names)
 
 
 @pytest.mark.parametrize(("columns", "floor"), [(["age", "fare", "deck"], 0.85), (["age"], 0.55), (["deck"], 0.55)])

@@ -122,7 +122,7 @@ def test_compressed_files_are_divided_early_if_there_are_enough(tmp_path, sizes)
     dataset = tf.data.TFRecordDataset(paths).shuffle(10).map(parse).batch(4)
     lines = dataset.explain(num_workers=3).splitlines()
     assert "cut:" in lines[1 if len(sizes) > 1 else 5]
-    assert ("more files" in lines[-1]) == (len(sizes) == 1)
+    assert ("as many files" in lines[-1]) == (len(sizes) == 1)
     assert sorted(flat(plain(loader(dataset, 3)))) == list(range(sum(sizes)))
 
 

@@ -125,7 +125,8 @@ def disagreement(topic: str, readers: str) -> FailedPreconditionError:
     return FailedPreconditionError(
         f"The {readers} disagree on {topic}, so examples would be lost and repeated. Every reader must see the same "
         "elements in the same order: give private random generators a seed, and sort sets and folder listings. "
-        "If your code divides the data by worker itself, set options.experimental_distribute.split_among_workers = False."
+        "If your code divides the data by worker itself, "
+        "set options.experimental_distribute.split_among_workers = False."
     )
 
 

@@ -153,7 +153,7 @@ def _remedy(culprit: Stage, cut: Deal, allowed: bool) -> str:
     if not allowed:
         return "Add a shuffle, or set options.deterministic = False, to let them divide it."
     if isinstance(culprit, Interleaving) and not _enough_for_all(culprit.input, cut.share):
-        return "Store the data in more files than there are readers."
+        return "Give it at least as many files, or elements, as there are readers, or repeat them before it."
     return (
         "They could divide it but for what follows it (take, skip, zip, or a promised length): "
         "move that before it, or store the data in plain local files, already filtered."

@@ -105,7 +105,7 @@ class _Memory:
 
 
 _memory = _Memory()
-_declared: dict[str, tuple[str, int]] = {}
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _memory.renew_lock())
 
@@ -202,19 +202,3 @@ def _fits(bounds: np.ndarray, data: Any) -> bool:
     sample = np.linspace(0, len(sizes) - 1, min(len(sizes), 8)).astype(np.int64)
     headers = (files.read_at(data, offset, HEADER_BYTES) for offset in bounds[sample].tolist())
     return all(declared_length(header) == size - FRAME_BYTES for header, size in zip(headers, sizes[sample].tolist()))
-
-
-def _cheap_identity(path: str) -> str:
-    """Costs no request for a remote file, since a data set may have thousands."""
-    with contextlib.suppress(OpError):
-        return str(files.status(path)) if files.is_local(path) else ""
-    return ""
-
-
-def declare(path: str, count: int) -> None:
-    _declared[_absolute(path)] = _cheap_identity(path), count
-
-
-def declared(path: str) -> int | None:
-    identity, count = _declared.get(_absolute(path), (None, None))
-    return count if count is not None and identity == _cheap_identity(path) else None

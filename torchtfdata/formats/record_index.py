@@ -76,8 +76,6 @@ def record_runs(path: Any) -> Iterator[RecordRun]:
         first, byte_limit = first + len(window) - 1, min(4 * byte_limit, 1 << 50)
     if failure is not None:
         raise failure
-    if (expected := index_store.declared(path)) not in (None, first):
-        raise damage.wrong_count(path, first, int(bounds[-1]), "", expected)
 
 
 def _scan(file: Any, path: str, size: int, bounds: array.array[int], records: int, offset: int) -> OpError | None:
@@ -160,16 +158,9 @@ def _explain(file: io.FileIO, run: RecordRun, record: int) -> OpError:
     return damage.bad_record(run.path, run.first + record, start, head, remaining, indexed=end - start)
 
 
-def declare_count(path: Any, count: int) -> None:
-    """Takes a file's number of records from metadata, for this process. Reading it to its end checks the number."""
-    index_store.declare(files.as_path(path), int(count))
-
-
 def known_count(path: Any, compression: str | None) -> int | None:
     """The number of records in a file, if that is known without a scan."""
     path = files.as_path(path)
-    if (count := index_store.declared(path)) is not None:
-        return count
     try:
         index = _known(path, files.fingerprint(path), compression)
     except OpError:  # Whoever reads the file reports it.
@@ -181,8 +172,7 @@ def count_records(paths: Sequence[Any], compression: str | None) -> list[int]:
     """The number of records in each file. Files that are not known yet are scanned, in parallel and once per user."""
 
     def count(path: str) -> int:
-        declared = index_store.declared(path)
-        return _index_of(path, compression).records if declared is None else declared
+        return _index_of(path, compression).records
 
     names = [files.as_path(path) for path in paths]
     distinct = list(dict.fromkeys(names))

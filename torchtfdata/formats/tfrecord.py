@@ -54,7 +54,7 @@ def stream_records(
     """
     path = files.as_path(path)
     files.check_compression(compression or "")
-    expected = index_store.declared(path)
+    expected = None
     with translated(path), open_records(path) as file:
         if compression is None:
             compression = _compression_of(file)
@@ -63,7 +63,7 @@ def stream_records(
             index = index_store.find(path, files.fingerprint(path), with_bounds=True)
             if index is not None and index.bounds is not None:
                 number = min(start, index.records)
-                expected = index.records if expected is None else expected
+                expected = index.records
                 offset = int(index.bounds[number])
                 if stop is not None and isinstance(file.raw, RemoteReader):
                     file.raw.stop = int(index.bounds[min(stop, index.records)])

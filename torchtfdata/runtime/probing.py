@@ -31,7 +31,7 @@ from torchtfdata.values.specs import DatasetSpec, NoneTensorSpec, RaggedTensorSp
 
 # Small sizes expose slices such as x[:6]; the larger ones serve functions that index further in.
 _PROBE_SIZES = ((2, 3), (37, 70))
-_FAR_SIZE = 41  # Neighbouring sizes may agree after a stride, so this one is tried as well.
+_FURTHER_SIZES = (1, 41)  # Neighbouring sizes may agree after a stride or a short slice.
 _SAMPLES = 8
 
 _QUIET: ContextVar[bool] = ContextVar("torchtfdata_quiet_probe", default=False)
@@ -50,6 +50,11 @@ def quiet_spec(stage: Stage) -> Any:
         return None
     finally:
         _QUIET.reset(token)
+
+
+def holds_ragged(stage: Stage) -> bool:
+    """Whether the elements have ragged parts, as far as that can be told quietly."""
+    return any(isinstance(spec, RaggedTensorSpec) for spec in nest.flatten(quiet_spec(stage)))
 
 
 def probe(source: Stage, function: UserFunction, spec_for: Callable[[Any], Any]) -> Any:
@@ -72,8 +77,11 @@ def probe(source: Stage, function: UserFunction, spec_for: Callable[[Any], Any])
             problem = problem or error
             continue
         if any(leaf.shape.rank and 0 < leaf.shape.count(None) <= 3 for leaf in nest.flatten(spec)):
-            with contextlib.suppress(Exception):
-                found.append(attempt(_FAR_SIZE, lambda: made_up(spec)))
+            for size in _FURTHER_SIZES:
+                with contextlib.suppress(Exception):
+                    other = attempt(size, lambda: made_up(spec))
+                    if _ranks(other) == _ranks(found[0]):  # An axis of size 1 may have been squeezed away.
+                        found.append(other)
         return functools.reduce(common_spec, found)
     if _QUIET.get():
         raise _WouldDisturb
@@ -83,6 +91,10 @@ def probe(source: Stage, function: UserFunction, spec_for: Callable[[Any], Any])
             f"cannot tell what {function} returns: it has no input, and rejects made-up values"
         ) from problem
     return functools.reduce(common_spec, found)
+
+
+def _ranks(spec: Any) -> list[int | None]:
+    return [leaf.shape.rank for leaf in nest.flatten(spec)]
 
 
 def samples(stage: Stage, count: int) -> list[Any]:

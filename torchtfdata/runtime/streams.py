@@ -97,6 +97,10 @@ class Feed:
             if (fault := self.pull()) is not None:
                 yield fault
 
+    def drop(self, count: int) -> None:
+        if count:
+            self.take(count)
+
     def take(self, count: int) -> Block:
         """The next `count` elements, which must be at hand."""
         self.buffered -= count

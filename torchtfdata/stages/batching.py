@@ -14,17 +14,17 @@ from torchtfdata.runtime.batches import Batches, Combiner
 from torchtfdata.runtime.blocks import Block, Columns, Computed, Fault
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.elements import skeleton
-from torchtfdata.runtime.probing import quiet_spec
+from torchtfdata.runtime.probing import holds_ragged
 from torchtfdata.runtime.stacking import unstacked, unstacked_spec
 from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Unary
 from torchtfdata.runtime.streams import Feed, Stream, skip
 from torchtfdata.runtime.tables import Held
-from torchtfdata.stages.batch_forms import BatchForm
+from torchtfdata.stages.batch_forms import BatchForm, Dense
 from torchtfdata.stages.filtering import sifted
+from torchtfdata.stages.mapping import Map
 from torchtfdata.values import nest
 from torchtfdata.values.columns import Listed, Stacked, Varying
 from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.specs import RaggedTensorSpec
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -65,13 +65,39 @@ class Batch(Unary):
         done, consumed = ctx.landmark(start) or (0, 0)
         return skip(self._batches(ctx, done, consumed), start - done)
 
+    @property
+    def _is_fused(self) -> bool:
+        """Whether TensorFlow would join this stage to the map before it, which changes what an error costs."""
+        source = self.input
+        return (
+            isinstance(self.form, Dense)
+            and type(source) is Map
+            and (source.function.pure or bool(source.parallel_calls))
+        )
+
+    def _filled(self, feed: Feed, strict: bool) -> Iterator[Fault]:
+        """Fills `feed` for a batch. Under `ignore_errors`, an error costs what it does in TensorFlow."""
+        if not strict:
+            yield from feed.fill(self.size)
+            return
+        while (fault := next(feed.fill(self.size), None)) is not None:
+            yield fault
+            rest = self.size - feed.buffered - 1 if self._is_fused else 0
+            feed.drop(feed.buffered)
+            while rest and not feed.ended:  # The remaining places of the batch, good or bad.
+                fault = None if feed.buffered else feed.pull()
+                if fault is not None:
+                    yield fault
+                count = min(rest, feed.buffered)
+                feed.drop(count)
+                rest -= count + (fault is not None)
+
     def _batches(self, ctx: Context, done: int, consumed: int) -> Stream:
         feed, size = Feed(self.read(ctx, consumed), consumed), self.size
-        while not feed.ended:
-            for fault in feed.fill(size):
-                if ctx.strict and feed.buffered:
-                    feed.take(feed.buffered)  # As in TensorFlow, an error costs the batch that it falls in.
-                yield fault
+        if consumed:
+            yield from feed.fill(1)  # Faults on the way to the start have had their effect already.
+        while feed.buffered >= size or not feed.ended:
+            yield from self._filled(feed, ctx.strict)
             if count := feed.buffered // size:
                 if ctx.strict:
                     ctx.note(done, feed.consumed)
@@ -134,7 +160,7 @@ class Unbatch(Unary):
 
     @property
     def has_ragged_rows(self) -> bool:
-        return any(isinstance(spec, RaggedTensorSpec) for spec in nest.flatten(quiet_spec(self.input)))
+        return holds_ragged(self.input)
 
     @staticmethod
     def rows_each(spec: Any) -> int | None:

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import bisect
 import dataclasses
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
 from torchtfdata.runtime.batches import Batches, Combiner
-from torchtfdata.runtime.blocks import Block, Elements, Failure, Fault
+from torchtfdata.runtime.blocks import Block, Computed, Failure, Fault, groups, join_computed
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.mapping import Caller, scalar_results
 from torchtfdata.runtime.probing import made_up, probe
 from torchtfdata.runtime.stage import StagedDataset
 from torchtfdata.runtime.streams import Stream, settled, skip
+from torchtfdata.runtime.tables import movable
 from torchtfdata.stages.batch_forms import BatchForm, Padded
 from torchtfdata.stages.interleaving import stage_of
 from torchtfdata.stages.mapping import Calling
@@ -31,18 +31,32 @@ from torchtfdata.values.specs import DatasetSpec
 _NOTED_KEYS = 64  # A landmark lists every open group, so with more it is not made.
 
 
+@dataclasses.dataclass
+class _Group:
+    first: int
+    room: int
+    parts: list[Computed]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Collecting(Calling):
     """Groups that never fill are passed on at the end, in the order of their keys."""
 
-    def key_for(self, result: int) -> int | Failure:
-        """The key for what `function` returned."""
-        return result
+    def keys_for(self, results: np.ndarray) -> np.ndarray:
+        """The keys for what `function` returned."""
+        return results
+
+    def objection(self, result: Any) -> BaseException | None:
+        """What is wrong with one of the function's results."""
+        if type(result) is int:
+            return None
+        failure = result if type(result) is Failure else self.function.failure(ValueError("expected a scalar integer"))
+        return failure.error
 
     def size_for(self, ctx: Context, key: int) -> int:
         raise NotImplementedError
 
-    def emit(self, ctx: Context, key: int, first: int, elements: list[Any]) -> Iterable[Block]:
+    def emit(self, ctx: Context, key: int, first: int, values: Computed) -> Iterable[Block]:
         """`first` is the input position of the group's first element."""
         raise NotImplementedError
 
@@ -54,38 +68,51 @@ class Collecting(Calling):
         done, reached, *opened = ctx.landmark(start) or (0, 0)
         return skip(self._grouped(ctx, done, reached, dict(zip(opened[::2], opened[1::2]))), start - done)
 
-    def _grouped(self, ctx: Context, done: int, reached: int, firsts: dict[int, int]) -> Stream:
-        caller, begin = Caller(self.function, ctx), min(firsts.values(), default=reached)
-        groups: dict[int, list[Any]] = {}
-        sizes: dict[int, int] = {}
+    def _keyed(self, ctx: Context, begin: int) -> Iterator[tuple[int, Computed, np.ndarray] | Fault]:
+        """Runs of elements, each with its position and its keys."""
+        caller = Caller(self.function, ctx)
         for position, values in settled(self.read(ctx, begin, shuffled=False), begin):
             if isinstance(values, Fault):
                 yield values
                 continue
-            if position >= reached and len(firsts) <= _NOTED_KEYS:
-                ctx.note(done, position, *(number for pair in firsts.items() for number in pair))
-            for at, (key, element) in enumerate(
-                zip(scalar_results(caller, values, position), values.elements()), position
-            ):
-                if type(key) is int:
-                    key = self.key_for(key)
-                elif type(key) is not Failure:
-                    key = self.function.failure(ValueError("the function must return a scalar integer"))
-                if type(key) is Failure:
-                    yield Fault(key.error)
-                    continue
-                if at < reached and at < firsts.get(key, reached):
-                    continue
-                if key not in groups:
-                    groups[key], sizes[key], firsts[key] = [], self.size_for(ctx, key), at
-                groups[key].append(element)
-                if len(groups[key]) == sizes[key]:
-                    del sizes[key]
-                    for block in self.emit(ctx, key, firsts.pop(key), groups.pop(key)):
-                        done += len(block)
-                        yield block
-        for key in sorted(groups):
-            yield from self.emit(ctx, key, firsts[key], groups.pop(key))
+            results, first = scalar_results(caller, values, position), 0
+            faults = [
+                (row, Fault(error)) for row, error in enumerate(map(self.objection, results)) if error is not None
+            ]
+            for row, fault in [*faults, (len(values), None)]:
+                if first < row:
+                    yield position + first, values.take(slice(first, row)), self.keys_for(np.array(results[first:row]))
+                if fault is not None:
+                    yield fault
+                first = row + 1
+
+    def _grouped(self, ctx: Context, done: int, reached: int, resumed: dict[int, int]) -> Stream:
+        held: dict[int, _Group] = {}
+        for run in self._keyed(ctx, min(resumed.values(), default=reached)):
+            if isinstance(run, Fault):
+                yield run
+                continue
+            position, values, keys = run
+            if position >= reached and len(held) <= _NOTED_KEYS:
+                ctx.note(done, position, *(number for key, group in held.items() for number in (key, group.first)))
+            full = []
+            for key, rows in groups(keys):
+                rows = rows[rows >= resumed.get(key, reached) - position]
+                while len(rows):
+                    if key not in held:
+                        held[key] = _Group(position + int(rows[0]), self.size_for(ctx, key), [])
+                    group = held[key]
+                    taken, rows = rows[: group.room], rows[group.room :]
+                    group.parts.append(values.take(taken))  # A copy, so a rare key keeps no chunk alive.
+                    group.room -= len(taken)
+                    if not group.room:
+                        full.append((int(taken[-1]), key, held.pop(key)))
+            for _, key, group in sorted(full):
+                for block in self.emit(ctx, key, group.first, join_computed(group.parts)):
+                    done += len(block)
+                    yield block
+        for key in sorted(held):
+            yield from self.emit(ctx, key, held[key].first, join_computed(held.pop(key).parts))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -111,9 +138,9 @@ class GroupByWindow(Collecting):
             raise InvalidArgumentError(f"a window's size must be above 0, but is {size} for key {key}")
         return size
 
-    def emit(self, ctx: Context, key: int, first: int, elements: list[Any]) -> Iterable[Block]:
+    def emit(self, ctx: Context, key: int, first: int, values: Computed) -> Iterable[Block]:
         path = fold(fold(ctx.path, -1), first)
-        window = StagedDataset.wrap(Excerpt(Elements(elements), self.input))
+        window = StagedDataset.wrap(Excerpt(values, self.input))
         inner = self.reducer.call((publish(torch.tensor(key)), window), path, ctx.seed, stage_of)
         return [Fault(inner.error)] if type(inner) is Failure else inner.open(inner.inner_context(ctx, path), 0)
 
@@ -145,16 +172,19 @@ class Bucket(Collecting):
         assert isinstance(self.form, Padded)
         return [self.form.with_open_axes(self.input.spec, boundary - 1) for boundary in self.boundaries]
 
-    def key_for(self, result: int) -> int | Failure:
-        key = bisect.bisect_right(self.boundaries, result)
-        if self.to_boundary and key == len(self.boundaries):
-            message = f"pad_to_bucket_boundary needs every length below {self.boundaries[-1]}, but got {result}"
-            return Failure(InvalidArgumentError(message))
-        return key
+    def keys_for(self, results: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.boundaries, results, "right")
+
+    def objection(self, result: Any) -> BaseException | None:
+        if self.to_boundary and type(result) is int and result >= self.boundaries[-1]:
+            longest = self.boundaries[-1] - 1
+            return InvalidArgumentError(f"pad_to_bucket_boundary takes lengths up to {longest}, but got {result}")
+        return super().objection(result)
 
     def size_for(self, ctx: Context, key: int) -> int:
         return self.sizes[key]
 
-    def emit(self, ctx: Context, key: int, first: int, elements: list[Any]) -> Iterable[Block]:
-        if len(elements) == self.sizes[key] or not self.drop_remainder:
-            yield Batches(self._combiners[key], Elements(elements), np.array([0, len(elements)]))
+    def emit(self, ctx: Context, key: int, first: int, values: Computed) -> Iterable[Block]:
+        if len(values) == self.sizes[key] or not self.drop_remainder:
+            block = movable(values) if ctx.shuffled else values
+            yield Batches(self._combiners[key], block, np.array([0, len(values)]))

@@ -50,6 +50,8 @@ class Zip(Branching):
 
     def _zipped(self, ctx: Context, done: int, consumed: Sequence[int]) -> Stream:
         feeds = [Feed(self.read(ctx, first, number), first) for number, first in enumerate(consumed)]
+        for feed in feeds if done else ():
+            yield from feed.fill(1)  # Faults on the way to the start have had their effect already.
         while True:
             faults = []
             for feed in feeds:
@@ -63,8 +65,7 @@ class Zip(Branching):
                     return
             if faults:  # The bad element's partners go with it, so that the rest stay in line.
                 for feed in feeds:
-                    if feed.buffered:
-                        feed.take(1)
+                    feed.drop(min(1, feed.buffered))
                 yield from faults
                 continue
             if ctx.strict:

@@ -46,6 +46,10 @@ class Generator(Stage):
         return True
 
     @property
+    def light(self) -> bool:
+        return False
+
+    @property
     def opaque(self) -> bool:
         return True
 

@@ -18,7 +18,7 @@ from torchtfdata.runtime.blocks import Failure, Fault, join
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.elements import to_arguments
 from torchtfdata.runtime.functions import UserFunction
-from torchtfdata.runtime.probing import probe
+from torchtfdata.runtime.probing import holds_ragged, probe
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import Span, Stage, StagedDataset, Unary
 from torchtfdata.runtime.streams import Feed, Stream, settled, skip
@@ -226,7 +226,7 @@ class Interleave(Interleaving):
 
     @property
     def has_ragged_rows(self) -> bool:
-        return self.input.has_ragged_rows
+        return self.input.has_ragged_rows or holds_ragged(self.input)
 
     @property
     def opaque(self) -> bool:

@@ -28,6 +28,10 @@ class Calling(Unary):
     shown: ClassVar[tuple[str, ...]] = ("function",)
 
     @property
+    def light(self) -> bool:
+        return self.function.pure and self.input.light
+
+    @property
     def opaque(self) -> bool:
         return not self.function.pure or self.input.opaque
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from torchtfdata.runtime.batches import Batches, Combiner
-from torchtfdata.runtime.blocks import Block, Columns, Elements, Fault, join
+from torchtfdata.runtime.blocks import Block, Columns, Elements, Failure, Fault, join
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.stage import Stage, StagedDataset, Unary
-from torchtfdata.runtime.streams import Feed, Stream, pieces
+from torchtfdata.runtime.streams import Feed, Stream, pieces, settled, skip
 from torchtfdata.runtime.tables import movable
 from torchtfdata.stages.sources import Excerpt
 from torchtfdata.values import nest
@@ -65,8 +65,17 @@ class Window(Unary):
         return _AsDatasets(self.input)
 
     def open(self, ctx: Context, start: int) -> Stream:
-        source = pieces(self.read(ctx, start * self.shift, shuffled=False))
-        feed = Feed(block if isinstance(block, Fault) else movable(block.force()) for block in source)
+        if not ctx.strict:
+            return self._over(self.read(ctx, start * self.shift, shuffled=False))
+        # As in TensorFlow, an error keeps its place and spoils each window that it falls in.
+        source = self.read(ctx, 0, shuffled=False)
+        windows = self._over(
+            Elements([Failure(block.error)]) if isinstance(block, Fault) else block for block in source
+        )
+        return skip((block for _, block in settled(windows)), start)
+
+    def _over(self, source: Stream) -> Stream:
+        feed = Feed(block if isinstance(block, Fault) else movable(block.force()) for block in pieces(source))
         held: Block = Elements([])
         while True:
             yield from feed.fill(max(self._reach, self.shift) - len(held))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -114,7 +115,7 @@ class Varying(Column):
     def rows(self) -> Sequence[Any]:
         if isinstance(self.values, StringArray):
             bounds = self.splits.tolist()
-            return [self.values.select(slice(a, b)) for a, b in zip(bounds, bounds[1:])]
+            return [self.values.select(slice(a, b)) for a, b in itertools.pairwise(bounds)]
         return self.values.split_with_sizes(np.diff(self.splits).tolist())
 
     def take(self, index: np.ndarray) -> Varying:

@@ -166,6 +166,10 @@ def _from_sequence(items: Sequence[Any], dtype: DType | None) -> Any:
         parts = convert_all(items, dtype)
     except _DTypeMismatchError as error:
         raise InvalidArgumentError(f"the tensors in a list must have one dtype: {error}") from None
+    except TypeError as error:
+        if dtype is not None:
+            raise
+        raise _MixedListError(f"cannot make one tensor from this list: {error}") from None
     if len({tuple(part.shape) for part in parts}) > 1:
         raise ValueError(_UNEVEN)
     return stack(parts)
@@ -186,6 +190,10 @@ def _with_tensors_cast(value: Any, dtype: DType) -> Any:
     if isinstance(value, (list, tuple)):
         return [_with_tensors_cast(item, dtype) for item in value]
     return value.to(dtype.torch_dtype) if isinstance(value, torch.Tensor) else value
+
+
+class _MixedListError(ValueError, TypeError):
+    """TensorFlow raises the one or the other, depending on the function."""
 
 
 _UNEVEN = "cannot make a tensor from rows of different lengths; tf.ragged.constant takes those"
