@@ -164,7 +164,8 @@ def stored_samples(data: bytes, ratio: int, fast_dct: bool) -> np.ndarray:
     """The components of a colour file without conversion. Subsampled ones are repeated to the picture's size."""
     data = _tidied(data, as_stored=True)
     header = read_header(data)
-    options = {"colorspace": "CMYK" if header.components == 4 else "RGB", "fastdct": fast_dct, "fastupsample": True}
+    space = "CMYK" if header.components == 4 else "RGB"
+    options: dict[str, object] = {"colorspace": space, "fastdct": fast_dct, "fastupsample": True}
     return _by_simplejpeg(data + _END, header, ratio, options, strict=False)
 
 
