@@ -23,21 +23,17 @@ _ELSEWHERE = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in namespaces.TOP:
-        return importlib.import_module(f"{__name__}.{name}")
+    ordinary = name.isidentifier() and not name.startswith("_")
     if name in _ELSEWHERE:
         return getattr(importlib.import_module(f"{__name__}.{_ELSEWHERE[name]}"), name)
-    # `from torchtfdata import ops` asks here first, perhaps while the top level is itself being loaded.
-    if name == "__all__" or (name.isidentifier() and name[0] != "_" and not _is_submodule(name)):
+    if ordinary and importlib.util.find_spec(f"{__name__}.{name}"):
+        return importlib.import_module(f"{__name__}.{name}")
+    if ordinary or name == "__all__":
         top_level = importlib.import_module(f"{__name__}.top_level")
         globals().update({each: getattr(top_level, each) for each in top_level.__all__}, __all__=top_level.__all__)
         if name in globals():
             return globals()[name]
     raise namespaces.refusal(__name__, name)
-
-
-def _is_submodule(name: str) -> Any:
-    return importlib.util.find_spec(f"{__name__}.{name}")
 
 
 def __dir__() -> list[str]:
