@@ -439,7 +439,7 @@ def case_robot_trajectories(tf, tmp):
 
 @within(1e-4)
 def case_notebook_with_rotation_and_cutmix(tf, tmp):
-    side = 4
+    K, side = tf.keras.backend, 4
     assert int(tf.__version__.split(".")[0]) >= 2
     for gpu in tf.config.experimental.list_physical_devices("GPU"):
         tf.config.experimental.set_memory_growth(gpu, True)
@@ -456,7 +456,7 @@ def case_notebook_with_rotation_and_cutmix(tf, tmp):
         turn = tf.reshape(tf.concat([[cos, sin, zero, -sin, cos, zero, zero, zero, one]], axis=0), [3, 3])
         zoom = tf.reshape(tf.concat([one / 1.1, zero, zero, zero, one / 0.9, zero, zero, zero, one], axis=0), [3, 3])
         grid = tf.stack([tf.repeat(tf.range(side // 2, -side // 2, -1), side), tf.tile(tf.range(-side // 2, side // 2), [side]), tf.ones([side * side], dtype="int32")])
-        moved = tf.clip_by_value(tf.cast(turn @ zoom @ tf.cast(grid, dtype="float32"), dtype="int32"), -side // 2 + 1, side // 2)
+        moved = K.clip(K.cast(K.dot(K.dot(turn, zoom), tf.cast(grid, dtype="float32")), dtype="int32"), -side // 2 + 1, side // 2)
         return tf.reshape(tf.gather_nd(image, tf.transpose(tf.stack([side // 2 - moved[0,], side // 2 - 1 + moved[1,]]))), [side, side, 3]), label
 
     def cutmix(images, labels):
@@ -588,10 +588,7 @@ def case_tabular_with_preprocessing_layers(tf, tmp):
     normalise.adapt(raw.map(lambda x, y: x["fee"][:, None]))
     colours.adapt(raw.map(lambda x, y: x["colour"]).unbatch().filter(lambda colour: colour != "white").batch(2))
     encode = layers.CategoryEncoding(num_tokens=colours.vocabulary_size(), output_mode="one_hot")
-    ages = layers.Discretization(bin_boundaries=[2.5, 10.0])
-
-    def crossing(columns):
-        return tf.one_hot(tf.sparse.cross_hashed([column[:, None] for column in (columns[0], tf.cast(columns[1], tf.int64))], 4).values, 4)
+    ages, crossing = layers.Discretization(bin_boundaries=[2.5, 10.0]), layers.HashedCrossing(num_bins=4, output_mode="one_hot")
 
     def prepare(features, label):
         age = ages(tf.cast(features["age"], tf.float32))
@@ -655,3 +652,8 @@ def case_video_clips_from_sequence_examples(tf, tmp):
         return tf.ensure_shape(frames, [2, 2, 2, 3]), tf.reduce_sum(tf.one_hot(labels, 8), axis=0)
 
     return with_shapes(tf, tf.data.TFRecordDataset(records(tf, tmp / "videos", map(video, (1, 3, 7)))).map(clip, num_parallel_calls=tf.data.AUTOTUNE).batch(3))
+
+
+def case_crossed_features(tf, tmp):
+    crossing, words, numbers = tf.keras.layers.HashedCrossing, tf.constant(["a", "b", "a"]), tf.constant([1, 2, 3])
+    return crossing(5)((words, numbers)), crossing(5)((words[0], words[1])), crossing(3, "one_hot")([words[:, None], numbers[:, None]]), crossing(3, "one_hot", sparse=True)((numbers, numbers))

@@ -1,7 +1,7 @@
 """The layers, for both of the namespaces that hold them."""
 
 from torchtfdata.keras.layers.base import Layer
-from torchtfdata.keras.layers.categories import CategoryEncoding, Discretization, Hashing
+from torchtfdata.keras.layers.categories import CategoryEncoding, Discretization, HashedCrossing, Hashing
 from torchtfdata.keras.layers.colour import (
     AutoContrast,
     RandomBrightness,
@@ -25,11 +25,10 @@ from torchtfdata.keras.layers.sizing import CenterCrop, RandomCrop, RandomHeight
 from torchtfdata.keras.layers.text import TextVectorization
 
 __all__ = [
-    "AutoContrast", "CategoryEncoding", "CenterCrop", "Discretization", "GaussianNoise", "Hashing", "Identity",
-    "Input", "InputLayer", "IntegerLookup", "Lambda", "Layer", "Normalization", "Pipeline", "RandomBrightness",
-    "RandomColorDegeneration", "RandomColorJitter", "RandomContrast", "RandomCrop", "RandomEmboss", "RandomErasing",
-    "RandomFlip", "RandomGaussianBlur", "RandomGrayscale", "RandomHeight", "RandomHue", "RandomInvert",
-    "RandomPosterization", "RandomRotation", "RandomSaturation", "RandomSharpness", "RandomShear",
-    "RandomTranslation", "RandomWidth", "RandomZoom", "Rescaling", "Resizing", "Solarization", "StringLookup",
-    "TextVectorization",
+    "AutoContrast", "CategoryEncoding", "CenterCrop", "Discretization", "GaussianNoise", "HashedCrossing", "Hashing",
+    "Identity", "Input", "InputLayer", "IntegerLookup", "Lambda", "Layer", "Normalization", "Pipeline",
+    "RandomBrightness", "RandomColorDegeneration", "RandomColorJitter", "RandomContrast", "RandomCrop", "RandomEmboss",
+    "RandomErasing", "RandomFlip", "RandomGaussianBlur", "RandomGrayscale", "RandomHeight", "RandomHue", "RandomInvert",
+    "RandomPosterization", "RandomRotation", "RandomSaturation", "RandomSharpness", "RandomShear", "RandomTranslation",
+    "RandomWidth", "RandomZoom", "Rescaling", "Resizing", "Solarization", "StringLookup", "TextVectorization",
 ]  # fmt: skip

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata import strings
+from torchtfdata import ops, strings
 from torchtfdata.keras.layers.adapting import batches, check_version, saved
 from torchtfdata.keras.layers.base import Layer, cast_numbers, map_entries
 from torchtfdata.keras.layers.encoding import checked_mode, encode
+from torchtfdata.sparse import cross_hashed
 from torchtfdata.values import dtypes
 from torchtfdata.values.convert import as_bytes, as_ints, convert
 from torchtfdata.values.errors import InvalidArgumentError
@@ -90,6 +91,32 @@ class Hashing(Layer):
             return hash_buckets(values, self.num_bins, self.salt)
         masked = convert(values == (as_bytes(self.mask_value) if isinstance(values, StringArray) else self.mask_value))
         return (hash_buckets(values, self.num_bins - 1, self.salt) + 1).masked_fill(masked, 0)
+
+
+class HashedCrossing(Layer):
+    """Several string or integer features of one shape, [], [batch] or [batch, 1], hashed together into `num_bins`."""
+
+    _converts_inputs = False
+
+    def __init__(
+        self, num_bins: int, output_mode: str = "int", sparse: bool = False, name: str | None = None, dtype: Any = None
+    ) -> None:
+        super().__init__(dtype=dtype or ("int64" if output_mode == "int" else "float32"), name=name)
+        self.num_bins, self.sparse = num_bins, sparse
+        self.output_mode = checked_mode(output_mode, sparse, ("int", "one_hot"))
+
+    def call(self, inputs: Any) -> Any:
+        if not isinstance(inputs, (list, tuple)) or len(inputs) < 2:
+            raise ValueError("HashedCrossing takes a list or tuple of two or more features")
+        features = [ops.convert_to_tensor(feature) for feature in inputs]
+        shape = list(features[0].shape)
+        if shape[1:] not in ([], [1]) or any(list(feature.shape) != shape for feature in features):
+            raise ValueError(f"expected one shape, [], [batch] or [batch, 1], but got {[f.shape for f in features]}")
+        if any(dtypes.as_dtype(feature.dtype).is_floating for feature in features):
+            raise ValueError("HashedCrossing takes strings and integers; Discretization puts floats into bins")
+        columns = [each if each.dtype == dtypes.string else ops.cast(each, dtypes.int64) for each in features]
+        bins = cross_hashed([ops.reshape(column, [-1, 1]) for column in columns], self.num_bins).values
+        return encode(ops.reshape(bins, shape), self.output_mode, self.num_bins, self._dtype, self.sparse)
 
 
 class Discretization(Layer):
