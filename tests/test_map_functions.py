@@ -238,8 +238,29 @@ def test_a_call_for_a_chunk_equals_calls_for_each_element(function):
     assert "[vectorised]" in chunked.explain()
 
 
-def test_a_method_on_a_plain_object_is_vectorised():
-    dataset = D.range(50).map(Scaler().scale)
+class Filler:
+    FACTOR = 2
+
+    def __init__(self):
+        self.keys, self.factors = ["a"], {"a": 2}
+
+    def fill(self, x):
+        out = {}
+        for key in self.keys:
+            out[key] = tf.add(x, 0) * self.factors[key]
+        return out.pop("a")
+
+    @staticmethod
+    def doubled(x):
+        return x * Filler.FACTOR
+
+    def __getstate__(self):
+        return {}
+
+
+@pytest.mark.parametrize("function", [Scaler().scale, Filler().fill, lambda x: Filler.doubled(x)])
+def test_methods_of_plain_objects_and_classes_are_vectorised(function):
+    dataset = D.range(50).map(function)
     assert plain(dataset) == list(range(0, 100, 2))
     assert "[vectorised]" in dataset.explain()
 
@@ -320,3 +341,42 @@ def test_a_profile_charges_pending_work_to_its_stage():
 def test_a_chain_of_a_thousand_concatenations_works():
     dataset = functools.reduce(D.concatenate, [D.from_tensors(n) for n in range(1000)])
     assert (len(dataset), flat(plain(dataset.batch(64).workers(2)))) == (1000, list(range(1000)))
+
+
+def test_a_step_added_to_a_list_of_transforms_is_noticed():
+    steps = [lambda x: x * 0]
+    dataset = D.range(60).map(lambda x: functools.reduce(lambda value, step: step(value), steps, x))
+    assert set(plain(dataset)) == {0}
+    steps.append(lambda x: x + random.getrandbits(50))
+    assert len(set(plain(dataset))) == 60
+
+
+def test_what_a_stand_in_cannot_mimic_runs_per_element(tmp_path):
+    def kind(x):
+        match x:
+            case torch.Tensor():
+                return 1
+        return 0
+
+    log, halves = tmp_path / "log", torch.ones(2, dtype=torch.float16)
+    assert set(plain(D.range(40).map(kind))) == {1}
+    assert plain(D.range(40).map(lambda x: f"{x!r}"))[-1] == b"tensor(39)"
+    assert {x.dtype for x in D.range(40).map(lambda x: torch.mul(x.float(), halves))} == {torch.float16}
+    list(D.range(40).map(lambda x: log.write_text(log.read_text() + "x" if log.exists() else "x")))
+    assert len(log.read_text()) == 40
+
+
+def test_a_source_keeps_the_values_that_it_was_given():
+    values = torch.zeros(3)
+    datasets = D.from_tensor_slices(values), D.from_tensors(values)
+    values += 1
+    assert set(flat(plain(datasets))) == {0}
+
+
+def test_a_generator_is_not_bound_and_its_datasets_keep_their_seeds():
+    items = [0]
+    dataset = D.from_generator(lambda: items, tf.int32)
+    items = [1, 2]
+    assert plain(dataset) == [1, 2]
+    pairs = D.zip(D.range(9).shuffle(9, seed=1), D.range(9).shuffle(9, seed=1))
+    assert all(a == b for a, b in plain(D.from_generator(lambda: pairs, (tf.int64, tf.int64))))

@@ -91,7 +91,8 @@ def test_ranks_share_seeds_and_raise_when_out_of_step(tmp_path):
                 dist.barrier()
                 report[f"{name} {remedy}"] = mine or read(source)
 
-        both_peek = D.range(200).shuffle(200, seed=rank).distribute("keep")
+        tf.random.set_seed(rank)
+        both_peek = D.range(2).flat_map(lambda n: D.range(n, 200, 2).shuffle(99, seed=1)).shuffle(9, seed=rank).distribute("keep")
         next(iter(both_peek))
         report["both peek"] = read(both_peek)
         private = D.from_generator(lambda: np.random.default_rng().permutation(999), tf.int64).distribute("keep")
@@ -153,3 +154,31 @@ def test_a_shard_policy_is_followed(tmp_path):
     assert distributed("OFF") == [[0, 1, 2, 3, 4]] * 2
     assert distributed("DATA") == [[0, 2, 4], [1, 3]]
     assert sorted(distributed("FILE")) == [[0, 1], [2, 3, 4]]
+
+
+@pytest.mark.parametrize("before", [list, lambda dataset: dataset.set_epoch(0)])
+def test_earlier_use_of_a_dataset_does_not_keep_its_own_seeds(before):
+    def share(rank):
+        dataset = D.range(100).shuffle(100).cache()
+        before(dataset)
+        return dataset.distribute("keep", rank=rank, world_size=2)
+
+    assert sorted(flat(plain([share(0), share(1)]))) == list(range(100))
+
+
+def test_distributing_in_each_epoch_still_reshuffles():
+    dataset = D.range(30).shuffle(30)
+    assert plain(dataset.distribute("drop")) != plain(dataset.distribute("drop"))
+
+
+def test_draws_after_distribute_differ_between_ranks():
+    def share(rank):
+        tf.random.set_seed(0)
+        return D.range(20).distribute("drop", rank=rank, world_size=2).map(lambda _: tf.random.uniform([]))
+
+    assert len(set(flat(plain([share(0), share(1)])))) == 20
+
+
+def test_no_rank_runs_dry_on_a_small_endless_cache():
+    dataset = D.range(2).map(lambda x: x + 1).cache().shuffle(2).repeat()
+    assert [len(plain(dataset.distribute("drop", rank=rank, world_size=3).take(4))) for rank in range(3)] == [4] * 3

@@ -289,3 +289,42 @@ def test_state_of_format_version_1_still_opens(tmp_path):
     dataset = stored_sample_pipeline(tmp_path)
     dataset.load_state_dict(sample["state"])
     assert plain(itertools.islice(dataset, len(sample["next"]))) == sample["next"]
+
+
+def test_state_passes_between_a_dataset_and_its_workers():
+    dataset = D.range(9)
+    list(itertools.islice(dataset.workers(2), 4))
+    restored = D.range(9)
+    restored.load_state_dict(dataset.state_dict())
+    assert plain(restored.workers(2)) == [4, 5, 6, 7, 8]
+
+
+def test_a_filled_cache_follows_the_restored_seeds():
+    dataset, restored = (D.range(30).shuffle(30).cache() for _ in range(2))
+    order, _ = plain(dataset), plain(restored)
+    next(iter(dataset))
+    restored.load_state_dict(dataset.state_dict())
+    assert plain(restored) == order[1:]
+
+
+def test_passes_of_different_lengths_are_not_divided():
+    def build():
+        return D.range(1, 9).shuffle(8, seed=3).take(2).flat_map(lambda n: D.range(100 * n, 101 * n)).repeat(6)
+
+    whole = plain(build())
+    assert [plain(build().skip(start)) for start in range(0, 50, 7)] == [whole[start:] for start in range(0, 50, 7)]
+
+
+def test_the_first_ranks_state_serves_another_rank_or_is_refused():
+    def build(rank, seed):
+        share = D.range(3000).distribute("drop", rank=rank, world_size=2)
+        tf.random.set_seed(seed)
+        return share.filter(lambda x: (x % 2 == 0) | (x % 3 == 0)).repeat().shuffle(5).batch(100)
+
+    first, second = iter(build(0, 1)), iter(build(1, 1))
+    list(itertools.islice(zip(first, second), 12))
+    restored = build(1, 1)
+    restored.load_state_dict(first.state_dict())
+    assert torch.equal(next(iter(restored)), next(second))
+    with pytest.raises(ValueError, match="Save each rank's state"):
+        build(1, None).load_state_dict(first.state_dict())

@@ -286,3 +286,36 @@ def test_workers_leave_the_global_random_stream_alone():
     before = torch.get_rng_state()
     list(D.range(4).workers(2))
     assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_new_workers_draw_new_numbers():
+    dataset = D.range(4).map(lambda _: (random.random(), np.random.rand(), torch.rand(())))
+    assert len(set(flat(plain(dataset.workers(2)) + plain(dataset.workers(2))))) == 24
+
+
+def test_a_function_that_draws_while_it_builds_a_dataset_draws_alike_in_all_workers():
+    dataset = D.range(5).flat_map(lambda n: D.from_tensor_slices(np.random.permutation(20) + 20 * int(n)))
+    assert sorted(plain(dataset.workers(2))) == list(range(100))
+
+
+def test_workers_that_ctrl_c_has_ended_are_replaced():
+    before, dataset = set(multiprocessing.active_children()), D.range(9).workers(2)
+    assert plain(dataset) == list(range(9))
+    for worker in set(multiprocessing.active_children()) - before:
+        os.kill(worker.pid, signal.SIGINT)
+        worker.join()
+    assert plain(dataset) == list(range(9))
+
+
+@pytest.mark.filterwarnings("ignore:Each of the")
+@pytest.mark.parametrize("rare", [lambda ds: ds.take(1), lambda ds: ds.filter(lambda x: x == 0)])
+def test_a_small_cached_branch_keeps_its_weight(rare):
+    branches = [rare(D.range(9).map(lambda x: x + 0)).cache().repeat(), D.from_tensors(np.int64(1)).repeat()]
+    batches = D.sample_from_datasets(branches, seed=1).batch(200).workers(3)
+    assert all(70 < batch.sum() < 130 for batch, _ in zip(batches, range(9)))
+
+
+def test_other_examples_are_dropped_in_each_epoch(tmp_path):
+    records = tf.data.TFRecordDataset(write_shards(tmp_path, (12, 12), "GZIP")[0]).assert_cardinality(24)
+    dataset = records.shuffle(24, seed=1).map(parse).batch(5, drop_remainder=True).workers(2)
+    assert len({frozenset(flat(plain(dataset))) for _ in range(3)}) == 3

@@ -29,7 +29,3 @@ __all__ = [
     "Int64List",
     "SequenceExample",
 ]
-
-
-def __getattr__(name: str) -> object:
-    raise AttributeError(f"torchtfdata does not offer tf.train.{name}; only the Example messages are here")

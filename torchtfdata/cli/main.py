@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status
     except BrokenPipeError:  # As in `torchtfdata show ... | head`. Python flushes once more when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 141  # What the shell reports for a program that SIGPIPE ends.
     except (OpError, OSError) as error:
         print("torchtfdata:", " ".join(str(error).split()), file=sys.stderr)
         return 2

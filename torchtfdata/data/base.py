@@ -43,6 +43,12 @@ class DatasetBase(StagedDataset, torch.utils.data.IterableDataset):
         self._stage = stage
         self._pipeline = Pipeline(stage)
 
+    def _same_elements(self, stage: Stage) -> Dataset:
+        """For a stage that changes only speed or place."""
+        dataset = wrap(stage)
+        dataset._pipeline.family = self._pipeline.family
+        return dataset
+
     def __iter__(self) -> Iterator:
         return Iterator(self._pipeline)
 
@@ -119,7 +125,7 @@ class DatasetBase(StagedDataset, torch.utils.data.IterableDataset):
         """
         if not isinstance(options, Options):
             raise TypeError(f"with_options takes tf.data.Options, but got {type(options).__name__}")
-        return wrap(prefetching.Options(self._stage, settings_of(options), name=name))
+        return self._same_elements(prefetching.Options(self._stage, settings_of(options), name=name))
 
     def options(self) -> Options:
         """All the options set so far, merged and read-only.

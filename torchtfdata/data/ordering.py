@@ -132,7 +132,7 @@ class Ordering(DatasetBase):
         size = AUTOTUNE if buffer_size is None else as_int(buffer_size)
         if size < AUTOTUNE:
             raise InvalidArgumentError(f"buffer_size must be AUTOTUNE or at least 0, but is {size}")
-        return wrap(Prefetch(self._stage, size, name=name))
+        return self._same_elements(Prefetch(self._stage, size, name=name))
 
 
 def _reshuffles(stage: Stage) -> bool:

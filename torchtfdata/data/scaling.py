@@ -31,7 +31,7 @@ def to_device(dataset: DatasetBase, device: Any, ahead: int = _COPIES_AHEAD) -> 
     device = torch.device(device)
     if device.type == "cuda" and not torch.cuda.device_count():
         raise RuntimeError(f"cannot move elements to {device}: torch sees no CUDA device")
-    return wrap(ToDevice(dataset._stage, device, ahead))
+    return dataset._same_elements(ToDevice(dataset._stage, device, ahead))
 
 
 class Scaling(DatasetBase):
@@ -56,7 +56,7 @@ class Scaling(DatasetBase):
         if any(isinstance(stage, Workers) for stage in self._stage.walk()) and n:
             raise ValueError("workers cannot start workers; call workers once")
         torch.utils.data.DataLoader(self, None, num_workers=1, **loader_options)  # Checks the options; starts nothing.
-        return wrap(Workers(self._stage, as_int(n), loader_options) if n else self._stage)
+        return self._same_elements(Workers(self._stage, as_int(n), loader_options) if n else self._stage)
 
     def to(self, device: Any) -> Dataset:
         """Moves elements to `device` ahead of use. Later maps run there; strings stay on the host.

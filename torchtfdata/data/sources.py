@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 
 from torchtfdata.data.arguments import check_spec, stage_argument
 from torchtfdata.data.base import DatasetBase, wrap
@@ -22,7 +23,7 @@ from torchtfdata.stages.generating import Generator
 from torchtfdata.stages.mixing import Choose, Sample
 from torchtfdata.stages.shuffling import Shuffle
 from torchtfdata.values import dtypes, nest
-from torchtfdata.values.call import probe_size
+from torchtfdata.values.call import CURRENT, probe_size
 from torchtfdata.values.convert import as_int, convert
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.specs import TensorSpec, TypeSpec
@@ -78,7 +79,7 @@ class Sources(DatasetBase):
         >>> list(tf.data.Dataset.from_tensors(([1.0, 2.0], "a")))
         [(tensor([1., 2.]), b'a')]
         """
-        return wrap(sources.Tensor((to_element(tensors),), name=name))
+        return wrap(sources.Tensor((_own(tensors),), name=name))
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
@@ -89,7 +90,7 @@ class Sources(DatasetBase):
         """
         if isinstance(tensors, list) and tensors and all(isinstance(item, DatasetBase) for item in tensors):
             return wrap(sources.Tensor(tuple(tensors), name=name))
-        return wrap(sources.TensorSlice(to_element(tensors), name=name))
+        return wrap(sources.TensorSlice(_own(tensors), name=name))
 
     @staticmethod
     def from_generator(
@@ -108,7 +109,7 @@ class Sources(DatasetBase):
         >>> list(ds)
         [b'a', b'b']
         """
-        function = UserFunction(generator, "from_generator", name)
+        function = UserFunction(generator, "from_generator", name, binds=False)  # TensorFlow does not trace it.
         signature = _signature(output_types, output_shapes, output_signature)
         arguments = tuple(to_leaf(argument) for argument in (() if args is None else args))
         return wrap(Generator(function, arguments, signature, Seed(), output_signature is None, name=name))
@@ -194,6 +195,13 @@ class Sources(DatasetBase):
             stage = Sample(used, stops, tuple(shares[shares > 0].tolist()), Seed(seed), anew)
         check_spec(stage)
         return wrap(stage)
+
+
+def _own(tensors: Any) -> Any:
+    """An element that later changes to the user's tensors cannot reach. Arrays are copied by conversion."""
+    if CURRENT.get() is None:  # Inside a function, the tensors are that element's own.
+        tensors = nest.map_leaves(lambda leaf: leaf.clone() if type(leaf) is torch.Tensor else leaf, tensors)
+    return to_element(tensors)
 
 
 def _mixed(datasets: Sequence[Dataset]) -> tuple[Stage, ...]:

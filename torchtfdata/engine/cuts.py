@@ -55,16 +55,15 @@ class Deal(Cut):
             return total if total < 0 else self.share.size(total)
         return UNKNOWN
 
-    @property
-    def swaps_randomness(self) -> bool:
-        return self.input.swaps_randomness or (self.input.repeats_work(True) and self.input.opaque)
+    def swaps_randomness(self, strict: bool) -> bool:
+        return self.input.swaps_randomness(strict) or self.input.runs_opaque_code(strict)
 
     def open(self, ctx: Context, start: int) -> Stream:
         common = self.common_context(ctx)._replace(shared=True)
         offset = ctx.run.rank_offset if self.share.among == "ranks" else 0
         dealer = self._as_they_come if self.share.remainder == "keep" else self._in_whole_rounds
         stream = dealer(common, offset, start)
-        if self.input.repeats_work(ctx.strict) and self.input.opaque:
+        if self.input.runs_opaque_code(ctx.strict):
             numbers = [number for pair in common.pairs for number in pair]
             return _with_common_randomness(stream, functools.reduce(fold, numbers, common.key ^ common.salt))
         return stream
@@ -114,22 +113,30 @@ class Ranges(Cut):
     Attributes:
         whole_units: The batching below drops a short batch, so none is handed out.
         rotates: Readers swap ranges with each pass. Their lengths may then change, so not where those are promised.
+        never_empty: With too few elements to go round, each reader takes all. For a cache that repeats for ever.
     """
 
     unit: int = 1
     whole_units: bool = False
     rotates: bool = False
+    never_empty: bool = False
 
     def describe(self) -> str:
         return f"-- cut: {self.share.readers} {self.share.among} take contiguous ranges --"
 
     def _span(self, total: int, turn: int) -> Span:
+        if self.never_empty and total < self.share.readers:
+            return 0, total
         share = self.share._replace(reader=(self.share.reader + turn * self.rotates) % self.share.readers)
         units = total // self.unit if self.whole_units else -(-total // self.unit)
         first = share.reader * share.size(units)
         if share.remainder == "keep":
             first = share.reader * (units // share.readers) + min(share.reader, units % share.readers)
         stop = (first + share.size(units)) * self.unit
+        if self.whole_units and share.remainder == "keep" and share.reader == 0:
+            return 0, stop + total % self.unit  # So that a shuffle below picks what is dropped.
+        if self.whole_units and share.remainder == "keep":
+            return first * self.unit + total % self.unit, stop + total % self.unit
         return (
             (first * self.unit, stop) if share.remainder == "pad" else (min(first * self.unit, total), min(stop, total))
         )
@@ -160,7 +167,11 @@ class Ranges(Cut):
             return
         first, stop = self._span(total, ctx.turn)
         # What is dropped or repeated lies at the end of the ranges, so these begin somewhere else each epoch.
-        shift = fold(ctx.key, ctx.turn) % total if self.whole_units or self.share.remainder != "keep" else 0
+        shift = (
+            fold(ctx.key, ctx.turn + sum(pair.epoch for pair in ctx.pairs[:1])) % total
+            if self.whole_units or self.share.remainder != "keep"
+            else 0
+        )
         own = [(first + a + shift, min(first + b, stop) + shift) for a, b in spans]
         yield from self.input.portion(
             ctx, [part for span in remaining_spans(own, 0) for part in _wrapped(span, total)], start

@@ -138,6 +138,15 @@ def compare_among_workers(serial: int, topic: str, digest: str) -> None:
         raise disagreement(topic, "workers")
 
 
+def agree_on(seeds: Sequence[Seed], values: Sequence[int | None]) -> None:
+    """Gives the seeds the values that all ranks use; None keeps one as it is."""
+    with ledger(create=False) as book:
+        _read(book, seeds)
+        for seed, value in zip(seeds, values):
+            seed.value, seed.repeatable = seed.value if value is None else value, True
+        _write(book, [seed for seed in seeds if seed.name in book["seeds"]])
+
+
 def set_epoch(dataset: str, seeds: Sequence[Seed], epoch: int) -> None:
     with ledger() as book:
         _read(book, seeds)

@@ -15,7 +15,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from torchtfdata.engine import epochs, ledger, state
 from torchtfdata.engine.planning import Plan, plan
-from torchtfdata.engine.ranks import Distribute
+from torchtfdata.engine.ranks import Distribute, distribution_of
 from torchtfdata.engine.transport import in_one_storage
 from torchtfdata.runtime.blocks import Failure, Fault
 from torchtfdata.runtime.context import Context, Run
@@ -23,6 +23,7 @@ from torchtfdata.runtime.seeds import Pair
 from torchtfdata.runtime.stage import Share, Stage
 from torchtfdata.runtime.streams import Stream, pieces
 from torchtfdata.stages.caching import Cache
+from torchtfdata.stages.prefetching import Transparent
 from torchtfdata.values import draws
 from torchtfdata.values.call import CURRENT
 from torchtfdata.values.errors import FailedPreconditionError
@@ -32,26 +33,55 @@ SPLIT_AMONG_WORKERS = "experimental_distribute.split_among_workers"
 _names = itertools.count()
 
 
+class _Family:
+    """Shared by datasets of the same elements, such as `ds` and `ds.workers(4)`, so that state passes between them."""
+
+    def __init__(self) -> None:
+        self.name = f"{os.getpid()}-{next(_names)}"
+        self.latest: Progress | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        is_for_a_worker = multiprocessing.context.get_spawning_popen() is not None
+        return {"name": self.name if is_for_a_worker else _Family().name, "latest": None}
+
+
+class _Description:
+    """A pipeline's profile, worked out when state is first asked for. It keeps no worker process alive."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = _without_loaders(stage)
+
+    @functools.cached_property
+    def profile(self) -> state.Profile:
+        return state.profile_of(self._stage)
+
+
+def _without_loaders(stage: Stage) -> Stage:
+    passes_on = isinstance(stage, Transparent) and not isinstance(stage, Distribute)
+    return stage.with_inputs([_without_loaders(stage.inputs[0])]) if passes_on else stage
+
+
 class Pipeline:
     """A dataset's stage tree, with what its passes have in common."""
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: Stage, family: _Family | None = None) -> None:
         self.stage = stage
-        self.name = f"{os.getpid()}-{next(_names)}"
-        self.latest: Progress | None = None
+        self.family = family or _Family()
+        self.description = _Description(stage)
         self._plans: dict[tuple[Share, bool], Plan] = {}
         self._resume_here: dict[str, Any] | None = None
         ledger.remove_at_exit()
 
-    def __getstate__(self) -> dict[str, Any]:
-        fresh = Pipeline(self.stage)
-        return (
-            vars(fresh) if multiprocessing.context.get_spawning_popen() is None else {**vars(fresh), "name": self.name}
-        )
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pipeline, (self.stage, self.family)
 
-    @functools.cached_property
+    @property
+    def name(self) -> str:
+        return self.family.name
+
+    @property
     def profile(self) -> state.Profile:
-        return state.profile_of(self.stage)
+        return self.description.profile
 
     def plan(self, share: Share, may_be_early: bool) -> Plan:
         """Kept, since a memory cache below the cut belongs to the plan."""
@@ -67,9 +97,10 @@ class Pipeline:
 
     def ticket(self, worker: Any) -> epochs.Ticket:
         seeds = self.stage.seeds
-        if CURRENT.get() is not None:  # Inside another pipeline, whose readers must all see the same.
+        if (call := CURRENT.get()) is not None:  # Inside another pipeline, whose readers must all see the same.
             key = draws.next_key()
-            return epochs.Ticket([Pair(draws.fold(key, number), 0) for number in range(len(seeds))])
+            values = [seed.value if seed.given else draws.fold(key, number) for number, seed in enumerate(seeds)]
+            return epochs.Ticket([Pair(value, call.path) for value in values])
         if (saved := self._resume_here) is not None:
             self._resume_here = None
             return self.resumed(saved)
@@ -88,7 +119,7 @@ class Pipeline:
         return state.adapted(saved, self.stage, self.profile, worker and worker.num_workers, restart_pass)
 
     def set_epoch(self, epoch: int) -> None:
-        self.latest = None
+        self.family.latest = None
         epochs.set_epoch(self.name, self.stage.seeds, epoch)
 
     def state_dict(self) -> dict[str, Any]:
@@ -98,13 +129,13 @@ class Pipeline:
                 "a stock DataLoader does not tell how far its workers' elements have been used: "
                 "use ds.workers(n), or torchdata's StatefulDataLoader"
             )
-        if self.latest is not None:
-            return self.latest.saved(self)
+        if self.family.latest is not None:
+            return self.family.latest.saved()
         pairs = pairs or [Pair(seed.value, seed.epoch) for seed in self.stage.seeds]
         return self._resume_here or facts.get("state") or state.saved(self.profile, pairs, 0, False, None, None)
 
     def load_state_dict(self, saved: Any, restart_pass: bool) -> None:
-        saved, self.latest = self.adapted(saved, restart_pass), None
+        saved, self.family.latest = self.adapted(saved, restart_pass), None
         if get_worker_info() is not None:  # The other workers get states of their own.
             self._resume_here = None if saved["ended"] else saved
             self.resumed(saved)
@@ -116,8 +147,8 @@ class Pipeline:
 class Progress:
     """How far a pass has come. The dataset keeps it, but not the pass and its threads."""
 
-    def __init__(self, ticket: epochs.Ticket, run: Run, worker: Any) -> None:
-        self.ticket, self.run = ticket, run
+    def __init__(self, description: _Description, ticket: epochs.Ticket, run: Run, worker: Any) -> None:
+        self.description, self.ticket, self.run = description, ticket, run
         self.share = worker and Share(worker.id, worker.num_workers, "workers")
         self.position, self.ended, self.may_be_early = 0, False, True
         if (saved := ticket.state) is None:
@@ -136,8 +167,8 @@ class Progress:
             self.position, self.may_be_early = self.share.size(self.position), False
             run.notes["dealt at the output"] = True
 
-    def saved(self, pipeline: Pipeline) -> dict[str, Any]:
-        return state.saved(pipeline.profile, self.ticket.pairs, self.position, self.ended, self.run, self.share)
+    def saved(self) -> dict[str, Any]:
+        return state.saved(self.description.profile, self.ticket.pairs, self.position, self.ended, self.run, self.share)
 
 
 class Pass(Iterator[Any]):
@@ -150,11 +181,11 @@ class Pass(Iterator[Any]):
         self._worker = None if whole or self._nested else pipeline.worker()
         self._begin(pipeline.ticket(self._worker))
         if not whole and not self._nested:
-            pipeline.latest = self._progress
+            pipeline.family.latest = self._progress
 
     def _begin(self, ticket: epochs.Ticket) -> None:
         run = Run(self._pipeline.stage.options, in_worker=get_worker_info() is not None)
-        self._progress = Progress(ticket, run, self._worker)
+        self._progress = Progress(self._pipeline.description, ticket, run, self._worker)
         self._ready: list[Any] = []  # Computed elements, the next one last.
         self._broken: BaseException | None = None
         self._roll_call: Any = None
@@ -164,6 +195,8 @@ class Pass(Iterator[Any]):
         progress, stage = self._progress, self._pipeline.stage
         ticket, run = progress.ticket, progress.run
         pairs = epochs.distinct_pairs(stage.seeds, ticket.pairs)
+        if ticket.state is not None:  # It may have been loaded into another dataset of the family.
+            state.check_cuts(ticket.state, self._pipeline.profile)
         comparisons = []
         if progress.share:
             planned = self._pipeline.plan(progress.share, progress.may_be_early)
@@ -181,7 +214,10 @@ class Pass(Iterator[Any]):
             )
             comparisons.append(functools.partial(self._roll_call.compare, self._epoch))
         run.compare = functools.partial(_compare_all, comparisons)
-        return pieces((planned.stage if progress.share else stage).open(Context(run, pairs), progress.position))
+        if (ranks := distribution_of(stage)) is not None and ranks.share.readers > 1:
+            run.rank_salt = draws.fold(ranks.share.salt, 0)
+        ctx = Context(run, pairs, salt=run.rank_salt)
+        return pieces((planned.stage if progress.share else stage).open(ctx, progress.position))
 
     def __next__(self) -> Any:
         if not self._ready:
@@ -229,13 +265,13 @@ class Pass(Iterator[Any]):
     __del__ = close
 
     def state_dict(self) -> dict[str, Any]:
-        return self._progress.saved(self._pipeline)
+        return self._progress.saved()
 
     def load_state_dict(self, saved: Mapping[str, Any], restart_pass: bool = False) -> None:
         ticket = self._pipeline.resumed(self._pipeline.adapted(saved, restart_pass))
         self.close()
         self._begin(ticket)
-        self._pipeline.latest = self._progress
+        self._pipeline.family.latest = self._progress
 
 
 def _compare_all(comparisons: list[Any], topic: str, digest: str) -> None:

@@ -35,6 +35,7 @@ class _Below(NamedTuple):
         everything: Cut as high as possible, whether or not that saves real work.
         unit: The size of the batches; 0 if no batching has been passed.
         inspected: A stage has been passed that would tell one way of batching from another.
+        endless: A repeat without end has been passed.
         steady: A cache keeps the first share for good, so shares should be even.
     """
 
@@ -45,6 +46,7 @@ class _Below(NamedTuple):
     unit: int = 0
     whole_units: bool = False
     inspected: bool = False
+    endless: bool = False
     steady: bool = False
 
 
@@ -83,7 +85,10 @@ def _place(stage: Stage, below: _Below) -> Stage | None:
         return None
     if isinstance(stage, Interleaving) and not placed[0] and not _enough_for_all(stage.input, below.share):
         return None
-    inputs = [found or _cut(source, above, ranged and above.everything) for found, source in zip(placed, stage.inputs)]
+    inputs = [
+        found or _cut(source, above, above.steady or (ranged and above.everything))
+        for found, source in zip(placed, stage.inputs)
+    ]
     return stage.with_inputs(inputs, below.share) if all(inputs) else None  # type: ignore[arg-type]
 
 
@@ -108,10 +113,13 @@ def _enough_for_all(files: Stage, share: Share) -> bool:
 
 def _passed(stage: Stage, below: _Below) -> _Below | None:
     """What a cut above `stage` must respect, or None if there can be none."""
+    if isinstance(stage, Cache):  # Without end, an uneven share that never rotates would be weighted wrongly.
+        even = stage.input.countable and not below.strict and not stage.input.runs_opaque_code(False)
+        return below._replace(steady=True) if even or not below.endless else None
     if stage.passage == "same":
-        return below._replace(steady=below.steady or isinstance(stage, Cache))
-    if isinstance(stage, Repeat) and (stage.times == 1 or not below.exact):
         return below
+    if isinstance(stage, Repeat) and (stage.times == 1 or not below.exact):
+        return below._replace(endless=below.endless or stage.times < 0)
     if stage.passage == "batches" and not below.unit and not below.inspected:
         if type(stage) is Batch:
             return (
@@ -131,8 +139,16 @@ def _passed(stage: Stage, below: _Below) -> _Below | None:
 
 def _cut(stage: Stage, below: _Below, ranged: bool) -> Stage | None:
     """The cut at the output of `stage`."""
-    if (ranged or below.exact) and stage.countable and not below.strict:
-        return Ranges(stage, below.share, True, max(below.unit, 1), below.whole_units, rotates=not below.exact)
+    if (ranged or below.exact) and stage.countable and not below.strict and not stage.runs_opaque_code(False):
+        return Ranges(
+            stage,
+            below.share,
+            True,
+            max(below.unit, 1),
+            below.whole_units,
+            not below.exact,
+            below.endless and below.steady,
+        )
     return None if below.exact else Deal(stage, below.share, early=True)
 
 

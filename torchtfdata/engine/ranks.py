@@ -6,8 +6,10 @@ import collections
 import dataclasses
 import datetime
 import hashlib
+import json
 import os
 import warnings
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +19,7 @@ from torchtfdata.engine import epochs
 from torchtfdata.engine.planning import SHARD_POLICY, plan
 from torchtfdata.engine.workers import Workers
 from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Pair, Seed
 from torchtfdata.runtime.stage import Share, Stage
 from torchtfdata.runtime.streams import Stream
@@ -27,6 +30,7 @@ from torchtfdata.values.errors import FailedPreconditionError
 _EVERY_STEP_UNTIL = 16  # Ranks check on each other at each of the first steps, then at powers of two.
 
 _calls: collections.Counter[tuple[int, ...]] = collections.Counter()  # Of `distribute`, for each group of ranks.
+_counts: weakref.WeakKeyDictionary[Seed, dict[tuple[int, int], Seed]] = weakref.WeakKeyDictionary()
 
 
 def signature(stage: Stage) -> list[str]:
@@ -57,7 +61,14 @@ class Distribute(Transparent):
         epoch = ctx.pairs[0].epoch
         ctx.run.split |= self.share.readers > 1
         pairs = tuple(Pair(pair.seed, epoch) for pair in ctx.pairs[1:])
-        return self.read(ctx, start, pairs=pairs, turn=ctx.turn + epoch * self.early)
+        return self.read(ctx, start, pairs=pairs, turn=ctx.turn + epoch * self.early, salt=ctx.salt ^ ctx.run.rank_salt)
+
+
+def distribution_of(stage: Stage) -> Distribute | None:
+    """The `distribute` that all the elements have come through, if there is one."""
+    while len(stage.inputs) == 1 and not isinstance(stage, Distribute):
+        stage = stage.inputs[0]
+    return stage if isinstance(stage, Distribute) else None
 
 
 def distribute(stage: Stage, remainder: Any, group: Any, rank: int | None, world_size: int | None) -> Stage:
@@ -69,7 +80,7 @@ def distribute(stage: Stage, remainder: Any, group: Any, rank: int | None, world
         return stage.with_inputs([distribute(stage.input, remainder, group, rank, world_size)])
     if any(isinstance(part, Distribute) for part in stage.walk()):
         raise ValueError("the dataset has been distributed already; a second split would lose examples")
-    roll_call = None
+    roll_call, simulated = None, rank is not None
     if rank is None or world_size is None:
         rank, world_size = 0, 1
         if dist.is_available() and dist.is_initialized():
@@ -93,13 +104,13 @@ def distribute(stage: Stage, remainder: Any, group: Any, rank: int | None, world
         warnings.warn(planned.warning, stacklevel=3)
     seed = Seed(0)
     seed.value = 0  # Only its count matters, and ranks may have different global seeds.
+    if stage.seeds and not simulated:  # A loop that calls `distribute` for each epoch must still get new shuffles.
+        seed = _counts.setdefault(stage.seeds[0], {}).setdefault((rank, world_size), seed)
     return Distribute(planned.stage, seed, share, planned.early, stage.cardinality, roll_call)
 
 
 def _agree_without_talking(seeds: Sequence[Seed]) -> None:
-    for number, seed in enumerate(seeds):
-        if not seed.repeatable:
-            seed.value, seed.repeatable = fold(0, number), True
+    epochs.agree_on(seeds, [None if seed.repeatable else fold(0, number) for number, seed in enumerate(seeds)])
 
 
 def _agree_with_first_rank(stage: Stage, group: Any) -> RollCall:
@@ -110,17 +121,20 @@ def _agree_with_first_rank(stage: Stage, group: Any) -> RollCall:
     store = dist.distributed_c10d._get_default_store()
     roll_call = RollCall(store, prefix, dist.get_rank(group))
     own = signature(stage)
+    functions = [item for part in stage.walk() for item in vars(part).values() if isinstance(item, UserFunction)]
     if roll_call.rank == 0:
-        store.set(prefix + "seeds", " ".join(str(seed.value) for seed in stage.seeds) + "|" + " ".join(own))
-    values, first = store.get(prefix + "seeds").decode().split("|")
-    if first.split() != own:
-        where = next((a for a, b in zip(own, first.split()) if a != b), "the number of stages").partition(":")[0]
+        seeds = [seed.value for seed in stage.seeds], [function.global_seed for function in functions]
+        store.set(prefix + "seeds", json.dumps([*seeds, own]))
+    values, global_seeds, first = json.loads(store.get(prefix + "seeds"))
+    if first != own:
+        where = next((a for a, b in zip(own, first) if a != b), "the number of stages").partition(":")[0]
         raise FailedPreconditionError(
             f"distribute needs the same pipeline and files on every rank, but rank {roll_call.rank} differs from "
             f"rank 0 in {where}. A dataset that each rank has already picked for itself needs no distribute."
         )
-    for seed, value in zip(stage.seeds, values.split()):
-        seed.value, seed.repeatable = int(value), True
+    epochs.agree_on(stage.seeds, values)
+    for function, global_seed in zip(functions, global_seeds):
+        function.global_seed = global_seed
     return roll_call
 
 

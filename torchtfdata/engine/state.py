@@ -29,20 +29,21 @@ class Profile(NamedTuple):
     """
 
     stages: list[str]
+    rank: int
     ranks: int
     early_cuts: list[str]
 
 
 def profile_of(stage: Stage) -> Profile:
-    ranks, cuts, strict = 1, [], False
+    rank, ranks, cuts, strict = 0, 1, [], False
     for part in stage.walk():
         strict |= isinstance(part, IgnoreErrors)
         if isinstance(part, Distribute):
-            ranks = part.share.readers
+            rank, ranks = part.share.reader, part.share.readers
             cuts += [f"{ranks} ranks"] * part.early
         elif isinstance(part, Workers) and plan(part.input, Share(0, part.size, "workers"), strict).early:
             cuts.append(f"{part.size} workers")
-    return Profile(signature(stage), ranks, cuts)
+    return Profile(signature(stage), rank, ranks, cuts)
 
 
 def saved(
@@ -79,16 +80,14 @@ def adapted(state: Any, stage: Stage, profile: Profile, workers: int | None, res
     if state["version"] > VERSION:
         raise ValueError(f"the state has format version {state['version']}; upgrade torchtfdata, which reads {VERSION}")
     _check_stages(state["stages"], profile.stages)
-    state = _with_seeds_for(stage, copy.deepcopy(dict(state)))
+    state = _with_seeds_for(stage, profile, copy.deepcopy(dict(state)))
     if restart_pass and not state["ended"]:
         return from_the_start(state)
     if state["worker"] is not None and state["worker"][1] != workers:
         raise ValueError(f"the state is that of one of {state['worker'][1]} DataLoader workers. {_RESTART}")
     if state["ended"] or not (state["position"] or state["rank_offset"]):
         return state
-    if state["early_cuts"] != profile.early_cuts:
-        then, now = (" and ".join(cuts) or "no readers" for cuts in (state["early_cuts"], profile.early_cuts))
-        raise ValueError(f"the epoch was divided early among {then}, and would now be among {now}. {_RESTART}")
+    check_cuts(state, profile)
     if state["ranks"] == profile.ranks:
         return state
     stride = _stride_to_ranks(stage)
@@ -97,13 +96,27 @@ def adapted(state: Any, stage: Stage, profile: Profile, workers: int | None, res
             f"what follows distribute cannot move from {state['ranks']} ranks to {profile.ranks}. {_RESTART}"
         )
     offset = state["rank_offset"] + state["position"] * stride * state["ranks"]
-    return {**state, "position": 0, "rank_offset": offset, "notes": {}}
+    return {**state, "ranks": profile.ranks, "position": 0, "rank_offset": offset, "notes": {}}
 
 
-def _with_seeds_for(stage: Stage, state: dict[str, Any]) -> dict[str, Any]:
+def check_cuts(state: Mapping[str, Any], profile: Profile) -> None:
+    if state["early_cuts"] != profile.early_cuts and (state["position"] or state["rank_offset"]) and not state["ended"]:
+        then, now = (" and ".join(cuts) or "no readers" for cuts in (state["early_cuts"], profile.early_cuts))
+        raise ValueError(f"the epoch was divided early among {then}, and would now be among {now}. {_RESTART}")
+
+
+def _with_seeds_for(stage: Stage, profile: Profile, state: dict[str, Any]) -> dict[str, Any]:
+    """Ranks share the seeds above `distribute`. Those that follow it may be each rank's own."""
     if len(state["seeds"]) != len(stage.seeds):
         raise ValueError("the state is from a pipeline with distribute where this has none, or the reverse")
-    return state
+    if state["rank"] != profile.rank and state["ranks"] == profile.ranks:
+        shared = {seed for part in stage.walk() if isinstance(part, Distribute) for seed in part.seeds}
+        if any(seed not in shared and f"{seed.value:x}" != saved for seed, saved in zip(stage.seeds, state["seeds"])):
+            raise ValueError(
+                f"the state is rank {state['rank']}'s, and the stages after distribute have other seeds on rank "
+                f"{profile.rank}. Save each rank's state, or call tf.random.set_seed alike on all ranks."
+            )
+    return {**state, "rank": profile.rank}
 
 
 def _check_stages(then: Sequence[str], now: Sequence[str]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import math
 import pickle
 import secrets
@@ -29,6 +30,7 @@ from torchtfdata.runtime.seeds import Pair
 from torchtfdata.runtime.stage import Share, Stage
 from torchtfdata.runtime.streams import Stream, pieces, skip
 from torchtfdata.stages.prefetching import Transparent
+from torchtfdata.values.draws import fold
 from torchtfdata.values.errors import add_context
 
 RESERVED_OPTIONS = frozenset(
@@ -45,6 +47,8 @@ RESERVED_OPTIONS = frozenset(
     )
 )
 _PASSES_NOTED = 4
+
+_launches = itertools.count()
 
 
 def standing(position: int, workers: int, ends: Mapping[int, int]) -> tuple[list[int], int]:
@@ -110,7 +114,7 @@ class _Crew(IterableDataset):
             seed.value = value
         run = Run(orders["options"], in_worker=True)
         run.landmarks.merge(orders["landmarks"])
-        run.rank_offset = orders["rank_offset"]
+        run.rank_offset, run.rank_salt = orders["ranks"]
         run.compare = functools.partial(self._compare, orders["serial"])
         ctx = Context(run, tuple(Pair(*pair) for pair in orders["pairs"]), **orders["context"])
         faults: list[BaseException] = []
@@ -160,8 +164,7 @@ class Workers(Transparent):
     def with_inputs(self, inputs: Any, share: Share | None = None) -> Workers:
         return dataclasses.replace(self, input=inputs[0], loaders=_Loaders())
 
-    @property
-    def swaps_randomness(self) -> bool:
+    def swaps_randomness(self, strict: bool) -> bool:
         return False
 
     def works(self, strict: bool) -> bool:
@@ -172,10 +175,12 @@ class Workers(Transparent):
 
     def _loader(self) -> DataLoader:
         with self.loaders.lock:
-            if self.loaders.idle:
-                return self.loaders.idle.pop()
+            while self.loaders.idle:
+                loader = self.loaders.idle.pop()
+                if all(worker.is_alive() for worker in getattr(loader._iterator, "_workers", ())):  # Not after Ctrl-C.
+                    return loader
         # With a generator of its own, starting the workers leaves the training loop's random stream alone.
-        generator = torch.Generator().manual_seed(torch.initial_seed())
+        generator = torch.Generator().manual_seed(fold(torch.initial_seed(), next(_launches)))
         options = {"persistent_workers": True, "generator": generator, **self.loader_options}
         return DataLoader(_Crew(self.input), batch_size=None, num_workers=self.size, collate_fn=_unchanged, **options)
 
@@ -211,7 +216,7 @@ class Workers(Transparent):
                 "seeds": [seed.value for seed in self.seeds],
                 "options": {name: value for name, value in ctx.run.options.items() if isinstance(value, bool)},
                 "landmarks": ctx.run.landmarks.saved(),
-                "rank_offset": ctx.run.rank_offset,
+                "ranks": [ctx.run.rank_offset, ctx.run.rank_salt],
                 "counts": counts,
                 "turn": turn,
                 "serial": secrets.token_hex(8),

@@ -29,7 +29,3 @@ __all__ += pictures.__all__
 __all__ += records.__all__
 __all__ += sparse_serialization.__all__
 __all__ += whole_files.__all__
-
-
-def __getattr__(name: str) -> object:
-    raise AttributeError(f"torchtfdata does not offer tf.io.{name}")

@@ -153,7 +153,11 @@ class _Binder:
                 if isinstance(found, types.FunctionType) and found not in seen:
                     seen.add(found)
                     pending.append(found)
-        return copy.copy(owner)
+        if type(owner).__new__ is not object.__new__ or (hasattr(owner, "__slots__") and owner.__slots__):
+            return copy.copy(owner)
+        twin = object.__new__(type(owner))  # `copy` would run a `__getstate__` that is meant for pickling.
+        vars(twin).update(vars(owner))
+        return twin
 
     def _bound_function(self, function: types.FunctionType) -> types.FunctionType:
         module, used, values = function.__globals__, usage(function.__code__), cell_values(function)

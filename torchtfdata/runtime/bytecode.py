@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import itertools
 import types
 from typing import NamedTuple
 
@@ -20,43 +21,56 @@ class Summary(NamedTuple):
     """Attributes:
     chains: Each outer name that is read, followed by the attributes taken from it at once.
     attributes: Every attribute that is read, of anything.
-    mutates: Whether some container is changed, if only a local one.
+    changed_locals: Local names, arguments included, through which a container is changed.
     obstacle: What plainly has a side effect, or hides an error.
     """
 
     chains: frozenset[tuple[str, ...]]
     attributes: frozenset[str]
-    mutates: bool
+    changed_locals: frozenset[str]
     obstacle: str | None
 
 
 @functools.lru_cache(4096)
 def summarise(code: types.CodeType) -> Summary:
-    chains, attributes, stores, obstacles = set(), set(), False, []
+    chains, attributes, changed, obstacles = set(), set(), set[str](), []
     used = usage(code)
     obstacles += [f"assigns to {name}" for name in sorted(used.globals_assigned | used.cells_assigned)]
     for part in nested_code(code):
         steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
         for at, step in enumerate(steps):
             if _loads_outer_name(step, code):
-                end = next(i for i in range(at + 1, len(steps)) if steps[i].opname not in _ATTRIBUTE_LOADS)
-                chains.add(tuple(link.argval for link in steps[at:end]))
+                chains.add((step.argval, *_links_after(steps, at)))
             elif step.opname in _ATTRIBUTE_LOADS:
                 attributes.add(step.argval)
+            elif names := _loaded_locals(step):
+                changed.update(names[-1:] if MUTATING_METHODS.intersection(_links_after(steps, at)) else ())
             elif step.opname in ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"):
-                stores = True
                 if _loads_outer_name(target := _subscripted(steps, at), code):
                     obstacles.append(f"changes {target.argval}")
+                changed.update(_loaded_locals(target))
             elif step.opname in ("STORE_ATTR", "DELETE_ATTR"):
                 obstacles.append(f"assigns the attribute {step.argval}")
             elif step.opname == "IMPORT_NAME":
                 obstacles.append(f"imports {step.argval}")
+            elif step.opname == "MATCH_CLASS":
+                obstacles.append("matches on a class")
             elif step.opname == "SETUP_FINALLY" or (
                 step.opname == "PUSH_EXC_INFO" and steps[at + 1].opname != "WITH_EXCEPT_START"
             ):
                 obstacles.append("has a try statement")
-    mutates = stores or not attributes.isdisjoint(MUTATING_METHODS)
-    return Summary(frozenset(chains), frozenset(attributes), mutates, next(iter(obstacles), None))
+    return Summary(frozenset(chains), frozenset(attributes), frozenset(changed), next(iter(obstacles), None))
+
+
+def _links_after(steps: list[dis.Instruction], at: int) -> list[str]:
+    return [step.argval for step in itertools.takewhile(lambda step: step.opname in _ATTRIBUTE_LOADS, steps[at + 1 :])]
+
+
+def _loaded_locals(step: dis.Instruction) -> tuple[str, ...]:
+    """From Python 3.13 on, one instruction may load two."""
+    if "LOAD_FAST" not in step.opname and step.opname != "LOAD_DEREF":
+        return ()
+    return step.argval if isinstance(step.argval, tuple) else (step.argval,)
 
 
 def _loads_outer_name(step: dis.Instruction, code: types.CodeType) -> bool:

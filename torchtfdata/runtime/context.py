@@ -30,6 +30,7 @@ class Run:
         threads: How many threads `AUTOTUNE` may use.
         split: Whether the work is divided among several readers.
         rank_offset: Elements that all ranks together had read when their number last changed.
+        rank_salt: The salt of the stages that follow `distribute`, which makes their draws the rank's own.
         compare: Called with a topic and a digest that every reader must agree on.
         notes: Facts, as plain data, that a stage cannot resume without.
         watch: Wraps each stage's stream while profiling.
@@ -45,6 +46,7 @@ class Run:
         self.landmarks = Landmarks()
         self.notes: dict[str, Any] = {}
         self.rank_offset = 0
+        self.rank_salt = 0
         self.compare: Callable[[str, str], None] = lambda topic, digest: None
         self.watch: Callable[..., Any] | None = None
 

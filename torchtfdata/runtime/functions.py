@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import types
+import weakref
 from collections.abc import Hashable
 from typing import Any
 
@@ -29,13 +30,14 @@ class UserFunction:
         refusal: Why a call for a whole chunk did not work, once one has been tried.
         grain: How many results fit in a chunk; None until the first is known.
         chunks: How many calls for a whole chunk have worked.
+        dtypes: Those of the leaves of the first result, which a call for a chunk has to match.
         seconds_each: How long one element took in the latest chunk.
     """
 
-    def __init__(self, function: Any, role: str, name: str | None = None) -> None:
+    def __init__(self, function: Any, role: str, name: str | None = None, binds: bool = True) -> None:
         if not callable(function):
             raise TypeError(f"{role} needs a function, but got {type(function).__name__}")
-        self.function = bind(function)
+        self.function = bind(function) if binds else function
         self.role = role
         self.name = name
         self.global_seed = draws.global_seed()
@@ -43,6 +45,9 @@ class UserFunction:
         self.grain: int | None = None
         self.seconds_each = 0.0
         self.chunks = 0
+        self.changes_a_container = False
+        self.dtypes: list[Any] | None = None
+        self._examined_for: weakref.ref[object] | None = None
 
     def __str__(self) -> str:
         function = getattr(self.function, "func", self.function)
@@ -50,7 +55,20 @@ class UserFunction:
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        return examine(self.function)
+        if self.changes_a_container:
+            return Verdict("it changes a container", [])
+        return examine(self.function, builds_datasets=self.role in ("flat_map", "interleave"))
+
+    def examine_for(self, run: object) -> None:
+        """Containers and attributes are read at call time, so what they hold may have changed since the last pass."""
+        if self._examined_for is None or self._examined_for() is not run:
+            if self._examined_for is not None:
+                vars(self).pop("verdict", None)
+            self._examined_for = weakref.ref(run)
+
+    def note_change(self) -> None:
+        self.changes_a_container = True
+        vars(self).pop("verdict", None)
 
     @property
     def pure(self) -> bool:
@@ -82,9 +100,8 @@ class UserFunction:
         return Failure(error)
 
     def __getstate__(self) -> bytes:
-        return cloudpickle.dumps(
-            {key: value for key, value in vars(self).items() if key not in ("verdict", "likeness")}
-        )
+        kept = {key: value for key, value in vars(self).items() if key not in ("verdict", "likeness")}
+        return cloudpickle.dumps({**kept, "_examined_for": None})
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(cloudpickle.loads(state))

@@ -27,6 +27,7 @@ from torchtfdata.runtime.elements import to_arguments, to_element
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.threads import AUTOTUNE
 from torchtfdata.runtime.vectorising import call_on_chunk
+from torchtfdata.values import nest
 from torchtfdata.values.call import NotVectorisable
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.draws import fold
@@ -45,10 +46,19 @@ def returned(result: Any) -> Any:
     return to_element(tuple(result) if isinstance(result, list) else result)
 
 
+def _dtypes(results: Computed) -> list[Any]:
+    if not isinstance(results, Columns):
+        return [getattr(leaf, "dtype", None) for leaf in nest.flatten(results.elements()[0])]
+    return [
+        getattr(c.values if isinstance(c, Stacked) else c.part(0, 1).rows()[0], "dtype", None) for c in results.columns
+    ]
+
+
 class Caller:
     """Calls one stage's function during one iteration."""
 
     def __init__(self, function: UserFunction, ctx: Context, parallel_calls: int | None = None) -> None:
+        function.examine_for(ctx.run)
         self.function = function
         self.run = ctx.run
         self.seed = ctx.seed
@@ -101,8 +111,9 @@ class Caller:
         before = function.verdict.snapshot()
         results = self.on_chunk(values, paths)
         if function.verdict.snapshot() != before:
-            function.verdict.obstacle = "it changes a container"
+            function.note_change()
         if not results.failures():
+            function.dtypes = _dtypes(results)
             function.grain = max(_MIN_CHUNK, min(grain_for(results.bytes_each()), MAX_PIECE * 2))
         function.seconds_each = 0.0  # Imports and other warming up say nothing about later calls.
         return results
@@ -115,6 +126,8 @@ class Caller:
     def _vectorised(self, values: Computed, paths: np.ndarray) -> Computed:
         try:
             results: Computed = call_on_chunk(self.function, values.as_columns(), paths, self.seed)
+            if _dtypes(results) != self.function.dtypes:  # Torch promotes a scalar otherwise than a row of them.
+                raise NotVectorisable("its dtypes come out differently for a chunk")
             self.function.chunks += 1
             return results
         except NotVectorisable as refusal:

@@ -44,7 +44,9 @@ _TORCH_EFFECTS = re.compile(
     r"rand|drop|bernoulli|binomial|multinomial|^normal$|poisson|gumbel|rrelu|gamma|dirichlet|seed|rng|save|load"
     r"|empty|^set_|is_tensor|[^_]_$"
 )
-_METHOD_EFFECTS = re.compile(r"^assign|bernoulli|multinomial|backward|tofile|[^_]_$")
+_METHOD_EFFECTS = re.compile(
+    r"^assign|bernoulli|multinomial|backward|tofile|^(open|write_text|write_bytes|mkdir|touch|unlink|rename)$|[^_]_$"
+)
 _ENTRY_POINTS = frozenset(("__call__", "__getitem__", "__getattr__", "__iter__", "call", "forward"))
 
 
@@ -77,8 +79,9 @@ def _contents(container: Any) -> Any:
     return list(map(id, container.values() if isinstance(container, dict) else container))
 
 
-def examine(function: Any) -> Verdict:
-    examiner = _Examiner(package_of(function))
+def examine(function: Any, builds_datasets: bool = False) -> Verdict:
+    """A function that `builds_datasets` may use them. For any other, that would mean reading one."""
+    examiner = _Examiner(package_of(getattr(function, "func", function)), builds_datasets)
     try:
         examiner.check(function, getattr(function, "__name__", "the function"))
         examiner.finish()
@@ -88,14 +91,13 @@ def examine(function: Any) -> Verdict:
 
 
 class _Examiner:
-    def __init__(self, package: str) -> None:
+    def __init__(self, package: str, builds_datasets: bool) -> None:
+        self.builds_datasets = builds_datasets
         self.package = package
         self.seen: dict[int, Any] = {}
         self.containers: list[Any] = []
         self.objects: list[tuple[Any, str, set[str]]] = []
         self.attributes = set(_ENTRY_POINTS)
-        self.mutates = False
-        self.handed_container: str | None = None
 
     def finish(self) -> None:
         """Looks at each attribute of each object that any of the code names, until no more turn up."""
@@ -104,8 +106,6 @@ class _Examiner:
                 for name in sorted(self.attributes - done):
                     done.add(name)
                     self._check_attribute(item, name, f"{label}.{name}")
-        if self.mutates and self.handed_container:
-            raise _Impure(f"it may change {self.handed_container}")
 
     def check(self, value: Any, label: str) -> None:
         if isinstance(value, _CONSTANTS) or id(value) in self.seen:
@@ -117,7 +117,9 @@ class _Examiner:
             self._check_container(value, label)
         elif isinstance(value, functools.partial):
             self.check(value.func, label)
-            self._check_arguments([*value.args, *value.keywords.values()], label)
+            names = getattr(getattr(value.func, "__code__", None), "co_varnames", ())
+            self._check_given(value.func, {**dict(zip(names, value.args)), **value.keywords})
+            self._check_container(value.args, label)
         elif isinstance(value, types.MethodType):
             self.check(value.__func__, label)
             self.check(value.__self__, "self")
@@ -140,11 +142,13 @@ class _Examiner:
             for item in items:
                 self.check(item, f"an item of {label}")
 
-    def _check_arguments(self, values: list[Any], label: str) -> None:
-        for value in values:
-            if isinstance(value, (list, set)) or (isinstance(value, dict) and not _holds_our_objects(value)):
-                self.handed_container = f"an argument of {label}"
-            self.check(value, f"an argument of {label}")
+    def _check_given(self, function: Any, arguments: dict[str, Any]) -> None:
+        """Arguments that are the same at every call: defaults, and those of a partial."""
+        changed = summarise(function.__code__).changed_locals if is_users(function, self.package) else frozenset()
+        for name, value in arguments.items():
+            if name in changed and not isinstance(value, _CONSTANTS):
+                raise _Impure(f"it changes {name}")
+            self.check(value, name)
 
     def _check_function(self, function: types.FunctionType) -> None:
         summary = summarise(function.__code__)
@@ -153,10 +157,11 @@ class _Examiner:
         for name in sorted(filter(_METHOD_EFFECTS.search, summary.attributes - {"from_", "and_", "or_"})):
             raise _Impure(f"it uses .{name}")
         self.attributes |= summary.attributes
-        self.mutates |= summary.mutates
-        self._check_arguments(
-            [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()], function.__name__
-        )
+        names = function.__code__.co_varnames[: function.__code__.co_argcount]
+        if names[:1] in (("self",), ("cls",)) and names[0] in summary.changed_locals:
+            raise _Impure(f"{function.__name__} changes a part of {names[0]}")
+        defaults = dict(zip(reversed(names), reversed(function.__defaults__ or ())))
+        self._check_given(function, {**defaults, **(function.__kwdefaults__ or {})})
         scope = collections.ChainMap(cell_values(function), function.__globals__, vars(builtins))
         for name, *links in sorted(summary.chains):
             if name == "__class__":
@@ -166,13 +171,18 @@ class _Examiner:
             value = scope[name]
             while links and isinstance(value, types.ModuleType) and hasattr(value, links[0]):
                 value, name = getattr(value, links[0]), f"{name}.{links.pop(0)}"
-            if links and links[0] in MUTATING_METHODS:
+            if MUTATING_METHODS.intersection(links):
                 raise _Impure(f"it changes {name}")
-            self.check(value, name)
+            if links and isinstance(value, type) and all(_is_plain_class(k, self.package) for k in value.__mro__[:-1]):
+                self.objects.append((value, name, set()))  # Its constants and static methods; it is not called.
+            else:
+                self.check(value, name)
 
     def _check_library_callable(self, value: Any, label: str) -> None:
         package, module = package_of(value), getattr(value, "__module__", None) or ""
         if package == "torchtfdata":
+            if self.builds_datasets and module.startswith(("torchtfdata.data", "torchtfdata.tfds")):
+                return
             harmless = not getattr(value, "has_effects", False) and not module.startswith("torchtfdata.data")
         elif value in _BUILTINS or module in ("math", "_operator"):
             harmless = True
@@ -187,6 +197,8 @@ class _Examiner:
             self.objects.append((value, label, set()))
 
     def _check_object(self, value: Any, label: str) -> None:
+        if self.builds_datasets and isinstance(value, DatasetValue):
+            return
         classes = type(value).__mro__[:-1]
         ours = any(package_of(kind) == "torchtfdata" for kind in classes)
         plain = all(_is_plain_class(kind, self.package) for kind in classes) and hasattr(value, "__dict__")
@@ -207,14 +219,7 @@ class _Examiner:
             return
         inherited = package_of(found) == "torch" and isinstance(owner, torch.nn.Module)
         if not inherited and not inspect.ismemberdescriptor(found) and not inspect.ismethoddescriptor(found):
-            if isinstance(found, (list, set)) or (isinstance(found, dict) and not _holds_our_objects(found)):
-                self.handed_container = label
             self.check(found, label)
-
-
-def _holds_our_objects(mapping: dict[Any, Any]) -> bool:
-    """A feature spec, say, which nobody changes while parsing with it."""
-    return bool(mapping) and all(package_of(type(item)) == "torchtfdata" for item in mapping.values())
 
 
 def _is_plain_class(kind: type, package: str) -> bool:

@@ -155,15 +155,18 @@ class Stage:
         """Whether the tree runs code that may have side effects."""
         return any(stage.opaque for stage in self.inputs)
 
+    def runs_opaque_code(self, strict: bool) -> bool:
+        """Whether such code runs even if no element is computed, and so in every reader."""
+        return (self.works(strict) and self.opaque) or any(stage.runs_opaque_code(strict) for stage in self.inputs)
+
     @property
     def reorders(self) -> bool:
         """Whether the user has left the order of elements open."""
         return any(stage.reorders for stage in self.inputs)
 
-    @property
-    def swaps_randomness(self) -> bool:
+    def swaps_randomness(self, strict: bool) -> bool:
         """Whether running it swaps the global random state, which a background thread must not do."""
-        return any(stage.swaps_randomness for stage in self.inputs)
+        return any(stage.swaps_randomness(strict) for stage in self.inputs)
 
     # Running.
 

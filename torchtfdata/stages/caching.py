@@ -27,6 +27,7 @@ class Shelf:
     """Holds the elements once a pass has seen them all. It does not travel to other processes."""
 
     blocks: list[Block] | None = None
+    seeds: list[int] | None = None  # Of the stages above, which `distribute` and a resume may change.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Shelf, ()
@@ -45,6 +46,8 @@ class Cache(Unary):
         return not self.input.light
 
     def open(self, ctx: Context, start: int) -> Stream:
+        if self.shelf.seeds != (seeds := [seed.value for seed in self.seeds]):
+            self.shelf.blocks, self.shelf.seeds = None, seeds
         blocks = self.shelf.blocks
         return skip(self._filling(ctx) if blocks is None else iter(blocks), start)
 

@@ -122,6 +122,12 @@ class IgnoreErrors(Unary):
     def repeats_work(self, strict: bool) -> bool:
         return super().repeats_work(True)
 
+    def runs_opaque_code(self, strict: bool) -> bool:
+        return super().runs_opaque_code(True)
+
+    def swaps_randomness(self, strict: bool) -> bool:
+        return super().swaps_randomness(True)
+
     def open(self, ctx: Context, start: int) -> Stream:
         dropped, last, delivered = 0, None, bool(start)
         for block in sifted(self, ctx, start, lambda _, values: iter([movable(values)]), strict=True):

@@ -77,6 +77,11 @@ class Interleaving(Unary):
     def countable(self) -> bool:
         return self.input.countable and self.input.light and self.sample is not None and self.sample.countable
 
+    @property
+    def opens_alike(self) -> bool:
+        """Whether an element gives a dataset of the same length in every pass."""
+        return True
+
     def count(self, ctx: Context) -> int:
         return sum(size for _, size in self._counted(ctx))
 
@@ -230,8 +235,20 @@ class Interleave(Interleaving):
 
     @property
     def opaque(self) -> bool:
-        """The function builds datasets, which the purity check does not follow; one of them is asked instead."""
-        return not self.input.light or self.input.opaque or self.sample is None or self.sample.opaque
+        if not self.function.pure or self.input.opaque:
+            return True
+        return self.input.light and self.sample is not None and self.sample.opaque
+
+    def runs_opaque_code(self, strict: bool) -> bool:
+        return not self.function.pure or super().runs_opaque_code(strict)
+
+    @property
+    def countable(self) -> bool:
+        return self.function.pure and super().countable
+
+    @property
+    def opens_alike(self) -> bool:
+        return isinstance(self.function.function, type)  # Such as TFRecordDataset. A function might draw.
 
     @property
     def reorders(self) -> bool:

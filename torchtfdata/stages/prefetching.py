@@ -80,7 +80,7 @@ class Prefetch(Transparent):
 
     def open(self, ctx: Context, start: int) -> Stream:
         # A worker's loader prefetches already, and a reader must not compute the others' elements.
-        if not self.size or ctx.shared or ctx.run.in_worker or self.input.swaps_randomness:
+        if not self.size or ctx.shared or ctx.run.in_worker or self.input.swaps_randomness(ctx.strict):
             return self.read(ctx, start)
         return self._in_background(ctx, start)
 
@@ -114,7 +114,7 @@ class ToDevice(Transparent):
             # The current device belongs to the thread, so it is fixed here.
             device = torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
         copies = _copies(self.read(ctx, start), device)
-        if not self.input.swaps_randomness and not ctx.shared:
+        if not self.input.swaps_randomness(ctx.strict) and not ctx.shared:
             copies = ahead(copies, self.size)
         for block, ready in copies:
             if ready is not None:

@@ -13,7 +13,10 @@ from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Share, Span, Stage, Unary
 from torchtfdata.runtime.streams import Stream, limit, skip
 from torchtfdata.runtime.tables import Rows
-from torchtfdata.stages.sources import TableSource, row_blocks
+from torchtfdata.stages.interleaving import Interleaving
+from torchtfdata.stages.prefetching import Transparent
+from torchtfdata.stages.shuffling import Shuffle
+from torchtfdata.stages.sources import Range, TableSource, Tensor, TensorSlice, row_blocks
 from torchtfdata.values.draws import fold
 from torchtfdata.values.errors import FailedPreconditionError, OpError
 
@@ -100,6 +103,22 @@ class Repeat(Unary):
             return 0
         return INFINITE if self.times < 0 else total if total < 0 else total * self.times
 
+    @property
+    def _passes_are_alike(self) -> bool:
+        """Whether all passes have one length that can be counted: each opens the same files, in whatever order."""
+        for stage in self.input.walk() if self.input.cardinality == UNKNOWN else ():
+            if isinstance(stage, Interleaving):
+                names = list(stage.input.walk())
+                if not stage.opens_alike or not all(
+                    isinstance(s, (TensorSlice, Tensor, Range, Shuffle, Transparent)) for s in names
+                ):
+                    return False
+        return self.input.countable
+
+    @property
+    def countable(self) -> bool:
+        return super().countable and (self.cardinality >= 0 or self._passes_are_alike)
+
     def open(self, ctx: Context, start: int) -> Stream:
         size = self.input.cardinality
         if isinstance(self.input, TableSource) and size > 0 and not ctx.run.watch:
@@ -109,7 +128,7 @@ class Repeat(Unary):
 
     def _divided(self, ctx: Context, start: int) -> tuple[int, int, int]:
         """The landmark for `start` itself, if all passes have one length that can be found."""
-        if start and not ctx.strict and self.patience == 1 and self.input.countable:
+        if start and not ctx.strict and self.patience == 1 and self._passes_are_alike:
             try:
                 size = self.input.count(self.context_for(ctx))
             except OpError:  # Replaying meets the damage in its place.
@@ -169,6 +188,8 @@ class AssertCardinality(Unary):
             yield Fault(self._mismatch(position if position > start or not start else f"at most {start}"))
 
     def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
+        if not self.input.countable:
+            return super().portion(ctx, spans, start)
         ctx = self.context_for(ctx)
         if (found := self.input.count(ctx)) != self.expected:
             raise self._mismatch(found)

@@ -15,7 +15,20 @@ from torchtfdata.values.dispatch import Chunked, Operation, run_on_chunk
 from torchtfdata.values.indexing import index
 from torchtfdata.values.shapes import known_shape
 
-_NEED_THE_VALUE = ("bool", "int", "float", "index", "bytes", "str", "format", "hash", "array", "setitem", "contains")
+_NEED_THE_VALUE = (
+    "bool",
+    "int",
+    "float",
+    "index",
+    "bytes",
+    "str",
+    "repr",
+    "format",
+    "hash",
+    "array",
+    "setitem",
+    "contains",
+)
 # Torch's own generators are not keyed, so a draw under vmap must not pass for one per element.
 _REFUSED_METHODS = frozenset(("numpy", "item", "tolist", "data", "bernoulli", "multinomial"))
 

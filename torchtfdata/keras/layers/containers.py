@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.keras import _missing
 from torchtfdata.keras.layers.base import Layer, cast_numbers, rank_of
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import convert, is_tensor
@@ -163,7 +162,9 @@ class Sequential(_Chain):
         super().add(layer)
 
     def __getattr__(self, name: str) -> Any:
-        return _missing.refusal("tf.keras.Sequential")(name) if name in _MODEL_METHODS else super().__getattr__(name)
+        if name in _MODEL_METHODS:
+            raise AttributeError(f"Sequential.{name} is not offered: models and training move to PyTorch itself")
+        return super().__getattr__(name)
 
     def pop(self) -> Any:
         return self._modules.pop(str(len(self._modules) - 1))

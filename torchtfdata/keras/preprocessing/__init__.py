@@ -1,8 +1,6 @@
 """`tf.keras.preprocessing`: older homes of some utilities."""
 
-from torchtfdata.keras import _missing
 from torchtfdata.keras.preprocessing import image, sequence
 from torchtfdata.keras.utils.folders import image_dataset_from_directory, text_dataset_from_directory
 
 __all__ = ["image", "image_dataset_from_directory", "sequence", "text_dataset_from_directory"]
-__getattr__ = _missing.refusal(__name__)

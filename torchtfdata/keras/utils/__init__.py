@@ -1,6 +1,5 @@
 """`tf.keras.utils`."""
 
-from torchtfdata.keras import _missing
 from torchtfdata.keras.utils.arrays import pad_sequences, to_categorical
 from torchtfdata.keras.utils.download import get_file
 from torchtfdata.keras.utils.folders import image_dataset_from_directory, text_dataset_from_directory
@@ -14,4 +13,3 @@ __all__ = [
     "text_dataset_from_directory",
     "to_categorical",
 ]
-__getattr__ = _missing.refusal(__name__)
