@@ -12,3 +12,8 @@ def isolated(doctest_namespace, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TORCHTFDATA_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     yield
     tf.values.draws.set_seed(None)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Serialized protos and gzip headers differ from one process to the next, and parallel runs need equal names."""
+    return argname if isinstance(val, bytes) else None

@@ -92,7 +92,8 @@ def test_ranks_share_seeds_and_raise_when_out_of_step(tmp_path):
                 report[f"{name} {remedy}"] = mine or read(source)
 
         tf.random.set_seed(rank)
-        both_peek = D.range(2).flat_map(lambda n: D.range(n, 200, 2).shuffle(99, seed=1)).shuffle(9, seed=rank).distribute("keep")
+        both_peek = D.range(2).flat_map(lambda n: D.range(n, 200, 2).shuffle(99, seed=1))
+        both_peek = both_peek.shuffle(9, seed=rank).distribute("keep")
         next(iter(both_peek))
         report["both peek"] = read(both_peek)
         private = D.from_generator(lambda: np.random.default_rng().permutation(999), tf.int64).distribute("keep")
