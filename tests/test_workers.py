@@ -299,7 +299,10 @@ def test_a_function_that_draws_while_it_builds_a_dataset_draws_alike_in_all_work
 
 
 def test_workers_that_ctrl_c_has_ended_are_replaced():
-    before, dataset = set(multiprocessing.active_children()), D.range(9).workers(2)
+    def heed_ctrl_c(_):  # A test run in the background inherits an ignored SIGINT.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    before, dataset = set(multiprocessing.active_children()), D.range(9).workers(2, worker_init_fn=heed_ctrl_c)
     assert plain(dataset) == list(range(9))
     for worker in set(multiprocessing.active_children()) - before:
         os.kill(worker.pid, signal.SIGINT)
