@@ -101,10 +101,8 @@ def read_records(
     count = len(index)
     if not count:
         return StringArray.full([0]), {}
-    keys = np.asarray(which, np.int64) << 32 | index
-    order = keys.argsort()
-    keys = keys[order]
-    which, index = keys >> 32, keys & 0xFFFFFFFF
+    order = _order_of(np.asarray(which, np.int64) * (int(index.max()) + 1) + index)
+    which, index = which[order], index[order]
     cuts = [0, *(np.flatnonzero(which[1:] != which[:-1]) + 1).tolist(), count]
     groups = [(runs[which[a]], a, b) for a, b in itertools.pairwise(cuts)]
     offsets, sizes = np.empty((2, count), np.int64)
@@ -130,6 +128,14 @@ def read_records(
     return StringArray(data, starts, lengths), dict(sorted(failures.items()))
 
 
+def _order_of(keys: np.ndarray) -> np.ndarray:
+    """`argsort`, which NumPy does several times more slowly than it sorts keys with their places in the low bits."""
+    bits = len(keys).bit_length()
+    if int(keys.max()).bit_length() + bits > 63:
+        return keys.argsort()
+    return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
+
+
 def _held_blocks(file: io.FileIO, run: RecordRun, offsets: np.ndarray) -> framing.Blocks:
     """The run's blocks in memory, after adding those in which many of `offsets` lie.
 
@@ -139,7 +145,8 @@ def _held_blocks(file: io.FileIO, run: RecordRun, offsets: np.ndarray) -> framin
     if len(offsets) >= _BLOCK_DEMAND:
         numbers = offsets // _BLOCK_BYTES
         popular = numbers[_BLOCK_DEMAND - 1 :][numbers[_BLOCK_DEMAND - 1 :] == numbers[: 1 - _BLOCK_DEMAND]]
-        for start in sorted(set((popular * _BLOCK_BYTES).tolist()) - set(run.blocks))[-_KEPT_BLOCKS:]:
+        starts = popular[np.diff(popular, prepend=-1) > 0] * _BLOCK_BYTES
+        for start in [start for start in starts.tolist() if start not in run.blocks][-_KEPT_BLOCKS:]:
             file.seek(start)
             run.blocks[start] = file.read(_BLOCK_BYTES)
             _block_ages.append((weakref.ref(run), start))

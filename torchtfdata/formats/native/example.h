@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "little_endian.h"
+#include "prefetch.h"
 
 enum { BYTES = 1, FLOAT = 2, INT64 = 3 };
 enum { VARYING = -1, STEPS = -2 };
@@ -29,16 +30,22 @@ typedef struct {
 typedef struct {
     const uint8_t *key;
     size_t key_size;
-    uint64_t hash;
     int kind;
     int64_t size; /* Values in each record, or VARYING or STEPS. */
 } Field;
+
+/* All that it takes to recognise a short key. */
+typedef struct {
+    uint64_t hash;
+    uint32_t form;   /* See key_form(); 0 in an empty slot. */
+    uint32_t number; /* The field's. */
+} Slot;
 
 typedef struct {
     Field *fields;
     size_t field_count;
     int sequences;
-    uint32_t *table; /* Open addressing: 1 + a field's number, or 0. */
+    Slot *table; /* Open addressing. */
     int table_bits;
 } Layout;
 
@@ -137,37 +144,58 @@ static inline uint64_t hash_key(const uint8_t *key, size_t size, const uint8_t *
     return (hash ^ last) * odd;
 }
 
+/* Sizes are below 2**31 - 1, so this is never 0, and differs for each size and each of the two maps. */
+static inline uint32_t key_form(size_t size, int steps) { return (uint32_t)(2 * size + 1) + (uint32_t)steps; }
+
 static int build_table(Layout *layout) {
     for (layout->table_bits = 4; (size_t)1 << layout->table_bits < 16 * layout->field_count;) layout->table_bits++;
     size_t mask = ((size_t)1 << layout->table_bits) - 1;
-    if (!(layout->table = calloc(mask + 1, sizeof(uint32_t)))) return OUT_OF_MEMORY;
+    if (!(layout->table = calloc(mask + 1, sizeof(Slot)))) return OUT_OF_MEMORY;
     for (size_t i = 0; i < layout->field_count; i++) {
-        Field *field = &layout->fields[i];
-        field->hash = hash_key(field->key, field->key_size, field->key + field->key_size);
-        size_t slot = (size_t)(field->hash >> (64 - layout->table_bits));
-        while (layout->table[slot]) slot = (slot + 1) & mask;
-        layout->table[slot] = (uint32_t)i + 1;
+        const Field *field = &layout->fields[i];
+        if (field->key_size >= 0x7FFFFFFF) continue; /* No record holds such a key. */
+        uint64_t hash = hash_key(field->key, field->key_size, field->key + field->key_size);
+        size_t slot = (size_t)(hash >> (64 - layout->table_bits));
+        while (layout->table[slot].form) slot = (slot + 1) & mask;
+        layout->table[slot] = (Slot){hash, key_form(field->key_size, field->size == STEPS), (uint32_t)i};
     }
     return PARSED;
 }
 
+/* Reads an entry of a map. Most are under 128 bytes, so that one comparison covers two tags and two lengths. */
+static inline int read_entry(Span *map, Span *key, Span *value) {
+    const uint8_t *start = map->start;
+    const size_t left = (size_t)(map->end - start);
+    if (left >= 4 && (load32(start) & 0x80FF80FFu) == (TAG(1, DELIMITED) | TAG(1, DELIMITED) << 16)) {
+        const size_t end = 2 + (size_t)start[1], key_end = 4 + (size_t)start[3];
+        if (end <= left && key_end + 2 <= end && start[key_end] == TAG(2, DELIMITED) &&
+            key_end + 2 + start[key_end + 1] == end) {
+            *key = (Span){start + 4, start + key_end};
+            *value = (Span){start + key_end + 2, map->start = start + end};
+            return PARSED;
+        }
+    }
+    Span entry;
+    TRY(read_field(map, 1, &entry));
+    TRY(read_field(&entry, 1, key));
+    *value = entry;
+    return entry.start < entry.end && (read_field(&entry, 2, value) || entry.start < entry.end) ? DECLINED : PARSED;
+}
+
 /* Notes where each wanted entry of a map lies. A later entry replaces an earlier one. */
 static inline int locate_entries(const Layout *layout, Span map, int steps, const uint8_t *limit, Span *found) {
-    const size_t mask = ((size_t)1 << layout->table_bits) - 1;
+    const Layout own = *layout; /* A copy that stores to `found` cannot alias. */
+    const size_t mask = ((size_t)1 << own.table_bits) - 1;
     while (map.start < map.end) {
-        Span entry, key, value;
-        TRY(read_field(&map, 1, &entry));
-        TRY(read_field(&entry, 1, &key));
-        value = entry;
-        if (entry.start < entry.end && (read_field(&entry, 2, &value) || entry.start < entry.end)) return DECLINED;
+        Span key, value;
+        TRY(read_entry(&map, &key, &value));
         size_t size = (size_t)(key.end - key.start);
         uint64_t hash = hash_key(key.start, size, limit);
-        for (size_t slot = (size_t)(hash >> (64 - layout->table_bits)); layout->table[slot]; slot = (slot + 1) & mask) {
-            size_t number = layout->table[slot] - 1;
-            const Field *field = &layout->fields[number];
-            if (field->hash == hash && field->key_size == size && (field->size == STEPS) == steps &&
-                (size <= 8 || !memcmp(field->key, key.start, size))) {
-                found[number * TILE] = value;
+        for (size_t at = (size_t)(hash >> (64 - own.table_bits)); own.table[at].form; at = (at + 1) & mask) {
+            const Slot *slot = &own.table[at];
+            if (slot->hash == hash && slot->form == key_form(size, steps) &&
+                (size <= 8 || !memcmp(own.fields[slot->number].key, key.start, size))) {
+                found[(size_t)slot->number * TILE] = value;
                 break;
             }
         }
@@ -256,21 +284,31 @@ static inline int append_feature(Column *column, int kind, int fixed, Span featu
     return PARSED;
 }
 
-/* Takes the commonest feature, one number in the usual encoding, in a few instructions. False for any other. */
-static inline int append_one_number(Buffer *values, int kind, Span feature, const uint8_t *limit) {
+/* Reads the commonest feature, one number in the usual encoding, in a few instructions. False for any other. */
+static inline int read_one_number(Span feature, int kind, const uint8_t *limit, uint8_t *out) {
     size_t size = (size_t)(feature.end - feature.start);
-    if (size < 5 || size > 14) return 0;
+    if (kind == FLOAT ? size != 8 : size < 5 || size > 14) return 0;
     uint32_t lengths = (uint32_t)((size - 2) << 8 | (size - 4) << 24);
     if (load32(feature.start) != (TAG(kind, DELIMITED) | TAG(1, DELIMITED) << 16 | lengths)) return 0;
     feature.start += 4;
-    if (kind == FLOAT && size == 8) {
-        memcpy(values->data + 4 * values->used++, feature.start, 4);
+    if (kind == FLOAT) {
+        memcpy(out, feature.start, 4);
         return 1;
     }
     uint64_t value;
-    if (kind != INT64 || read_number(&feature, limit, &value) || feature.start < feature.end) return 0;
-    memcpy(values->data + 8 * values->used++, &value, 8);
+    if (read_number(&feature, limit, &value) || feature.start < feature.end) return 0;
+    memcpy(out, &value, 8);
     return 1;
+}
+
+/* Appends such features until it meets another, and returns how many. */
+static inline size_t append_single_numbers(Buffer *values, int kind, const Span *found, size_t rows,
+                                           const uint8_t *limit) {
+    uint8_t *out = values->data + entry_bytes(kind) * values->used;
+    size_t row = 0;
+    while (row < rows && read_one_number(found[row], kind, limit, out + entry_bytes(kind) * row)) row++;
+    values->used += row;
+    return row;
 }
 
 static void append_zeros(Buffer *buffer, size_t count, size_t entry) {
@@ -282,19 +320,22 @@ static int decode_fixed(const Field *field, Column *column, const Span *found, s
                         uint8_t *absent, int is_context) {
     const size_t size = (size_t)field->size;
     const int kind = field->kind;
-    Column own = *column; /* A copy that stores to the columns cannot alias, so that it stays in registers. */
     for (size_t row = 0; row < rows; row++) {
-        size_t expected = own.values.used + size;
+        if (size == 1 && kind != BYTES) { /* Two calls, so that each is compiled for its kind. */
+            row += kind == FLOAT ? append_single_numbers(&column->values, FLOAT, found + row, rows - row, buffer.end)
+                                 : append_single_numbers(&column->values, INT64, found + row, rows - row, buffer.end);
+            if (row == rows) break;
+        }
+        size_t expected = column->values.used + size;
         if (found[row].start == found[row].end) {
             if (is_context && found[row].start) return DECLINED;
             absent[row] = 1;
-            append_zeros(&own.values, size, entry_bytes(kind));
-            if (kind == BYTES) append_zeros(&own.lengths, size, 8);
-        } else if (size != 1 || !append_one_number(&own.values, kind, found[row], buffer.end)) {
-            if (append_feature(&own, kind, 1, found[row], buffer) || own.values.used != expected) return DECLINED;
+            append_zeros(&column->values, size, entry_bytes(kind));
+            if (kind == BYTES) append_zeros(&column->lengths, size, 8);
+        } else if (append_feature(column, kind, 1, found[row], buffer) || column->values.used != expected) {
+            return DECLINED;
         }
     }
-    *column = own;
     return PARSED;
 }
 
@@ -334,6 +375,9 @@ static int parse_tiles(const Layout *layout, Span buffer, const int64_t *starts,
         for (size_t row = 0; row < rows; row++) {
             uint64_t start = (uint64_t)starts[first + row], length = (uint64_t)lengths[first + row];
             if (start > size || length > size - start) return DECLINED;
+            size_t next = first + row + RECORDS_AHEAD;
+            if (next < count && (uint64_t)starts[next] < size && (uint64_t)lengths[next] <= size - (uint64_t)starts[next])
+                prefetch(buffer.start + starts[next], (uint64_t)lengths[next]);
             Span record = {buffer.start + start, buffer.start + start + length};
             TRY(locate_fields(layout, record, buffer.end, found + row));
         }

@@ -12,6 +12,7 @@
 #endif
 
 #include "crc32c.h"
+#include "prefetch.h"
 
 enum {
     HEADER_BYTES = 12,
@@ -92,6 +93,9 @@ static int read_frames(int descriptor, const int64_t *starts, const int64_t *siz
         while (blocks->end < end) blocks++;
         last = first + 1;
         if (blocks->start <= start) {
+            size_t next = first + RECORDS_AHEAD;
+            if (next < count && starts[next] >= start && starts[next] + sizes[next] <= blocks->end)
+                prefetch(blocks->data + (starts[next] - blocks->start), (uint64_t)sizes[next]);
             memcpy(out, blocks->data + (start - blocks->start), (size_t)sizes[first]);
             bad[first] = intact_size(out, (size_t)sizes[first]) != (size_t)sizes[first];
             out += sizes[first];
