@@ -71,6 +71,10 @@ OTHER_LAYERS = {
     "CategoryEncoding": lambda: (layers.CategoryEncoding(3, "count"), IDS),
     "CategoryEncoding one_hot": lambda: (layers.CategoryEncoding(3, "one_hot"), IDS[:, :1]),
     "Discretization": lambda: (adapted(layers.Discretization(num_bins=3), np.arange(6)), IDS),
+    "HashedCrossing": lambda: (
+        Sequential([layers.Lambda(lambda x: (x[..., 0], x[..., 1])), layers.HashedCrossing(7)]),
+        WORDS,
+    ),
     "Hashing": lambda: (layers.Hashing(5, mask_value="", output_mode="multi_hot"), WORDS),
     "IntegerLookup": lambda: (adapted(layers.IntegerLookup(num_oov_indices=2), IDS[:2]), IDS),
     "StringLookup": lambda: (adapted(layers.StringLookup(output_mode="tf_idf"), WORDS[:3]), WORDS),

@@ -149,7 +149,7 @@ def options_from(settings: Mapping[str, Any], frozen: bool = False) -> Options:
     for dotted, value in settings.items():
         group, _, name = dotted.rpartition(".")
         setattr(getattr(options, group) if group else options, name, value)
-    for group in (options, *options._values.values()):
-        if isinstance(group, _Group):
-            vars(group)["_frozen"] = frozen
+    for part in (options, *options._values.values()):
+        if isinstance(part, _Group):
+            vars(part)["_frozen"] = frozen
     return options

@@ -12,6 +12,7 @@ from torchtfdata.image.colour import three_channels
 from torchtfdata.image.intensity import adjusted, brighten
 from torchtfdata.image.kernels import COLUMNS, ROWS
 from torchtfdata.image.operands import DoesNotFitError, Pictures, picture_op
+from torchtfdata.image.viewports import Viewport
 from torchtfdata.values import draws
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.convert import as_ints, convert, placeholder, rearrange
@@ -26,7 +27,7 @@ def _flipped(pictures: Pictures, axis: int, key: Key) -> Any:
         each = key[:, None] if isinstance(key, np.ndarray) else key
         chosen = keys.fraction(each, np.arange(pictures.shape[0])) < 0.5
         chosen = np.broadcast_to(chosen, pictures.values.shape[:-3]).copy()
-    return pictures.result(kernels.flip(pictures.values, axis, chosen))
+    return pictures.flip(axis, chosen)
 
 
 @picture_op()
@@ -57,18 +58,20 @@ def stateless_random_flip_up_down(image: Any, seed: Any) -> Any:
 
 def _cropped(value: Any, size: Any, key: Key) -> Any:
     in_chunk = type(value) is Stacked
-    values = value.values if in_chunk else convert(value)
-    shape, sizes = tuple(values.shape)[in_chunk:], as_ints(size)
+    values = value.pending or value.values if in_chunk else convert(value)
+    pending = isinstance(values, Viewport)
+    shape, sizes = tuple(values.shape)[in_chunk and not pending :], as_ints(size)
     if len(sizes) != len(shape) or not all(0 <= want <= have for want, have in zip(sizes, shape)):
         raise DoesNotFitError(f"a crop of size {sizes} does not fit in a value of shape {shape}")
     starts = [
         keys.below(key, have - want + 1, axis) if have > want else 0
         for axis, (have, want) in enumerate(zip(shape, sizes))
     ]
-    if type(values) is torch.Tensor and len(shape) >= 3 and (*shape[:-3], shape[-1]) == (*sizes[:-3], sizes[-1]):
-        crop = kernels.window(values, starts[ROWS], starts[COLUMNS], sizes[ROWS], sizes[COLUMNS])
-    else:
-        crop = rearrange(values, lambda plain: _block(plain, starts, sizes))
+    numbers = pending or type(values) is torch.Tensor
+    if numbers and len(shape) >= 3 and (*shape[:-3], shape[-1]) == (*sizes[:-3], sizes[-1]):
+        pictures = Pictures(value if in_chunk else values, most_rank=None)
+        return pictures.window(starts[ROWS], starts[COLUMNS], sizes[ROWS], sizes[COLUMNS])
+    crop = rearrange(value.values if in_chunk else values, lambda plain: _block(plain, starts, sizes))
     return Stacked(crop) if in_chunk else crop
 
 

@@ -46,7 +46,7 @@ def _lies_within(top: Any, left: Any, inner: Any, outer: Any) -> bool:
 def _window(pictures: Pictures, top: Any, left: Any, size: tuple[int, int]) -> Any:
     if probe_size():
         return made_up(pictures, *size)
-    return pictures.result(kernels.window(pictures.values, top, left, *size))
+    return pictures.window(top, left, *size)
 
 
 @picture_op("offset_height", "offset_width")
@@ -108,15 +108,13 @@ def central_crop(image: Any, central_fraction: Any) -> Any:
 @picture_op()
 def flip_left_right(image: Any) -> Any:
     """The picture, or each of a batch, mirrored along its width."""
-    pictures = Pictures(image).not_empty()
-    return pictures.result(kernels.flip(pictures.values, COLUMNS))
+    return Pictures(image).not_empty().flip(COLUMNS)
 
 
 @picture_op()
 def flip_up_down(image: Any) -> Any:
     """The picture, or each of a batch, mirrored along its height."""
-    pictures = Pictures(image).not_empty()
-    return pictures.result(kernels.flip(pictures.values, ROWS))
+    return Pictures(image).not_empty().flip(ROWS)
 
 
 @picture_op()

@@ -12,6 +12,7 @@ from torchtfdata.formats.pictures.levels import rescaled
 from torchtfdata.image import kernels
 from torchtfdata.image.operands import DoesNotFitError, Pictures, holds, picture_op
 from torchtfdata.values.call import probe_size
+from torchtfdata.values.columns import Stacked
 from torchtfdata.values.convert import convert
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.dtypes import as_dtype
@@ -36,6 +37,9 @@ def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False, name: st
 
 def adjusted(pictures: Pictures, change: Callable[..., torch.Tensor], amount: Any, saturate: bool = True) -> Any:
     """Applies `change(images, amount)` to float32 pictures on a scale of 0 to 1, and goes back to their dtype."""
+    step = {brighten: "add", kernels.contrast: "contrast"}.get(change)
+    if pictures.pending and step and (later := pictures.pending.adjusted(step, amount)):
+        return Stacked.later(later)
     dtype = pictures.values.dtype
     if dtype is torch.bool or dtype.is_complex:
         raise AttributeError(f"pictures hold integers or floats, not {as_dtype(dtype).name}")

@@ -123,13 +123,21 @@ def source_places(size: int, scale: float, half_pixel: bool) -> np.ndarray:
     return (places + 0.5) * np.float32(scale) - 0.5 if half_pixel else places * np.float32(scale)
 
 
-def bilinear(
-    images: torch.Tensor, size: Sequence[int], scales: Sequence[float], half_pixel: bool, out: Any = None
+def bilinear_part(
+    images: torch.Tensor, out: Any, scales: Sequence[float], half_pixel: bool, places: Sequence[Any], steps: bytes = b""
 ) -> torch.Tensor:
-    """float32 pictures of `size`. `out` is contiguous memory for them, for pictures that run natively."""
+    """Fills contiguous float32 `out` with a rectangle of each resized picture. Only for those that run natively.
+
+    `places` are its top, its left and whether it is mirrored. For `steps`, see `Viewport`.
+    """
+    packed = map(_packed, places, (np.int64, np.int64, np.bool_), [images] * 3)
+    return _run("bilinear", _bytes_or_floats(images), out, *out.shape[-3:-1], *scales, half_pixel, *packed, steps)
+
+
+def bilinear(images: torch.Tensor, size: Sequence[int], scales: Sequence[float], half_pixel: bool) -> torch.Tensor:
+    """float32 pictures of `size`."""
     if runs_natively(images):
-        out = _empty(images, size[0], size[1], torch.float32) if out is None else out
-        return _run("bilinear", _bytes_or_floats(images), out, *size, *scales, half_pixel)
+        return bilinear_part(images, _empty(images, size[0], size[1], torch.float32), scales, half_pixel, (0, 0, False))
     images = images.float()
     for axis in (COLUMNS, ROWS):
         at = source_places(size[axis - ROWS], scales[axis - ROWS], half_pixel)
@@ -148,7 +156,7 @@ def _along(weights: np.ndarray, axis: int, images: torch.Tensor) -> torch.Tensor
 
 
 def resample(images: torch.Tensor, rows: Taps, columns: Taps, out: Any = None) -> torch.Tensor:
-    """float32 weighted sums of rows, and then of columns. `out` is as for `bilinear`."""
+    """float32 weighted sums of rows, and then of columns. Pictures that run natively may come with `out`."""
     if runs_natively(images):
         out = _empty(images, len(rows.places), len(columns.places), torch.float32) if out is None else out
         tables = [(places.ctypes.data, weights.ctypes.data, *places.shape) for places, weights in (rows, columns)]

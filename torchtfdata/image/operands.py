@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
+from torchtfdata.image import kernels
+from torchtfdata.image.viewports import Viewport
 from torchtfdata.values.call import CURRENT, probe_size
 from torchtfdata.values.columns import Column, Stacked
 from torchtfdata.values.convert import as_int, convert
@@ -30,18 +32,30 @@ class Pictures:
         shape: The shape of one element's value.
     """
 
-    __slots__ = ("in_chunk", "shape", "values")
+    __slots__ = ("_column", "in_chunk", "shape")
 
     def __init__(self, image: Any, least_rank: int = 3, most_rank: int | None = 4, error: Any = ValueError) -> None:
         self.in_chunk = type(image) is Stacked
-        self.values: torch.Tensor = image.values if self.in_chunk else convert(image)
-        if type(self.values) is not torch.Tensor:
+        self._column: Stacked = image if self.in_chunk else Stacked(convert(image))
+        if self.pending:
+            self.shape: torch.Size = self.pending.shape
+        elif type(self.values) is torch.Tensor:
+            self.shape = self.values.shape[1:] if self.in_chunk else self.values.shape
+        else:
             raise InvalidArgumentError("a picture holds numbers, not strings: decode it first")
-        self.shape = self.values.shape[1:] if self.in_chunk else self.values.shape
         rank = len(self.shape)
         if rank < least_rank or (most_rank is not None and rank > most_rank):
             wanted = {None: f"at least {least_rank}", least_rank: least_rank}.get(most_rank, f"{least_rank} or 4")
             raise error(f"expected {wanted} axes, with channels last, but the shape is {tuple(self.shape)}")
+
+    @property
+    def values(self) -> torch.Tensor:
+        return self._column.values
+
+    @property
+    def pending(self) -> Viewport | None:
+        """What the values will be made from, if they have not been yet."""
+        return self._column.pending
 
     def not_empty(self) -> Pictures:
         if 0 in self.shape[-3:] and not probe_size():
@@ -52,12 +66,24 @@ class Pictures:
         if self.shape[-1] != count:
             if not probe_size():
                 raise error(f"expected {count} channel(s), but the shape is {tuple(self.shape)}")
-            self.values = self.values.new_ones((*self.shape[:-1], count))
+            self._column = Stacked(self.values.new_ones((*self.shape[:-1], count)))
             self.shape = self.values.shape
         return self
 
     def result(self, values: Any) -> Any:
         return Stacked(values) if self.in_chunk else values
+
+    def window(self, top: Any, left: Any, height: int, width: int) -> Any:
+        """The result of `kernels.window`."""
+        if self.pending and (part := self.pending.cropped(top, left, height, width)):
+            return Stacked.later(part)
+        return self.result(kernels.window(self.values, top, left, height, width))
+
+    def flip(self, axis: int, chosen: Any = True) -> Any:
+        """The result of `kernels.flip`."""
+        if self.pending and axis == kernels.COLUMNS and (mirrored := self.pending.flipped(chosen)):
+            return Stacked.later(mirrored)
+        return self.result(kernels.flip(self.values, axis, chosen))
 
     def companion(self, value: Any, dtype: torch.dtype) -> torch.Tensor:
         """Another tensor argument on the pictures' device; for a chunk, with the same extra first axis."""
@@ -138,4 +164,4 @@ def picture_op(*varying: str) -> Callable[[F], F]:
 def _is_stacked(name: str, value: Any) -> bool:
     if name == "seed" and isinstance(value, (list, tuple)):  # The pair is often written out: `seed=(index, 0)`.
         return all(_is_stacked("", part) for part in value if has_column(part))
-    return type(value) is Stacked and type(value.values) is torch.Tensor
+    return type(value) is Stacked and (value.pending is not None or type(value.values) is torch.Tensor)

@@ -11,6 +11,7 @@ import torch
 from torchtfdata.image import kernels, taps
 from torchtfdata.image.geometry import made_up, probed, target_size
 from torchtfdata.image.operands import DoesNotFitError, Pictures, has_column, picture_op
+from torchtfdata.image.viewports import Viewport
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.columns import Column, Stacked
 from torchtfdata.values.convert import as_ints, convert
@@ -35,6 +36,13 @@ class ResizeMethod:
 _METHODS = ("nearest", "area", *taps.FILTERS)
 
 
+def _check_resizable(images: torch.Tensor, size: Sequence[int]) -> None:
+    if min(*size, *images.shape[-3:]) <= 0:
+        raise InvalidArgumentError(f"cannot resize a picture of shape {tuple(images.shape[-3:])} to size {tuple(size)}")
+    if images.dtype is torch.bool or images.is_complex():
+        raise InvalidArgumentError(f"cannot resize a picture of {images.dtype}: cast it to integers or floats")
+
+
 def resized(
     images: torch.Tensor,
     size: Sequence[int],
@@ -44,22 +52,19 @@ def resized(
     half_pixel: bool = True,
     out: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """Pictures with any leading axes at a new size. `out` is as for `kernels.bilinear`."""
+    """Pictures with any leading axes at a new size. `out` is for the methods that use `kernels.resample`."""
     if method not in _METHODS:
         raise ValueError(f"{method!r} is not a resize method; these are: {', '.join(_METHODS)}")
     have = images.shape[-3:]
     if probe_size():
         return made_up(Pictures(images), size[0], size[1], None if method == "nearest" else torch.float32)
-    if min(*size, *have) <= 0:
-        raise InvalidArgumentError(f"cannot resize a picture of shape {tuple(have)} to size {tuple(size)}")
-    if images.dtype is torch.bool or images.is_complex():
-        raise InvalidArgumentError(f"cannot resize a picture of {images.dtype}: cast it to integers or floats")
+    _check_resizable(images, size)
     axes = (have[0], size[0]), (have[1], size[1])
     if method == "nearest":
         rows, columns = (taps.nearest(*axis, align_corners, half_pixel) for axis in axes)
         return kernels.pick(images, rows, columns)
     if method == "bilinear" and not antialias:
-        return kernels.bilinear(images, size, [taps.scale_of(*axis, align_corners) for axis in axes], half_pixel, out)
+        return kernels.bilinear(images, size, [taps.scale_of(*axis, align_corners) for axis in axes], half_pixel)
     if method == "area":
         down, across = (taps.area(*axis, align_corners) for axis in axes)
     elif method == "bicubic" and not antialias:
@@ -144,17 +149,24 @@ def _resize_chunk(
 ) -> Any:
     if not isinstance(images, Column) or has_column([size, method, preserve_aspect_ratio, antialias]):
         return NotImplemented
+    plain_bilinear = method == "bilinear" and not antialias
     if type(images) is Stacked:
         pictures = Pictures(images)
-        return Stacked(
-            resized(pictures.values, new_size(size, pictures.shape, preserve_aspect_ratio), method, antialias)
-        )
+        sizes = new_size(size, pictures.shape, preserve_aspect_ratio)
+        if plain_bilinear and len(pictures.shape) == 3 and kernels.runs_natively(pictures.values):
+            _check_resizable(pictures.values, sizes)
+            return Stacked.later(Viewport.whole(pictures.values, sizes))
+        return Stacked(resized(pictures.values, sizes, method, antialias))
     # Pictures of different sizes go straight into one tensor, which saves stacking them.
     rows = images.rows()
     fit = all(type(row) is torch.Tensor and row.ndim == 3 and kernels.runs_natively(row) for row in rows)
     if not fit or preserve_aspect_ratio or method == "nearest" or len({row.shape[-1] for row in rows}) != 1:
         return NotImplemented
     sizes = new_size(size, ())
+    if plain_bilinear:
+        for row in rows:
+            _check_resizable(row, sizes)
+        return Stacked.later(Viewport.whole(list(rows), sizes))
     out = rows[0].new_empty((len(rows), *sizes, rows[0].shape[-1]), dtype=torch.float32)
     for row, place in zip(rows, out.unbind()):
         resized(row, sizes, method, antialias, out=place)

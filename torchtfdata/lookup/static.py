@@ -106,8 +106,9 @@ class StaticHashTable(_StaticTable):
                 f"keys and values must have one shape and not be empty, but got {keys.shape} and {values.shape}"
             )
         keys, values = keys.reshape((-1,)), values.reshape((-1,))
-        self._keys: Any = keys if isinstance(keys, StringArray) else keys.to("cpu", copy=True)
-        self._index = kernels.StringIndex(keys) if isinstance(keys, StringArray) else _IntegerIndex(self._keys)
+        own: Any = keys if isinstance(keys, StringArray) else keys.to("cpu", copy=True)
+        self._keys = own
+        self._index = kernels.StringIndex(keys) if isinstance(keys, StringArray) else _IntegerIndex(own)
         self._values = concatenate([default.reshape((1,)).cpu(), values.cpu()])  # Position -1 finds the default.
         firsts = np.asarray(self._index.firsts)
         self._distinct = torch.from_numpy(np.flatnonzero(firsts == np.arange(len(firsts))))

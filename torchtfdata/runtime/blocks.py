@@ -19,7 +19,7 @@ Index = np.ndarray | slice  # A slice has no step.
 
 MAX_BLOCK = 65536  # Positions in a block from a source.
 MAX_GRAIN = 1 << 15  # Elements computed at once,
-GRAIN_BYTES = 2 << 20  # and their size, which is meant to stay in the processor's cache.
+GRAIN_BYTES = 8 << 20  # and their size, which is meant to stay in the processor's last cache.
 MAX_PIECE = 1024  # Elements that may each become Python objects, or a call of a function, at once.
 
 
@@ -61,6 +61,11 @@ class Block(abc.ABC):
     def grain(self) -> int:
         """How many elements are best computed at once."""
         return min((part.grain for part in self.parts), default=MAX_GRAIN)
+
+    @property
+    def threads(self) -> int:
+        """Among how many threads `force` would divide a grain."""
+        return max((part.threads for part in self.parts), default=1)
 
     @property
     def serial(self) -> bool:

@@ -2,25 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from torchtfdata.runtime.landmarks import Landmark, Landmarks
+from torchtfdata.runtime.memory import Recycler, keep_freed_memory
 from torchtfdata.runtime.seeds import Pair
-from torchtfdata.runtime.threads import Pools, usable_cores
+from torchtfdata.runtime.threads import Pools, default_threads
 from torchtfdata.values.draws import fold
-
-
-@functools.cache
-def keep_freed_memory() -> None:
-    """Stops glibc from handing each chunk's memory back to the kernel, only to fault it in again for the next.
-
-    Its thresholds for that rise to the largest block freed so far, up to 32 MB. This one is never touched.
-    """
-    np.empty(31 << 20, np.uint8)
 
 
 class Run:
@@ -36,13 +25,16 @@ class Run:
         watch: Wraps each stage's stream while profiling.
     """
 
-    def __init__(self, options: Mapping[str, Any] | None = None, in_worker: bool = False) -> None:
+    def __init__(
+        self, options: Mapping[str, Any] | None = None, in_worker: bool = False, memory: Recycler | None = None
+    ) -> None:
         keep_freed_memory()
         self.options = options or {}
         self.in_worker = in_worker
         self.split = in_worker
-        self.threads = 1 if in_worker else self.options.get("threading.private_threadpool_size") or usable_cores()
+        self.threads = 1 if in_worker else self.options.get("threading.private_threadpool_size") or default_threads()
         self.pools = Pools()
+        self.memory = memory or Recycler()
         self.landmarks = Landmarks()
         self.notes: dict[str, Any] = {}
         self.rank_offset = 0

@@ -117,7 +117,8 @@ def _likeness(value: Any, depth: int) -> Hashable:
         owner = value.__self__
         kind, held = type(owner), {"": value.__func__, **getattr(owner, "__dict__", {0: owner})}
     elif depth and isinstance(value, types.FunctionType) and "__spec__" not in value.__globals__:
-        defaults = {**dict(enumerate(value.__defaults__ or ())), **(value.__kwdefaults__ or {})}
+        defaults: dict[Any, Any] = dict(enumerate(value.__defaults__ or ()))
+        defaults.update(value.__kwdefaults__ or {})
         kind, held = value.__code__, {**value.__globals__, **cell_values(value), **defaults}
     else:
         return id(value)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata.runtime.assembling import Assembly
 from torchtfdata.runtime.blocks import (
     MAX_PIECE,
     Block,
@@ -25,7 +26,7 @@ from torchtfdata.runtime.blocks import (
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.elements import to_arguments, to_element
 from torchtfdata.runtime.functions import UserFunction
-from torchtfdata.runtime.threads import AUTOTUNE
+from torchtfdata.runtime.threads import AUTOTUNE, is_pooled
 from torchtfdata.runtime.vectorising import call_on_chunk
 from torchtfdata.values import nest
 from torchtfdata.values.call import NotVectorisable
@@ -44,6 +45,12 @@ _WORTH_THREADS = 250e-6
 def returned(result: Any) -> Any:
     """A map function's result as an element. A list at the top is a tuple."""
     return to_element(tuple(result) if isinstance(result, list) else result)
+
+
+def _grain_of_results(bytes_each: float) -> int:
+    """Half a grain, since the tensors on the way need room too; more if so few would not repay the Python calls."""
+    fewest = max(_MIN_CHUNK, min(_FIRST_GRAIN, grain_for(bytes_each)))
+    return max(fewest, min(grain_for(2 * bytes_each), 2 * MAX_PIECE))
 
 
 def _dtypes(results: Computed) -> list[Any]:
@@ -114,7 +121,7 @@ class Caller:
             function.note_change()
         if not results.failures():
             function.dtypes = _dtypes(results)
-            function.grain = max(_MIN_CHUNK, min(grain_for(results.bytes_each()), MAX_PIECE * 2))
+            function.grain = _grain_of_results(results.bytes_each())
         function.seconds_each = 0.0  # Imports and other warming up say nothing about later calls.
         return results
 
@@ -182,6 +189,10 @@ class Mapped(Block):
         return max(threads, min(self._chunk, _FIRST_GRAIN))  # Side effects should not run far ahead.
 
     @property
+    def threads(self) -> int:
+        return self.caller.threads
+
+    @property
     def parts(self) -> Sequence[Block]:
         return (self.inner,)
 
@@ -201,21 +212,27 @@ class Mapped(Block):
             done.append(rest.take(slice(1))._compute(caller.first_call))
             rest = rest.take(slice(1, None))
         if len(rest):
-            done += rest._in_chunks()
+            done.append(rest._in_chunks())
         return join_computed(done)
 
-    def _in_chunks(self) -> list[Computed]:
+    def _in_chunks(self) -> Computed:
         caller, threads = self.caller, self.caller.threads
         if self.inner.serial:
             if caller.serial:  # Side effects of successive maps interleave as they do in TensorFlow.
-                return [part._compute(caller.on_chunk) for part in self.split(1)]  # type: ignore[attr-defined]
+                return join_computed([self.take(slice(n, n + 1))._compute(caller.on_chunk) for n in range(len(self))])
             if threads > 1:
                 return Mapped(caller, self.inner.force(), self.paths)._in_chunks()
         chunks = math.ceil(len(self) / self._chunk)
-        if threads > 1:
+        if threads > 1 and not is_pooled():
             chunks = max(chunks, threads if caller.vectorises else 4 * threads)
-        parts = self.split(math.ceil(len(self) / chunks))
-        return caller.run.pools.map(threads, lambda part: part._compute(caller.on_chunk), parts)
+        size, assembly = math.ceil(len(self) / chunks), Assembly(len(self), caller.run.memory)
+        if size == len(self):
+            return self._compute(caller.on_chunk)
+
+        def compute(first: int) -> Computed:
+            return assembly.placed(self.take(slice(first, first + size))._compute(caller.on_chunk), first)
+
+        return assembly.joined(caller.run.pools.map(threads, compute, range(0, len(self), size)))
 
     def _compute(self, call: Any) -> Computed:
         values = self.inner.force()

@@ -31,8 +31,8 @@ def limit(stream: Stream, count: int) -> Stream:
         count -= len(block)
 
 
-def pieces(stream: Iterable[Block]) -> Stream:
-    """The stream in blocks that are small enough to compute at once."""
+def pieces(stream: Iterable[Block], pooled: bool = False) -> Stream:
+    """The stream in blocks that are small enough to compute at once; if `pooled`, by one thread where that suits."""
     for block in stream:
         first, total = 0, len(block)
         if total <= 1:
@@ -40,6 +40,8 @@ def pieces(stream: Iterable[Block]) -> Stream:
             continue
         while first < total:
             size = 1 if block.serial else min(block.grain, MAX_PIECE)  # Asked anew: a map learns its grain.
+            if pooled and block.suits_threads:
+                size = min(size, max(1, block.grain // block.threads))
             yield block if size >= total and not first else block.take(slice(first, first + size))
             first += size
 

@@ -73,7 +73,7 @@ class Held(Table):
     @functools.cached_property
     def _dense(self) -> tuple[Hashable, list[Any]]:
         """A description of the leaves, and each as an array; (None, []) unless all are dense and on the host."""
-        arrays = []
+        arrays: list[Any] = []
         for column in self.values.columns if isinstance(self.values, Columns) else [None]:
             values = column.values if isinstance(column, Stacked) else None
             if (

@@ -16,12 +16,14 @@ import torch
 T = TypeVar("T")
 
 AUTOTUNE = -1
+# Even a decoding map holds the GIL for about a tenth of its time, so more threads would only add chunks in memory.
+_MOST_THREADS = 12
 
 _local = threading.local()
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def default_threads() -> int:
+    return min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, _MOST_THREADS)
 
 
 @functools.cache
@@ -45,6 +47,11 @@ def _join_pool() -> None:
     _keep_to_this_thread()
 
 
+def is_pooled() -> bool:
+    """Whether this is a thread of a pool."""
+    return getattr(_local, "pooled", False)
+
+
 class Pools:
     """The thread pools of one iteration, by size. They start on first use."""
 
@@ -60,7 +67,7 @@ class Pools:
 
     def map(self, threads: int, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         """`work` on each item. A pooled thread does it all itself: waiting for the pool could deadlock."""
-        if threads < 2 or len(items) < 2 or getattr(_local, "pooled", False):
+        if threads < 2 or len(items) < 2 or is_pooled():
             return [work(item) for item in items]
         return [future.result() for future in [self.submit(threads, work, item) for item in items]]
 
@@ -68,7 +75,7 @@ class Pools:
         with self._lock:
             pools, self._pools = self._pools, {}
         for pool in pools.values():
-            pool.shutdown(wait=not getattr(_local, "pooled", False) and not sys.is_finalizing(), cancel_futures=True)
+            pool.shutdown(wait=not is_pooled() and not sys.is_finalizing(), cancel_futures=True)
 
 
 class _Ahead:

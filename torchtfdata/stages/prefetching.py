@@ -28,10 +28,11 @@ _IMPORTED_IN = os.getpid()
 
 def prefetched(stream: Stream, ctx: Context, room: int, pooled: bool = False) -> Stream:
     """`stream`, computed by a background thread that stays up to `room` chunks ahead."""
+    computed: Stream
     if ctx.run.threads == 1 or not pooled:
         computed = (block if isinstance(block, Fault) else block.force() for block in pieces(stream))
     else:
-        computed = _side_by_side(pieces(stream), ctx)
+        computed = _side_by_side(pieces(stream, pooled=True), ctx)
     return ahead(
         (movable(block) if ctx.shuffled and isinstance(block, Computed) else block for block in computed), room
     )

@@ -15,10 +15,10 @@ from torchtfdata.values.convert import concatenate, rearrange, stack
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.strings import String, StringArray
 
-_HUGE = 4 << 20
+HUGE = 4 << 20
 
 
-class Column(abc.ABC):
+class Column:  # Not an ABC: `isinstance` is asked of every argument of every operation, and would be slow.
     """The values that one leaf of an element's structure takes over a chunk."""
 
     __slots__ = ()
@@ -59,7 +59,7 @@ def _room_for(parts: Sequence[Any], shape: Sequence[int]) -> torch.Tensor | None
     """
     first = parts[0]
     size = math.prod(shape) * first.element_size() if type(first) is torch.Tensor else 0
-    if size < _HUGE or not first.is_cpu or any(part.requires_grad for part in parts):
+    if size < HUGE or not first.is_cpu or any(part.requires_grad for part in parts):
         return None
     return torch.from_numpy(np.empty(size, np.uint8)).view(first.dtype).view(tuple(shape))
 
@@ -79,10 +79,27 @@ def splits_of(lengths: Any) -> np.ndarray:
 class Stacked(Column):
     """Dense values of one shape: `values` is a tensor or string array whose first axis is the chunk."""
 
-    __slots__ = ("values",)
+    __slots__ = ("pending", "values")
 
     def __init__(self, values: Any) -> None:
         self.values = values
+        self.pending: Any = None
+
+    @classmethod
+    def later(cls, pending: Any) -> Stacked:
+        """A column that is `pending.compute()`, once its values are read. A chunk rule may build on it instead.
+
+        `pending` is an `image.viewports.Viewport`, or has its `shape` and `combined`.
+        """
+        column = cls.__new__(cls)
+        column.pending = pending
+        return column
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "values":
+            raise AttributeError(name)
+        self.values, self.pending = self.pending.compute(), None
+        return self.values
 
     def __len__(self) -> int:
         return self.values.shape[0]

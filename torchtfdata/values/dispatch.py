@@ -14,6 +14,7 @@ first of these ways that applies:
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
@@ -32,6 +33,8 @@ from torchtfdata.values.ragged_layout import layout_of
 from torchtfdata.values.strings import String, StringArray
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_SCALARS = frozenset((int, float, bool, str, type(None)))
 
 
 class Chunked:
@@ -160,6 +163,11 @@ def substitute(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, kind):
         return change(value)
     container = type(value)
+    if container in _SCALARS:
+        return value
+    if container is tuple or container is list:
+        after = [item if type(item) in _SCALARS else substitute(item, kind, change) for item in value]
+        return value if all(map(operator.is_, value, after)) else container(after)
     if container is slice:
         return slice(*substitute((value.start, value.stop, value.step), kind, change))
     if container is dict:

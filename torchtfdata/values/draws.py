@@ -25,6 +25,8 @@ Key = Any
 _MASK = 2**64 - 1
 # SplitMix64's increment and multipliers.
 _STEP, _FIRST, _SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+# NumPy would convert a scalar operand at each call, which for a small chunk costs more than the arithmetic.
+_ARRAYS = {number: np.array(number, np.uint64) for number in (_STEP, _FIRST, _SECOND, 27, 30, 31)}
 
 
 class NeedsKeyPerElement(BaseException):
@@ -39,15 +41,15 @@ def fold(key: Key, value: Any) -> Key:
         z = ((z ^ (z >> 27)) * _SECOND) & _MASK
         return z ^ (z >> 31)
     if isinstance(value, np.ndarray):
-        offset: Any = (value.astype(np.uint64) + np.uint64(1)) * np.uint64(_STEP)
+        offset: Any = value.astype(np.uint64) * _ARRAYS[_STEP] + _ARRAYS[_STEP]
     else:
         offset = np.uint64(_STEP * (operator.index(value) + 1) & _MASK)
     z = np.asarray(key, np.uint64) + offset
-    z ^= z >> np.uint64(30)
-    z *= np.uint64(_FIRST)
-    z ^= z >> np.uint64(27)
-    z *= np.uint64(_SECOND)
-    z ^= z >> np.uint64(31)
+    z ^= z >> _ARRAYS[30]
+    z *= _ARRAYS[_FIRST]
+    z ^= z >> _ARRAYS[27]
+    z *= _ARRAYS[_SECOND]
+    z ^= z >> _ARRAYS[31]
     return z
 
 

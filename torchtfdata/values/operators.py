@@ -9,12 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchtfdata.values import arithmetic, stand_in
 from torchtfdata.values.arithmetic import BOOLS, NUMBERS, Binary, checked, operands, scalar
+from torchtfdata.values.columns import Stacked
 from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import Chunked, op
+from torchtfdata.values.dispatch import Chunked, chunk_rule, op
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.indexing import index
 from torchtfdata.values.ragged import RaggedTensor
@@ -68,8 +70,17 @@ def _general(name: str, binary: Binary) -> Method:
         x, y = _promoted(x, y)
         return binary.compute(checked(x, kinds), y)
 
+    def put_off(x: Any, y: Any) -> Any:
+        if type(x) is Stacked and x.pending and isinstance(y, (int, float, list, np.ndarray, torch.Tensor)):
+            nested = isinstance(y, list) and not all(isinstance(item, (int, float)) for item in y)
+            if not nested and (later := x.pending.combined(name, convert(y, hint=torch.float32))):
+                return Stacked.later(later)
+        return NotImplemented
+
     apply.__name__ = name
-    return op(elementwise=True)(apply)
+    operation = op(elementwise=True)(apply)
+    chunk_rule(operation)(put_off)
+    return operation
 
 
 def _is_mask(value: Any) -> bool:

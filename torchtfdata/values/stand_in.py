@@ -39,6 +39,8 @@ def _run(name: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> 
         raise NotVectorisable("a value of the whole chunk reached code that takes one element")
     if (name.endswith("_") and not name.endswith("__")) or name in _REFUSED_METHODS or "out" in kwargs:
         raise NotVectorisable(f"it uses .{name}")
+    if kwargs.get("inplace"):
+        raise NotVectorisable(f"it uses {name} in place")
 
     def named(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
@@ -72,7 +74,7 @@ def _attribute(self: Chunked, name: str) -> Any:
     if isinstance(column, Varying) and name in ("ndim", "set_shape"):
         return column.values.ndim if name == "ndim" else functools.partial(_check_shapes, column)
     if isinstance(column, Stacked):
-        shape = known_shape(column.values.shape[1:])
+        shape = known_shape(column.pending.shape if column.pending else column.values.shape[1:])
         known = {"shape": shape, "ndim": len(shape), "get_shape": lambda: shape}
         known["set_shape"] = shape.assert_is_compatible_with
         if name in known:

@@ -143,6 +143,58 @@ static PyObject *pick(PyObject *self, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+/* Levels, of contiguous float32 pictures with up to 4 channels */
+
+/* A run of this many floats holds whole pixels of 1, 2, 3 or 4 channels, and whole vectors. */
+enum { RUN = 48, RUNS_PER_SUM = 32 };
+
+/* `out` may be `in`. */
+WIDE static void contrast_of(const float *in, Size pixels, Size channels, float factor, float *out) {
+    const Size length = pixels * channels, whole = length - length % RUN;
+    double totals[4] = {0};
+    for (Size start = 0; start < whole; start += RUN * RUNS_PER_SUM) { /* Short float sums lose few digits. */
+        float sums[RUN] = {0};
+        for (Size i = start; i < LESSER(whole, start + RUN * RUNS_PER_SUM); i += RUN)
+            for (int k = 0; k < RUN; k++) sums[k] += in[i + k];
+        for (Size c = 0; c < channels; c++)
+            for (Size k = c; k < RUN; k += channels) totals[c] += sums[k];
+    }
+    for (Size i = whole; i < length; i++) totals[i % channels] += in[i];
+    float means[RUN];
+    for (int k = 0; k < RUN; k++) means[k] = k < channels ? (float)(totals[k] / pixels) : means[k - channels];
+    for (Size i = 0; i < whole; i += RUN) {
+        float run[RUN];
+        memcpy(run, in + i, sizeof run);
+        for (int k = 0; k < RUN; k++) out[i + k] = (run[k] - means[k]) * factor + means[k];
+    }
+    for (Size i = whole; i < length; i++) out[i] = (in[i] - means[i - whole]) * factor + means[i - whole];
+}
+
+enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, CONTRAST };
+
+/* What is done to a picture: an operation, and its amount for each channel. */
+typedef struct {
+    float operation, amounts[4];
+} Step;
+
+#define IN_RUNS(OPERATOR)                                                    \
+    for (Size i = 0; i < whole; i += RUN)                                    \
+        for (int k = 0; k < RUN; k++) values[i + k] OPERATOR amounts[k];     \
+    for (Size i = whole; i < length; i++) values[i] OPERATOR amounts[i - whole]
+
+WIDE static void take_step(const Step *step, Size pixels, Size channels, float *restrict values) {
+    const Size length = pixels * channels, whole = length - length % RUN;
+    float amounts[RUN];
+    for (int k = 0; k < RUN; k++) amounts[k] = k < channels ? step->amounts[k] : amounts[k - channels];
+    switch ((int)step->operation) {
+        case ADD: IN_RUNS(+=); break;
+        case SUBTRACT: IN_RUNS(-=); break;
+        case MULTIPLY: IN_RUNS(*=); break;
+        case DIVIDE: IN_RUNS(/=); break;
+        case CONTRAST: contrast_of(values, pixels, channels, amounts[0], values);
+    }
+}
+
 /* Resizing, from uint8 or float32 to float32 */
 
 typedef struct {
@@ -226,30 +278,39 @@ WIDE static void mix_rows(const float *top, const float *bottom, float share, Si
     for (Size i = 0; i < length; i++) out[i] = top[i] + (bottom[i] - top[i]) * share;
 }
 
-/* bilinear(pictures, out, height, width, row_scale, column_scale, half_pixel) */
+/* bilinear(pictures, out, height, width, row_scale, column_scale, half_pixel, tops, lefts, mirrored, steps): a window
+ * of each resized picture. The last four have an int64, an int64, a byte and some Steps per picture. */
 static PyObject *bilinear(PyObject *self, PyObject *args) {
     Pictures p;
     float *out, row_scale, column_scale;
-    Size height, width;
+    const int64_t *tops, *lefts;
+    const char *mirrored;
+    const Step *step;
+    Size height, width, unused, step_bytes;
     int half_pixel;
-    if (!PyArg_ParseTuple(args, "O&O&nnffp", as_pictures, &p, as_address, &out, &height, &width, &row_scale,
-                          &column_scale, &half_pixel))
+    if (!PyArg_ParseTuple(args, "O&O&nnffpy#y#y#y#", as_pictures, &p, as_address, &out, &height, &width, &row_scale,
+                          &column_scale, &half_pixel, &tops, &unused, &lefts, &unused, &mirrored, &unused, &step,
+                          &step_bytes))
         return NULL;
     const Size length = width * p.channels, padded = length + SLACK;
-    Between *columns = calloc(1, width * sizeof(Between) + (2 * padded + p.width * p.channels + SLACK) * sizeof(float));
+    Between *columns = calloc(1, width * sizeof(Between) + (3 * padded + p.width * p.channels + SLACK) * sizeof(float));
     if (!columns) return PyErr_NoMemory();
-    float *stretched = (float *)(columns + width), *wide = stretched + 2 * padded;
+    float *stretched = (float *)(columns + width), *mixed = stretched + 2 * padded, *wide = mixed + padded;
     Py_BEGIN_ALLOW_THREADS
-    for (Size x = 0; x < width; x++) {
-        columns[x] = between(x, column_scale, half_pixel, p.width);
-        columns[x].low *= p.channels;
-        columns[x].high *= p.channels;
-    }
-    Shuffle *plan = plan_shuffles(&p, columns, width);
+    Shuffle *plan = NULL;
     for (Size i = 0; i < p.count; i++) {
+        if (!i || lefts[i] != lefts[i - 1]) {
+            for (Size x = 0; x < width; x++) {
+                columns[x] = between(lefts[i] + x, column_scale, half_pixel, p.width);
+                columns[x].low *= p.channels;
+                columns[x].high *= p.channels;
+            }
+            free(plan);
+            plan = plan_shuffles(&p, columns, width);
+        }
         Size held[2] = {-1, -1}; /* The last even and the last odd row that were stretched. */
         for (Size y = 0; y < height; y++, out += length) {
-            const Between row = between(y, row_scale, half_pixel, p.height);
+            const Between row = between(tops[i] + y, row_scale, half_pixel, p.height);
             for (Size source = row.low; source <= row.high; source++)
                 if (held[source & 1] != source) {
                     held[source & 1] = source;
@@ -257,8 +318,12 @@ static PyObject *bilinear(PyObject *self, PyObject *args) {
                     if (plan) shuffle_row(row_at(&p, i, source), plan, length, place);
                     else stretch_row(&p, row_at(&p, i, source), wide, columns, width, place);
                 }
-            mix_rows(stretched + (row.low & 1) * padded, stretched + (row.high & 1) * padded, row.share, length, out);
+            mix_rows(stretched + (row.low & 1) * padded, stretched + (row.high & 1) * padded, row.share, length,
+                     mirrored[i] ? mixed : out);
+            if (mirrored[i]) mirror_row((const char *)mixed, (char *)out, width, p.channels * sizeof(float));
         }
+        for (Size left = step_bytes / p.count / (Size)sizeof *step; left; left--) /* While it is in the cache. */
+            take_step(step++, height * width, p.channels, out - height * length);
     }
     free(plan);
     Py_END_ALLOW_THREADS
@@ -321,27 +386,6 @@ static PyObject *resample(PyObject *self, PyObject *args) {
 }
 
 /* Colours, on contiguous float32 pictures */
-
-/* A run of this many floats holds whole pixels of 1, 2, 3 or 4 channels, and whole vectors. */
-enum { RUN = 48, RUNS_PER_SUM = 32 };
-
-WIDE static void contrast_of(const float *in, Size pixels, Size channels, float factor, float *restrict out) {
-    const Size length = pixels * channels, whole = length - length % RUN;
-    double totals[4] = {0};
-    for (Size start = 0; start < whole; start += RUN * RUNS_PER_SUM) { /* Short float sums lose few digits. */
-        float sums[RUN] = {0};
-        for (Size i = start; i < LESSER(whole, start + RUN * RUNS_PER_SUM); i += RUN)
-            for (int k = 0; k < RUN; k++) sums[k] += in[i + k];
-        for (Size c = 0; c < channels; c++)
-            for (Size k = c; k < RUN; k += channels) totals[c] += sums[k];
-    }
-    for (Size i = whole; i < length; i++) totals[i % channels] += in[i];
-    float means[RUN];
-    for (int k = 0; k < RUN; k++) means[k] = k < channels ? (float)(totals[k] / pixels) : means[k - channels];
-    for (Size i = 0; i < whole; i += RUN)
-        for (int k = 0; k < RUN; k++) out[i + k] = (in[i + k] - means[k]) * factor + means[k];
-    for (Size i = whole; i < length; i++) out[i] = (in[i] - means[i - whole]) * factor + means[i - whole];
-}
 
 WIDE static void saturation_of(const float *in, Size pixels, Size channels, float factor, float *restrict out) {
     for (Size i = 0; i < 3 * pixels; i += 3) {
