@@ -32,17 +32,20 @@ def timed(work):
     return work(), time.perf_counter() - began
 
 
-def two_gigabytes():
+def two_gigabytes(size=None):
     """The memory that a shuffled read of 2 GB adds."""
-    for size in (1000, 100_000):
-        with tempfile.TemporaryDirectory() as folder:
-            with tf.io.TFRecordWriter(f"{folder}/data") as writer:
-                for record in itertools.repeat(np.random.default_rng(0).bytes(size), 2 * 10**9 // size):
-                    writer.write(record)
-            pathlib.Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-            before = megabytes("VmRSS")
-            count = sum(map(len, tf.data.TFRecordDataset(f"{folder}/data").shuffle(10_000).batch(64).prefetch(-1)))
-            print(f"{count:,} records of {size:,} bytes: {megabytes('VmHWM') - before:.0f} MB added")
+    if size is None:
+        for size in (1000, 100_000):
+            subprocess.run([sys.executable, __file__, f"two_gigabytes:{size}"], check=True)
+        return
+    size = int(size)
+    with tempfile.TemporaryDirectory() as folder:
+        with tf.io.TFRecordWriter(f"{folder}/data") as writer:
+            for record in itertools.repeat(np.random.default_rng(0).bytes(size), 2 * 10**9 // size):
+                writer.write(record)
+        before = megabytes("VmRSS")
+        count = sum(map(len, tf.data.TFRecordDataset(f"{folder}/data").shuffle(10_000).batch(64).prefetch(-1)))
+        print(f"{count:,} records of {size:,} bytes: {megabytes('VmHWM') - before:.0f} MB added")
 
 
 def twenty_epochs():

@@ -87,7 +87,7 @@ class Held(Table):
                 arrays.append(values.views())
             else:
                 return None, []
-        forms = tuple(None if isinstance(array, list) else (array.dtype, array.shape[1:]) for array in arrays)
+        forms = tuple(None if isinstance(array, list) else (array.dtype.str, array.shape[1:]) for array in arrays)
         return repr((nest.outline(self.values.structure), forms)), arrays  # type: ignore[attr-defined]
 
     @classmethod
