@@ -42,9 +42,9 @@ def peak_megabytes():
 
 
 def read_epoch(module, path, batch_size, shuffle):
-    tf = importlib.import_module(module)
+    make_csv_dataset = importlib.import_module(module).data.experimental.make_csv_dataset  # Loads torch, too.
     before, started, cpu_started = peak_megabytes(), time.perf_counter(), time.process_time()
-    ds = tf.data.experimental.make_csv_dataset(path, batch_size, label_name="label", num_epochs=1, shuffle=shuffle)
+    ds = make_csv_dataset(path, batch_size, label_name="label", num_epochs=1, shuffle=shuffle)
     rows = total = 0
     for features, labels in ds:
         rows += labels.shape[0]
