@@ -18,7 +18,7 @@ from torchtfdata.runtime.probing import made_up, probe
 from torchtfdata.runtime.stage import Unary
 from torchtfdata.runtime.streams import Stream, settled, skip
 from torchtfdata.runtime.tables import movable
-from torchtfdata.stages.mapping import Calling
+from torchtfdata.stages.mapping import Calling, Producing
 from torchtfdata.values import nest
 from torchtfdata.values.composite import publish
 from torchtfdata.values.draws import fold
@@ -180,7 +180,7 @@ def check_unique_spec(spec: Any) -> None:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Scan(Calling):
+class Scan(Producing):
     """Keeps the length. Resumes by replaying, as its state may be any size."""
 
     initial_state: Any
@@ -190,14 +190,6 @@ class Scan(Calling):
 
     def works(self, strict: bool) -> bool:
         return True
-
-    @property
-    def spec_is_free(self) -> bool:
-        return False
-
-    @property
-    def has_ragged_rows(self) -> bool:
-        return False
 
     def make_spec(self) -> Any:
         def specs_after(state_spec: Any) -> Any:

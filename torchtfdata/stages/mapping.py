@@ -37,15 +37,8 @@ class Calling(Unary):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Map(Calling):
-    parallel_calls: int | None = None
-    any_order: bool = False
-
-    passage = "same"
-
-    def make_spec(self) -> Any:
-        call = self.function.function
-        return probe(self.input, self.function, lambda x: type_spec_from_value(returned(call(*to_arguments(x)))))
+class Producing(Calling):
+    """Its elements are what a function returns, so only a call shows their spec."""
 
     @property
     def spec_is_free(self) -> bool:
@@ -54,6 +47,18 @@ class Map(Calling):
     @property
     def has_ragged_rows(self) -> bool:
         return False
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Map(Producing):
+    parallel_calls: int | None = None
+    any_order: bool = False
+
+    passage = "same"
+
+    def make_spec(self) -> Any:
+        call = self.function.function
+        return probe(self.input, self.function, lambda x: type_spec_from_value(returned(call(*to_arguments(x)))))
 
     @property
     def light(self) -> bool:

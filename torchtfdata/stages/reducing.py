@@ -16,7 +16,7 @@ from torchtfdata.runtime.mapping import Caller, returned, scalar_results
 from torchtfdata.runtime.probing import made_up, probe
 from torchtfdata.runtime.streams import Stream, settled
 from torchtfdata.stages.filtering import next_state
-from torchtfdata.stages.mapping import Calling
+from torchtfdata.stages.mapping import Producing
 from torchtfdata.values import nest
 from torchtfdata.values.composite import publish
 from torchtfdata.values.draws import fold
@@ -28,7 +28,7 @@ def _own_element(result: Any) -> Any:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class GroupByReducer(Calling):
+class GroupByReducer(Producing):
     """`function` gives an element's key. The outputs come in the order of their keys."""
 
     begin: UserFunction
@@ -37,14 +37,6 @@ class GroupByReducer(Calling):
 
     def works(self, strict: bool) -> bool:
         return True
-
-    @property
-    def spec_is_free(self) -> bool:
-        return False
-
-    @property
-    def has_ragged_rows(self) -> bool:
-        return False
 
     @property
     def opaque(self) -> bool:
