@@ -10,6 +10,7 @@ from pipelines import D
 import torchtfdata as tf
 from torchtfdata.formats import native
 from torchtfdata.image import kernels
+from torchtfdata.runtime import memory
 
 image = tf.image
 
@@ -112,3 +113,20 @@ def test_large_elements_of_other_sizes_and_bad_ones_keep_their_places():
     assert next(iter(dataset.padded_batch(38)))[1][:, -1].tolist() == [0] * 24 + list(range(24, 38))
     with pytest.raises(tf.errors.InvalidArgumentError, match="38"):
         next(iter(dataset.padded_batch(40)))
+
+
+def test_little_memory_is_kept_after_a_pass(monkeypatch):
+    monkeypatch.setattr(memory, "_SPARE_BYTES", 50 << 20)
+    batches = list(D.range(6 * 20).map(megabyte_of).batch(20))
+    del batches
+    assert 0 < sum(map(len, memory._spares.values())) <= 50 << 20
+
+
+@pytest.mark.parametrize("zero", [lambda x: torch.ops.aten.mul_.Scalar(x, 0), lambda x: torch.relu_(x.neg_())])
+def test_a_change_in_place_does_not_reach_an_earlier_resize(zero):
+    def function(x):
+        resized = image.resize(x, [8, 8])
+        zero(x)
+        return resized
+
+    assert next(iter(mapped([np.ones((4, 4, 3), np.float32)] * 9, function, True).batch(9))).min() == 1

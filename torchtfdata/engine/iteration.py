@@ -19,7 +19,6 @@ from torchtfdata.engine.ranks import Distribute, distribution_of
 from torchtfdata.engine.transport import in_one_storage
 from torchtfdata.runtime.blocks import Failure, Fault
 from torchtfdata.runtime.context import Context, Run
-from torchtfdata.runtime.memory import Recycler
 from torchtfdata.runtime.seeds import Pair
 from torchtfdata.runtime.stage import Share, Stage
 from torchtfdata.runtime.streams import Stream, pieces
@@ -69,7 +68,6 @@ class Pipeline:
         self.stage = stage
         self.family = family or _Family()
         self.description = _Description(stage)
-        self.memory = Recycler()
         self._plans: dict[tuple[Share, bool], Plan] = {}
         self._resume_here: dict[str, Any] | None = None
         ledger.remove_at_exit()
@@ -186,7 +184,7 @@ class Pass(Iterator[Any]):
             pipeline.family.latest = self._progress
 
     def _begin(self, ticket: epochs.Ticket) -> None:
-        run = Run(self._pipeline.stage.options, get_worker_info() is not None, self._pipeline.memory)
+        run = Run(self._pipeline.stage.options, in_worker=get_worker_info() is not None)
         self._progress = Progress(self._pipeline.description, ticket, run, self._worker)
         self._ready: list[Any] = []  # Computed elements, the next one last.
         self._broken: BaseException | None = None

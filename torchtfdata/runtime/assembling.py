@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 
 from torchtfdata.runtime.blocks import Columns, Computed, join_computed
-from torchtfdata.runtime.memory import Recycler
+from torchtfdata.runtime.memory import rows_like
 from torchtfdata.values import nest
 from torchtfdata.values.columns import HUGE, Column, Stacked, join_columns
 
@@ -20,9 +20,8 @@ class Assembly:
     They are then still in the processor's cache, and so is their memory when the next chunk gets it.
     """
 
-    def __init__(self, size: int, memory: Recycler) -> None:
+    def __init__(self, size: int) -> None:
         self._size = size
-        self._memory = memory
         self._wholes: dict[int, torch.Tensor] = {}  # By leaf,
         self._filled: collections.Counter[int] = collections.Counter()  # with the number of rows that each has got.
         self._lock = threading.Lock()
@@ -42,7 +41,7 @@ class Assembly:
             return column
         with self._lock:
             if leaf not in self._wholes:
-                self._wholes[leaf] = self._memory.rows_like(values, self._size)
+                self._wholes[leaf] = rows_like(values, self._size)
             whole = self._wholes[leaf]
             if (whole.dtype, whole.shape[1:]) != (values.dtype, values.shape[1:]):
                 return column

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from torchtfdata.runtime.landmarks import Landmark, Landmarks
-from torchtfdata.runtime.memory import Recycler, keep_freed_memory
+from torchtfdata.runtime.memory import keep_freed_memory
 from torchtfdata.runtime.seeds import Pair
 from torchtfdata.runtime.threads import Pools, default_threads
 from torchtfdata.values.draws import fold
@@ -25,16 +25,13 @@ class Run:
         watch: Wraps each stage's stream while profiling.
     """
 
-    def __init__(
-        self, options: Mapping[str, Any] | None = None, in_worker: bool = False, memory: Recycler | None = None
-    ) -> None:
+    def __init__(self, options: Mapping[str, Any] | None = None, in_worker: bool = False) -> None:
         keep_freed_memory()
         self.options = options or {}
         self.in_worker = in_worker
         self.split = in_worker
         self.threads = 1 if in_worker else self.options.get("threading.private_threadpool_size") or default_threads()
         self.pools = Pools()
-        self.memory = memory or Recycler()
         self.landmarks = Landmarks()
         self.notes: dict[str, Any] = {}
         self.rank_offset = 0

@@ -225,7 +225,7 @@ class Mapped(Block):
         chunks = math.ceil(len(self) / self._chunk)
         if threads > 1 and not is_pooled():
             chunks = max(chunks, threads if caller.vectorises else 4 * threads)
-        size, assembly = math.ceil(len(self) / chunks), Assembly(len(self), caller.run.memory)
+        size, assembly = math.ceil(len(self) / chunks), Assembly(len(self))
         if size == len(self):
             return self._compute(caller.on_chunk)
 

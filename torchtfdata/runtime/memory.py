@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 import weakref
 
 import numpy as np
 import torch
 
-_SPARES = 4  # About as many batches as are on their way at once.
+_SPARE_BYTES = 256 << 20
+# Blocks that the allocator would have unmapped, oldest first. A collection can return one at any point, so there is
+# no lock: each use of the dict is one atomic step.
+_spares: dict[int, np.ndarray] = {}
 
 
 @functools.cache
@@ -21,21 +23,22 @@ def keep_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-class Recycler:
-    """Lends memory, and lends it again once no tensor refers to it. The allocator would unmap blocks this large."""
+def rows_like(sample: torch.Tensor, count: int) -> torch.Tensor:
+    """Room for `count` rows like those of `sample`. It is lent again once no tensor refers to it."""
+    size = count * (sample.nbytes // len(sample))
+    fitting = (_spares.pop(key, None) for key, spare in _spares.copy().items() if size <= len(spare) <= 2 * size)
+    block = next((spare for spare in fitting if spare is not None), None)
+    if block is None:
+        block = np.empty(size, np.uint8)  # NumPy asks for huge pages.
+    loan = block[:size]  # Only the tensor's storage refers to this view.
+    weakref.finalize(loan, _take_back, block).atexit = False
+    return torch.from_numpy(loan).view(sample.dtype).view(count, *sample.shape[1:])
 
-    def __init__(self) -> None:
-        self._spares: collections.deque[np.ndarray] = collections.deque(maxlen=_SPARES)
 
-    def rows_like(self, sample: torch.Tensor, count: int) -> torch.Tensor:
-        """Room for `count` rows like those of `sample`."""
-        size = count * (sample.nbytes // len(sample))
-        try:
-            block = self._spares.pop()
-        except IndexError:
-            block = np.empty(0, np.uint8)
-        if not size <= len(block) <= 2 * size:
-            block = np.empty(size, np.uint8)  # NumPy asks for huge pages.
-        loan = block[:size]  # Only the tensor's storage refers to this view.
-        weakref.finalize(loan, self._spares.append, block).atexit = False
-        return torch.from_numpy(loan).view(sample.dtype).view(count, *sample.shape[1:])
+def _take_back(block: np.ndarray) -> None:
+    _spares[id(block)] = block
+    kept = 0
+    for key, spare in reversed(_spares.copy().items()):
+        kept += len(spare)
+        if kept > _SPARE_BYTES:
+            _spares.pop(key, None)
