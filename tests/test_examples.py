@@ -282,3 +282,16 @@ def test_indexed_records_check_both_checksums(tmp_path, position):
 def test_indexed_records_refuse_compressed_files(tmp_path):
     with pytest.raises(tf.errors.FailedPreconditionError, match=r"compressed with GZIP.*--salvage"):
         tf.IndexedRecords(write(tmp_path / "a", [b"x"], "GZIP"))
+
+
+def test_ignore_errors_passes_over_damage_in_the_sample(tmp_path):
+    paths = tf.write_examples([{"id": n} for n in range(20)], tmp_path / "rows", num_shards=2)
+    with open(paths[0], "r+b") as file:
+        file.truncate(file.seek(0, 2) - 3)
+    rows = tf.read_examples(paths)
+    assert [int(row["id"]) for row in rows.ignore_errors()] == [*range(9), *range(10, 20)]
+    with pytest.raises(tf.errors.DataLossError, match="record 9"):
+        list(rows)
+    (tmp_path / "nothing").write_bytes(b"These are not records at all.")
+    with pytest.raises(tf.errors.DataLossError):
+        tf.read_examples(tmp_path / "nothing")

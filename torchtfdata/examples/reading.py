@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -19,7 +19,7 @@ from torchtfdata.io.parsing import parse_single_example, parse_single_sequence_e
 from torchtfdata.runtime.threads import AUTOTUNE
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.dispatch import chunk_rule, op, probe_rule
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.errors import DataLossError, InvalidArgumentError
 
 
 def infer_features(files: Any, *, exhaustive: bool = False) -> Any:
@@ -58,7 +58,7 @@ def read_examples(files: Any, features: Any = None) -> Dataset:
     """
     paths, survey = record_files(files), None
     if features is None:
-        survey = _survey(paths, False)
+        survey = _survey_despite_damage(paths)
         context, lists = survey.descriptions()
     else:
         context, lists = _checked(features)
@@ -78,9 +78,25 @@ def _records(path: str) -> Iterator[bytes]:
         yield from records
 
 
-def _survey(paths: Sequence[str], exhaustive: bool) -> Survey:
+def _survey_despite_damage(paths: Sequence[str]) -> Survey:
+    """The dataset reports damage when it gets there, where `ignore_errors` can pass over it."""
+    damage: list[DataLossError] = []
+
+    def intact(path: str) -> Iterator[bytes]:
+        try:
+            yield from _records(path)
+        except DataLossError as error:
+            damage.append(error)
+
+    survey = _survey(paths, False, intact)
+    if damage and not survey.records:
+        raise damage[0]
+    return survey
+
+
+def _survey(paths: Sequence[str], exhaustive: bool, read: Callable[[str], Iterator[bytes]] = _records) -> Survey:
     survey = Survey()
-    for path, number, record in sample(paths, _records, exhaustive):
+    for path, number, record in sample(paths, read, exhaustive):
         survey.add(_example(record, f"{path}: record {number}"))
     if conflict := survey.conflict():
         raise InvalidArgumentError(conflict)
