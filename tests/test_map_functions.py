@@ -380,3 +380,16 @@ def test_a_generator_is_not_bound_and_its_datasets_keep_their_seeds():
     assert plain(dataset) == [1, 2]
     pairs = D.zip(D.range(9).shuffle(9, seed=1), D.range(9).shuffle(9, seed=1))
     assert all(a == b for a, b in plain(D.from_generator(lambda: pairs, (tf.int64, tf.int64))))
+
+
+@pytest.mark.parametrize("builtin", [float, int])
+def test_a_builtin_that_tracing_makes_a_cast_is_refused_with_the_remedy(builtin):
+    with pytest.raises(TypeError, match=r"use tf\.cast"):
+        list(D.from_tensor_slices([[1, 2]]).map(lambda x: builtin(x)).ignore_errors())
+    assert plain(D.range(2).map(lambda x: builtin(x))) == [0, 1]
+
+
+def test_numpy_cannot_write_to_a_tensor():
+    """TensorFlow refuses too, with a TypeError."""
+    with pytest.raises(ValueError, match="read-only"):
+        np.copyto(tf.constant([1.0, 2]), 0)

@@ -26,6 +26,10 @@ _ADVICE = (
         r"train\.(.*_producer|.*batch(_join)?|.*[qQ]ueue.*|Coordinator)$|queue$|(io\.)?\w*(Queue|Reader)$",
         "Queues and readers need a graph; tf.data does their work.",
     ),
+    (
+        r"train\.(Checkpoint\w*|Saver)$",
+        "Save the dataset's state_dict() beside the model's; models and training move to PyTorch itself.",
+    ),
     (r"(app|flags)$", "Use absl.app and absl.flags, which it stood for."),
     (r"contrib$", "TensorFlow 2 dropped it; most of contrib.data is in tf.data.experimental."),
     (r"feature_column$", "tf.keras.layers has layers for hashing, vocabularies and buckets."),

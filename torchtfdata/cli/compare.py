@@ -103,7 +103,7 @@ def _says(place: str, aspect: str, theirs: Any, ours: Any) -> str:
 def difference(theirs: dict[str, Any], ours: dict[str, Any], place: str, atol: float, rtol: float) -> str | None:
     """The first way in which two described elements differ, or None."""
     if _outline(theirs) != _outline(ours):
-        return _says(place, "structure", _outline(theirs), _outline(ours))
+        return _says(place, "outcome" if ours["kind"] == "error" else "structure", _outline(theirs), _outline(ours))
     if "parts" in theirs:
         found = (
             difference(part, ours["parts"][key], f"{place}[{key}]", atol, rtol) for key, part in theirs["parts"].items()

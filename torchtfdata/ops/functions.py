@@ -129,7 +129,7 @@ def _call_python(func: Callable[..., Any], inp: Any, declared: Any, as_arrays: b
     if probe_size():
         results = [_made_up(item) for item in wanted]
     else:
-        arguments = [_own_array(identity(value)) if as_arrays else identity(value) for value in inp]
+        arguments = [identity(value).numpy() if as_arrays else identity(value) for value in inp]
         with _as_op_errors():
             returned = func(*arguments)
             values = list(returned) if isinstance(returned, (list, tuple)) else [] if returned is None else [returned]
@@ -158,12 +158,6 @@ def _as_op_errors() -> Iterator[None]:
     except Exception as error:
         kind = next(kind for caught, kind in _ERROR_KINDS if isinstance(error, caught))
         raise kind(f"{type(error).__name__}: {error}") from error
-
-
-def _own_array(tensor: Any) -> Any:
-    """A copy, since NumPy code often works in place."""
-    array = tensor.numpy()
-    return array.copy() if isinstance(array, np.ndarray) else array
 
 
 def _made_up(declared: Any) -> Any:

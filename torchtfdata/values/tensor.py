@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
+from torchtfdata.values import nest
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.shapes import TensorShape, known_shape
 
@@ -32,12 +33,32 @@ class Tensor(torch.Tensor):
         shape.assert_is_compatible_with(self.size())
 
     def numpy(self, *, force: bool = True) -> Any:
+        """A copy, as in TensorFlow: NumPy code often works in place."""
         array = torch.Tensor.numpy(self, force=force)
-        return array if array.ndim else array[()]
+        return array.copy() if array.ndim else array[()]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         array = torch.Tensor.numpy(self, force=True)
-        return array.astype(dtype or array.dtype, copy=bool(copy))
+        return array.astype(dtype or array.dtype, copy=copy is not False)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """Otherwise `np.mean(x)` and its like would call torch's method of that name, with NumPy's arguments."""
+        if function in (np.ndim, np.shape, np.size):  # These need no values, so none leave the device.
+            args, kwargs = _with_arrays((args, kwargs), lambda tensor: np.broadcast_to(0, tensor.size()))
+        else:
+            args, kwargs = _with_arrays((args, kwargs), _read_only)
+        return function._implementation(*args, **kwargs)
+
+    def __float__(self) -> float:
+        return torch.Tensor.__float__(self._one_number("float", "float32"))
+
+    def __int__(self) -> int:
+        return torch.Tensor.__int__(self._one_number("int", "int32"))
+
+    def _one_number(self, builtin: str, dtype: str) -> Tensor:
+        if self.numel() != 1:  # TensorFlow's tracing turns these calls into casts.
+            raise TypeError(f"{builtin}() takes one number, not shape {self.shape}; use tf.cast(x, tf.{dtype})")
+        return self
 
     def __iter__(self) -> Iterator[Tensor]:
         if not self.dim():
@@ -55,6 +76,17 @@ class Tensor(torch.Tensor):
 
     def __deepcopy__(self, memo: Any) -> torch.Tensor:
         return self.detach().clone()
+
+
+def _read_only(tensor: Tensor) -> np.ndarray:
+    array = tensor.__array__()
+    array.flags.writeable = False  # A function that writes to its argument must fail, not change a copy.
+    return array
+
+
+def _with_arrays(arguments: Any, change: Callable[[Tensor], np.ndarray]) -> Any:
+    leaves = [change(leaf) if isinstance(leaf, Tensor) else leaf for leaf in nest.flatten(arguments, lists=True)]
+    return nest.pack(arguments, leaves, lists=True)
 
 
 def probed_sizes(found: Any, declared: TensorShape) -> list[int]:
