@@ -141,6 +141,22 @@ def test_cuda_agrees_with_the_cpu(name):
     assert_same(got.cpu(), wanted, atol=1e-2)
 
 
+@pytest.mark.parametrize("name", ["CategoryEncoding one_hot", "Discretization", "IntegerLookup"])
+def test_layers_of_numbers_run_on_the_meta_device(name):
+    layer, batch = make(name)
+    wanted, got = called(layer, batch), called(layer, batch.to("meta"))
+    assert (got.device.type, got.shape, got.dtype) == ("meta", wanted.shape, wanted.dtype)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", ["CategoryEncoding", "CategoryEncoding one_hot", "Discretization", "IntegerLookup"])
+def test_layers_of_numbers_agree_on_cuda(name):
+    layer, batch = make(name)
+    wanted, got = called(layer, batch), called(layer.cuda(), batch.cuda())
+    assert got.is_cuda
+    assert_same(got.cpu(), wanted)
+
+
 @all_layers
 def test_a_chunk_equals_its_elements(name):
     layer, batch = make(name)

@@ -41,6 +41,8 @@ FUNCTIONS = {
     "blocks": lambda x: tf.nn.space_to_depth(tf.nn.depth_to_space(x, 2), 2),
     "dropout": lambda x: (tf.nn.dropout(x, 0.3), tf.nn.dropout(x, 0.5, [None, 1, 1, 4], seed=1)),
     "layers": lambda x: (tf.nn.lrn(x, 1), tf.nn.bias_add(x, [1, 2, 3, 4]), tf.nn.relu6(x), tf.nn.silu(x)),
+    "any_rank": lambda x: (tf.nn.avg_pool(x, 2, 2, "SAME"), tf.nn.max_pool(x, 2, 1, "VALID")),
+    "convolution": lambda x: (tf.nn.convolution(x, FILTERS), tf.nn.conv_transpose(x, FILTERS.mT, [2, 14, 12, 2], 2)),
     "statistics": lambda x: (tf.nn.moments(x, [1, 2]), tf.math.reduce_std(x), tf.nn.softmax(x, 1), tf.norm(x)),
     "operators": lambda x: (x - tf.constant([1.0, 2, 3, 4]), 2**x, x // 0.5, x[0, 0, 0, 0] * np.float64(2), x > [0]),
     "promotion": lambda x: tf.cast(abs(x), tf.uint8) * tf.argmax(x[0, 0, 0]) / 2.0,
