@@ -105,9 +105,6 @@ class Variable(habits.Tensor):
     def assign_sub(self, delta: Any, use_locking: Any = None, name: Any = None, read_value: bool = True) -> Any:
         return self._change(delta, torch.sub, read_value)
 
-    def numpy(self, *, force: bool = True) -> Any:
-        return super().numpy().copy()
-
     def __reduce_ex__(self, protocol: Any) -> Any:
         return Variable, (convert(self),), vars(self)
 

@@ -55,7 +55,7 @@ class Generator(Stage):
 
     def stream(self, ctx: Context) -> Stream:
         function, path, specs = self.function, ctx.path, nest.flatten(self.signature)
-        arguments = tuple(publish(copy_of(argument)).numpy() for argument in self.arguments)
+        arguments = tuple(publish(argument).numpy() for argument in self.arguments)
         items = function.call(arguments, fold(path, -1), ctx.seed, iter)
         position, digest = 0, ""
         while type(items) is not Failure:

@@ -37,11 +37,8 @@ def _run(name: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> 
     call = CURRENT.get()
     if call is None or not call.chunk:
         raise NotVectorisable("a value of the whole chunk reached code that takes one element")
-    if (
-        (name.partition(".")[0].endswith("_") and not name.endswith("__"))
-        or name in _REFUSED_METHODS
-        or "out" in kwargs
-    ):
+    in_place = name.partition(".")[0].endswith("_") and not name.endswith("__")  # `mul_`, or aten's `mul_.Scalar`
+    if in_place or name in _REFUSED_METHODS or "out" in kwargs:
         raise NotVectorisable(f"it uses .{name}")
     if kwargs.get("inplace"):
         raise NotVectorisable(f"it uses {name} in place")
