@@ -95,6 +95,20 @@ assert tensorflow is torchtfdata and v1 is torchtfdata.compat.v1 and gfile is to
 assert FixedLenFeature is torchtfdata.io.FixedLenFeature and torchtfdata.io.__name__ == "torchtfdata.io"
 fails("import tensorflow.python.ops", ModuleNotFoundError, "tf.python is not offered")
 fails("import tensorflow.values", ModuleNotFoundError, "tf.values is not offered")
+import tensorflow_datasets.features as features
+assert features is torchtfdata.tfds.features
+""")
+
+
+def test_a_companion_that_was_imported_first_stays(tmp_path):
+    (tmp_path / "tensorflow_datasets").mkdir()
+    (tmp_path / "tensorflow_datasets" / "features.py").write_text("REAL = True")
+    run_python(f"""
+import sys, torchtfdata
+sys.path.insert(0, {str(tmp_path)!r})
+import tensorflow_datasets
+torchtfdata.compat.alias_tensorflow()
+from tensorflow_datasets.features import REAL
 """)
 
 
