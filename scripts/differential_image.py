@@ -285,9 +285,7 @@ def outcome(tf, name, arguments, options):
     """A list of arrays, or the names of the error's classes."""
     if name.startswith("v1."):
         name = name[3:]
-        module = (
-            tf.compat.v1.image if tf.__name__ == "tensorflow" else importlib.import_module("torchtfdata.image.legacy")
-        )
+        module = tf.compat.v1.image
     else:
         module = tf.image
     arguments = [tf.constant(value) if isinstance(value, np.ndarray) else value for value in arguments]

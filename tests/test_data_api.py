@@ -10,7 +10,7 @@ import runpy
 import pytest
 
 import torchtfdata as tf
-from torchtfdata.data import legacy
+from torchtfdata.data import v1
 from torchtfdata.data.experimental.refused import Refused
 
 ROOT = pathlib.Path(__file__).parent.parent
@@ -59,13 +59,13 @@ def test_tour(capsys):
 
 
 def test_uninitialised_iterators_raise():
-    for iterator in (tf.data.Dataset.range(2).make_initializable_iterator(), legacy.Iterator.from_structure(tf.int64)):
+    for iterator in (tf.data.Dataset.range(2).make_initializable_iterator(), v1.Iterator.from_structure(tf.int64)):
         with pytest.raises(tf.errors.FailedPreconditionError, match="initializer"):
             iterator.get_next()
 
 
 def test_initializer_starts_again():
-    iterator = legacy.make_initializable_iterator(tf.data.Dataset.range(2))
+    iterator = v1.make_initializable_iterator(tf.data.Dataset.range(2))
     for _ in range(2):
         iterator.initializer()
         assert [int(x) for x in iterator] == [0, 1]
@@ -75,15 +75,15 @@ def test_iterators_check_their_datasets():
     numbers = tf.data.Dataset.range(2)
     for wrong, error in [(numbers.batch(2), TypeError), (numbers.enumerate(), ValueError)]:
         with pytest.raises(error):
-            legacy.Iterator.from_structure(tf.int64, []).make_initializer(wrong)
+            v1.Iterator.from_structure(tf.int64, []).make_initializer(wrong)
     handle = numbers.make_one_shot_iterator().string_handle()
     with pytest.raises(tf.errors.InvalidArgumentError):
-        legacy.Iterator.from_string_handle(handle, tf.string).get_next()
+        v1.Iterator.from_string_handle(handle, tf.string).get_next()
     with pytest.raises(tf.errors.NotFoundError):
-        legacy.Iterator.from_string_handle("nobody", tf.int64).get_next()
+        v1.Iterator.from_string_handle("nobody", tf.int64).get_next()
 
 
-@pytest.mark.parametrize("graph_mode", [legacy.Session, legacy.placeholder])
+@pytest.mark.parametrize("graph_mode", [v1.Session, v1.placeholder])
 def test_graph_mode_points_to_the_docs(graph_mode):
     with pytest.raises(NotImplementedError, match="TensorFlow 1 iterators"):
         graph_mode(tf.int32)

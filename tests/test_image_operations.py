@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import torchtfdata as tf
-from torchtfdata.image import kernels, keys, legacy
+from torchtfdata.image import kernels, keys, v1
 from torchtfdata.values import dispatch, draws, nest
 from torchtfdata.values.call import CURRENT, Call
 from torchtfdata.values.columns import Listed, Stacked, column_of
@@ -91,7 +91,7 @@ NEED_VALUES = {
         tf.cast(x[0, 0, 0] * 99 + 9, tf.int32), [BOXES[:2]], SEED
     ),
 }
-LEGACY = {
+V1 = {
     **{name: [([5, 12], method, True) for method in range(4)] for name in ("resize", "resize_images")},
     **{f"resize_{name}": [([5, 12],)] for name in ("area", "bicubic", "bilinear", "nearest_neighbor")},
     "resize_image_with_pad": [(6, 11)],
@@ -119,7 +119,7 @@ def on_floats(table):
 ON_DEVICE = [
     *calls(image, ANY_PICTURE, (ONE, BATCH), (torch.uint8, torch.float32)),
     *calls(image, FLOAT_BATCH, [BATCH], [torch.float32]),
-    *calls(legacy, LEGACY, [BATCH], [torch.uint8]),
+    *calls(v1, V1, [BATCH], [torch.uint8]),
     *on_floats(OTHERS),
 ]
 EVERY = [*ON_DEVICE, *on_floats(NEED_VALUES)]
@@ -161,7 +161,7 @@ def assert_chunk_matches(function, *columns):
 def test_every_public_function_is_in_a_table():
     covered = {*ANY_PICTURE, *FLOAT_BATCH, *OTHERS, *NEED_VALUES, *tf.io.pictures.__all__, "ResizeMethod"}
     assert covered == set(image.__all__)
-    assert {*LEGACY, "ResizeMethod"} == set(legacy.__all__)
+    assert {*V1, "ResizeMethod"} == set(v1.__all__)
 
 
 @pytest.mark.parametrize(("function", "shape", "dtype"), ON_DEVICE)

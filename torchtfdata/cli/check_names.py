@@ -130,10 +130,10 @@ def _shown(name: str) -> str:
 
 def refusal_of(value: Any) -> str | None:
     """The error of a name that exists only to explain, when it is called, why it is not offered."""
-    from torchtfdata.data import legacy
+    from torchtfdata.data import v1
     from torchtfdata.data.experimental.refused import Refused
 
-    if isinstance(value, Refused) or value is legacy.Session or value is legacy.placeholder:
+    if isinstance(value, Refused) or value is v1.Session or value is v1.placeholder:
         try:
             value()
         except NotImplementedError as error:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from torchtfdata.data.arguments import stage_argument
 from torchtfdata.data.base import wrap
-from torchtfdata.data.legacy_methods import LegacyMethods
+from torchtfdata.data.v1_methods import V1Methods
 from torchtfdata.engine.ranks import Distribute
 from torchtfdata.formats import files, stored_specs, tensorflow_saves
 from torchtfdata.formats.store import read_manifest
@@ -34,7 +34,7 @@ _SAVED_AS = "dataset"
 _POLL_SECONDS = 0.5
 
 
-class Storing(LegacyMethods):
+class Storing(V1Methods):
     def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
         """Keeps the elements of the first complete pass, and serves later passes from them.
 

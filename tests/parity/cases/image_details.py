@@ -1,6 +1,5 @@
 """Exact pixels, rare file forms, boxes and static shapes of `tf.image`; most were found by the differential script."""
 
-import importlib
 import io
 import struct
 import zlib
@@ -46,7 +45,7 @@ def png(colour, depth, interlaced=False, **chunks):
 
 
 def first_version(tf):
-    return tf.compat.v1.image if tf.__name__ == "tensorflow" else importlib.import_module("torchtfdata.image.legacy")
+    return tf.compat.v1.image
 
 
 def case_jpeg_is_exact(tf, tmp):

@@ -24,7 +24,7 @@ from torchtfdata.compat.v1 import (
     strings,
     train,
 )
-from torchtfdata.data import legacy
+from torchtfdata.data import v1
 from torchtfdata.strings.splitting import string_split_v1
 
 __all__ = [
@@ -34,7 +34,7 @@ __all__ = [
 ]  # fmt: skip
 
 VERSION = __version__
-Session = InteractiveSession = legacy.Session
+Session = InteractiveSession = v1.Session
 arg_max = respelled(math.argmax, "input dimension output_type name")
 arg_min = respelled(math.argmin, "input dimension output_type name")
 string_split = string_split_v1
@@ -45,7 +45,7 @@ _AT_THE_TOP = {
     graphs: " ".join(graphs.__all__),
     compat: "dimension_at_index dimension_value",
     errors: "OpError",
-    legacy: "placeholder",
+    v1: "placeholder",
     io: """
         FixedLenFeature FixedLenSequenceFeature SparseFeature VarLenFeature decode_base64 decode_compressed
         decode_csv decode_json_example decode_raw deserialize_many_sparse encode_base64 matching_files parse_example

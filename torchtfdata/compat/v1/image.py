@@ -11,7 +11,7 @@ from torchtfdata import image as _current
 from torchtfdata import ops
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.image import *  # noqa: F403
-from torchtfdata.image import legacy
+from torchtfdata.image import v1
 from torchtfdata.values import dtypes
 from torchtfdata.values.convert import as_int
 
@@ -21,13 +21,13 @@ __all__ = [
 ]  # fmt: skip
 __all__ += _current.__all__
 
-ResizeMethod = legacy.ResizeMethod
-resize = resize_images = legacy.resize_images
-resize_area = legacy.resize_area
-resize_bicubic = legacy.resize_bicubic
-resize_bilinear = legacy.resize_bilinear
-resize_image_with_pad = legacy.resize_image_with_pad
-resize_nearest_neighbor = legacy.resize_nearest_neighbor
+ResizeMethod = v1.ResizeMethod
+resize = resize_images = v1.resize_images
+resize_area = v1.resize_area
+resize_bicubic = v1.resize_bicubic
+resize_bilinear = v1.resize_bilinear
+resize_image_with_pad = v1.resize_image_with_pad
+resize_nearest_neighbor = v1.resize_nearest_neighbor
 resize_image_with_crop_or_pad = _current.resize_with_crop_or_pad
 transpose_image = _current.transpose
 crop_and_resize = respelled(

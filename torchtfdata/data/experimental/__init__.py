@@ -54,7 +54,6 @@ from torchtfdata.data.experimental.transformations import (
     unique,
 )
 from torchtfdata.data.iterators import Optional
-from torchtfdata.data.legacy_iterators import get_structure
 from torchtfdata.data.options import (
     AutoShardPolicy,
     AutotuneAlgorithm,
@@ -65,6 +64,7 @@ from torchtfdata.data.options import (
     ServiceOptions,
     ThreadingOptions,
 )
+from torchtfdata.data.v1_iterators import get_structure
 from torchtfdata.runtime.stage import INFINITE as INFINITE_CARDINALITY
 from torchtfdata.runtime.stage import UNKNOWN as UNKNOWN_CARDINALITY
 from torchtfdata.runtime.threads import AUTOTUNE

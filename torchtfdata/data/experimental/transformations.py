@@ -14,8 +14,8 @@ from torchtfdata.data.scaling import to_device
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.threads import AUTOTUNE
-from torchtfdata.stages.legacy_interleaving import ParallelInterleave
 from torchtfdata.stages.reducing import GroupByReducer
+from torchtfdata.stages.v1_interleaving import ParallelInterleave
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.convert import as_int
 from torchtfdata.values.errors import InvalidArgumentError

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from torchtfdata.data import legacy_iterators
+from torchtfdata.data import v1_iterators
 from torchtfdata.data.base import DatasetBase
 from torchtfdata.data.sources import Sources
 from torchtfdata.data.transforming import Transforming
@@ -17,20 +17,20 @@ if TYPE_CHECKING:
     from torchtfdata.data.dataset import Dataset
 
 
-class LegacyMethods(DatasetBase):
-    output_types = property(legacy_iterators.get_output_types)
-    output_shapes = property(legacy_iterators.get_output_shapes)
-    output_classes = property(legacy_iterators.get_output_classes)
+class V1Methods(DatasetBase):
+    output_types = property(v1_iterators.get_output_types)
+    output_shapes = property(v1_iterators.get_output_shapes)
+    output_classes = property(v1_iterators.get_output_classes)
 
-    def make_one_shot_iterator(self) -> legacy_iterators.Iterator:
+    def make_one_shot_iterator(self) -> v1_iterators.Iterator:
         """An iterator over one pass.
 
         >>> int(tf.data.Dataset.range(4, 9).make_one_shot_iterator().get_next())
         4
         """
-        return legacy_iterators.make_one_shot_iterator(self)
+        return v1_iterators.make_one_shot_iterator(self)
 
-    def make_initializable_iterator(self, shared_name: str | None = None) -> legacy_iterators.Iterator:
+    def make_initializable_iterator(self, shared_name: str | None = None) -> v1_iterators.Iterator:
         """An iterator that starts a pass each time its `initializer` is called.
 
         >>> iterator = tf.data.Dataset.range(4, 9).make_initializable_iterator()
@@ -38,7 +38,7 @@ class LegacyMethods(DatasetBase):
         >>> int(iterator.get_next())
         4
         """
-        return legacy_iterators.make_initializable_iterator(self, shared_name)
+        return v1_iterators.make_initializable_iterator(self, shared_name)
 
     def map_with_legacy_function(
         self: Any, map_func: Callable[..., Any], num_parallel_calls: Any = None, deterministic: bool | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from torchtfdata.data.legacy_iterators import (
+from torchtfdata.data.v1_iterators import (
     Iterator,
     get_output_classes,
     get_output_shapes,
