@@ -1,21 +1,49 @@
-"""`tf.int32` and the rest: small objects that compare and hash equal to torch's dtypes."""
+"""`tf.int32` and the rest: small objects that compare equal to torch's dtypes, and that torch accepts."""
 
 from __future__ import annotations
 
 import builtins
+import itertools
+import sys
 from typing import Any
 
 import numpy as np
 import torch
 
+# Code in these packages tests dtypes with `is` and `isinstance`, so a tensor shows it torch's own.
+_TORCH_PACKAGES = frozenset(("torch", "torchaudio", "torchtfdata", "torchvision"))
 
-class DType:
+
+class DType(itertools.count):
     """An element type. `torch_dtype` is None for strings alone."""
 
-    def __init__(self, name: str, enum: int) -> None:
+    # Torch accepts any object with `__torch_function__` as a dtype, but `finfo` and `iinfo` never call that: they read
+    # the first byte after the object's header, as of a `torch.dtype`. There `count` keeps its start, and only for that
+    # is it the base.
+    __iter__ = __next__ = None  # type: ignore[assignment]
+
+    def __new__(cls, name: str, enum: int, scalar_type: int) -> DType:
+        return super().__new__(cls, scalar_type)  # type: ignore[return-value]
+
+    def __init__(self, name: str, enum: int, scalar_type: int) -> None:
         self.name = name
         self.as_datatype_enum = enum
         self.torch_dtype: Any = getattr(torch, name, None)
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def native(value: Any) -> Any:
+            if type(value) in (list, tuple):
+                return type(value)(map(native, value))
+            return torch_dtype(value) if type(value) is DType else value
+
+        return function(*native(args), **{name: native(value) for name, value in (kwargs or {}).items()})
+
+    def __getattr__(self, name: str) -> Any:
+        """`is_floating_point`, `itemsize` and the rest of what torch's dtypes have."""
+        if name.startswith("_") or not hasattr(self.torch_dtype, name):
+            raise AttributeError(f"a DType has no attribute {name!r}")
+        return getattr(self.torch_dtype, name)
 
     @property
     def as_numpy_dtype(self) -> Any:
@@ -107,23 +135,23 @@ class DType:
         return as_dtype, (self.name,)
 
 
-# The numbers are those of the DataType enum in serialized tensors.
-float32 = DType("float32", 1)
-float64 = double = DType("float64", 2)
-int32 = DType("int32", 3)
-uint8 = DType("uint8", 4)
-int16 = DType("int16", 5)
-int8 = DType("int8", 6)
-string = DType("string", 7)
-complex64 = DType("complex64", 8)
-int64 = DType("int64", 9)
-bool = DType("bool", 10)
-bfloat16 = DType("bfloat16", 14)
-uint16 = DType("uint16", 17)
-complex128 = DType("complex128", 18)
-float16 = half = DType("float16", 19)
-uint32 = DType("uint32", 22)
-uint64 = DType("uint64", 23)
+# The numbers are those of the DataType enum in serialized tensors, and of torch's ScalarType, which has no strings.
+float32 = DType("float32", 1, 6)
+float64 = double = DType("float64", 2, 7)
+int32 = DType("int32", 3, 3)
+uint8 = DType("uint8", 4, 0)
+int16 = DType("int16", 5, 2)
+int8 = DType("int8", 6, 1)
+string = DType("string", 7, 11)
+complex64 = DType("complex64", 8, 9)
+int64 = DType("int64", 9, 4)
+bool = DType("bool", 10, 11)
+bfloat16 = DType("bfloat16", 14, 15)
+uint16 = DType("uint16", 17, 27)
+complex128 = DType("complex128", 18, 10)
+float16 = half = DType("float16", 19, 5)
+uint32 = DType("uint32", 22, 28)
+uint64 = DType("uint64", 23, 29)
 
 ALL = tuple(dict.fromkeys(item for item in list(globals().values()) if isinstance(item, DType)))
 
@@ -164,3 +192,9 @@ def torch_dtype(type_value: Any) -> torch.dtype:
     if found is None:
         raise TypeError("this operation takes numbers or booleans, not tf.string")
     return found
+
+
+def for_the_reader(dtype: Any) -> Any:
+    """What a value's `dtype` property returns: TensorFlow's dtype, unless torch's code or ours is asking."""
+    asks = sys._getframe(2).f_globals.get("__name__", "")
+    return dtype if asks.partition(".")[0] in _TORCH_PACKAGES else _SPELLINGS.get(dtype, dtype)

@@ -21,7 +21,7 @@ from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.indexing import index
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.strings import String, StringArray
-from torchtfdata.values.tensor import Tensor
+from torchtfdata.values.tensor import Tensor, dtype_of
 from torchtfdata.values.unsigned import modular, signed
 
 Method = Callable[[Any, Any], Any]
@@ -101,7 +101,7 @@ def _with_shortcut(general: Method, binary: Binary, reflected: bool = False) -> 
     kernel = binary.kernel
 
     def operate(self: Tensor, other: Any) -> Any:
-        kind, dtype = type(other), self.dtype
+        kind, dtype = type(other), dtype_of(self)
         if kind is Tensor or kind is torch.Tensor:
             operand = other
         elif (kind is int or kind is float) and dtype is not torch.bool:
@@ -110,7 +110,7 @@ def _with_shortcut(general: Method, binary: Binary, reflected: bool = False) -> 
                 self, dtype = self.to(operand.dtype), operand.dtype  # type: ignore[assignment]
         else:
             return general(self, other)
-        if operand.dtype is dtype:
+        if dtype_of(operand) is dtype:
             try:
                 result = kernel(operand, self) if reflected else kernel(self, operand)
             except RuntimeError:

@@ -12,6 +12,7 @@ import torch
 from torchtfdata.values import dtypes, ragged_partitions
 from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import as_int, as_ints, convert
+from torchtfdata.values.dtypes import for_the_reader
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged_indexing import select
 from torchtfdata.values.ragged_layout import Layout, Rows, layout_of, positive_axis, zero_of
@@ -170,7 +171,7 @@ class RaggedTensor(Composite):
 
     @property
     def dtype(self) -> Any:
-        return self.values.dtype
+        return for_the_reader(self.values.dtype)
 
     @property
     def shape(self) -> TensorShape:

@@ -11,6 +11,7 @@ from torchtfdata.values import dtypes
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import convert
+from torchtfdata.values.dtypes import for_the_reader
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.shapes import TensorShape, known_shape
 from torchtfdata.values.strings import StringArray
@@ -55,7 +56,7 @@ class SparseTensor(Composite):
 
     @property
     def dtype(self) -> Any:
-        return self.values.dtype
+        return for_the_reader(self.values.dtype)
 
     @property
     def shape(self) -> TensorShape:

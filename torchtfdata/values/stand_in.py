@@ -12,6 +12,7 @@ from torchtfdata.values.call import CURRENT, NotVectorisable
 from torchtfdata.values.columns import Column, Stacked, Varying, VaryingSparse
 from torchtfdata.values.composite import publish
 from torchtfdata.values.dispatch import Chunked, Operation, run_on_chunk
+from torchtfdata.values.dtypes import for_the_reader
 from torchtfdata.values.indexing import index
 from torchtfdata.values.shapes import known_shape
 
@@ -68,10 +69,12 @@ def _attribute(self: Chunked, name: str) -> Any:
     column = self._column
     if name.startswith("__"):
         raise AttributeError(name)
-    if isinstance(column, VaryingSparse) and name in ("values", "dtype"):
-        return Chunked(column.dense) if name == "values" else column.dense.values.dtype
-    if isinstance(column, (Stacked, Varying)) and name in ("dtype", "device"):
-        return getattr(column.values, name)
+    if name == "dtype":
+        return for_the_reader(column.values.dtype if isinstance(column, (Stacked, Varying)) else _sample(column).dtype)
+    if isinstance(column, VaryingSparse) and name == "values":
+        return Chunked(column.dense)
+    if isinstance(column, (Stacked, Varying)) and name == "device":
+        return column.values.device
     if isinstance(column, Varying) and name in ("ndim", "set_shape"):
         return column.values.ndim if name == "ndim" else functools.partial(_check_shapes, column)
     if isinstance(column, Stacked):

@@ -10,7 +10,10 @@ import torch
 
 from torchtfdata.values import nest
 from torchtfdata.values.call import probe_size
+from torchtfdata.values.dtypes import for_the_reader
 from torchtfdata.values.shapes import TensorShape, known_shape
+
+dtype_of = torch.Tensor.dtype.__get__  # type: ignore[attr-defined]
 
 
 class Tensor(torch.Tensor):
@@ -21,6 +24,10 @@ class Tensor(torch.Tensor):
     @property
     def shape(self) -> TensorShape:  # type: ignore[override]
         return known_shape(self.size())
+
+    @property
+    def dtype(self) -> Any:  # type: ignore[override]
+        return for_the_reader(dtype_of(self))
 
     def get_shape(self) -> TensorShape:
         return self.shape
@@ -48,6 +55,9 @@ class Tensor(torch.Tensor):
         else:
             args, kwargs = _with_arrays((args, kwargs), _read_only)
         return function._implementation(*args, **kwargs)
+
+    def type(self, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        return torch.Tensor.type(self, getattr(dtype, "torch_dtype", dtype), *args, **kwargs)
 
     def __float__(self) -> float:
         return torch.Tensor.__float__(self._one_number("float", "float32"))
