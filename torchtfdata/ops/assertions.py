@@ -17,6 +17,7 @@ from torchtfdata.values import arithmetic, dtypes
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.columns import Column, Stacked, Varying
 from torchtfdata.values.convert import as_int, as_ints, convert, is_tensor
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.errors import InvalidArgumentError
@@ -49,6 +50,7 @@ def _assertion_chunk(holds: Any, data: Any, summarize: Any) -> None:
     require(convert(holds.values if isinstance(holds, (Stacked, Varying)) else holds).all())
 
 
+@deferrable
 def Assert(condition: Any, data: Any, summarize: int | None = None, name: str | None = None) -> None:
     """Raises `InvalidArgumentError`, showing the values in `data`, unless `condition` is true."""
     _assertion(condition, ["assertion failed:", *data], summarize)
@@ -76,7 +78,7 @@ def _sign(name: str, relation: Callable[..., Any], symbol: str) -> Callable[...,
 def _named(function: Callable[..., None], name: str, claim: str) -> Callable[..., None]:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"Raises `InvalidArgumentError` unless `{claim}` for every entry."
-    return function
+    return deferrable(function)
 
 
 assert_equal = _comparison("assert_equal", arithmetic.equal, "==")
@@ -90,6 +92,7 @@ assert_positive = _sign("assert_positive", arithmetic.greater, ">")
 assert_non_negative = _sign("assert_non_negative", arithmetic.greater_equal, ">=")
 
 
+@deferrable
 def assert_none_equal(x: Any, y: Any, summarize: int | None = None, message: Any = None, name: Any = None) -> None:
     """Raises `InvalidArgumentError` unless `x != y` for every entry."""
     _compare(arithmetic.not_equal, "!=", x, y, message, summarize)
@@ -103,6 +106,7 @@ def _near(x: Any, y: Any, rtol: Any, atol: Any) -> Any:
     return (x - y).abs() < absolute + relative * y.abs()
 
 
+@deferrable
 def assert_near(
     x: Any, y: Any, rtol: Any = None, atol: Any = None, message: Any = None, summarize: Any = None, name: Any = None
 ) -> None:
@@ -120,6 +124,7 @@ def _finite(x: Any) -> Any:
     return x.isfinite()
 
 
+@deferrable
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Any:
     """`tensor`, after checking that it holds no NaN and no infinity."""
     _assertion(_finite(tensor), [f"{message}: the tensor holds NaN or infinite values"], None)
@@ -137,21 +142,25 @@ def _check_rank(x: Any, accepts: Callable[[int], bool], wanted: str, message: An
         raise ValueError(f"{message or 'wrong rank'}: expected a tensor of rank {wanted}, but it has rank {found}")
 
 
+@deferrable
 def assert_rank(x: Any, rank: Any, message: Any = None, name: str | None = None) -> None:
     """Raises `ValueError` unless `x` has `rank` axes."""
     _check_rank(x, lambda found: found == as_int(rank), str(rank), message)
 
 
+@deferrable
 def assert_rank_at_least(x: Any, rank: Any, message: Any = None, name: str | None = None) -> None:
     """Raises `ValueError` unless `x` has `rank` axes or more."""
     _check_rank(x, lambda found: found >= as_int(rank), f"{rank} or more", message)
 
 
+@deferrable
 def assert_rank_in(x: Any, ranks: Any, message: Any = None, name: str | None = None) -> None:
     """Raises `ValueError` unless the number of axes of `x` is among `ranks`."""
     _check_rank(x, lambda found: found in as_ints(ranks), f"in {ranks}", message)
 
 
+@deferrable
 def assert_scalar(tensor: Any, message: Any = None, name: str | None = None) -> None:
     """Raises `ValueError` unless `tensor` has no axes."""
     assert_rank(tensor, 0, message)
@@ -183,6 +192,7 @@ def _size_fits(size: int, symbol: Any, named: dict[Any, int]) -> bool:
     return size == int(symbol)
 
 
+@deferrable
 def assert_shapes(shapes: Any, data: Any = None, summarize: Any = None, message: Any = None, name: Any = None) -> None:
     """Raises `ValueError` unless each tensor in `(tensor, shape)` pairs has its shape.
 

@@ -21,6 +21,7 @@ from torchtfdata.values.call import CURRENT, Call, NotVectorisable, probe_size
 from torchtfdata.values.columns import Column, Listed, Stacked, join_columns
 from torchtfdata.values.composite import Composite, plain, publish
 from torchtfdata.values.convert import convert, is_tensor, placeholder
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import Chunked, op
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.errors import OpError
@@ -149,6 +150,7 @@ def _first_true_chunk(flags: list[Any], exclusive: bool) -> Any:
     return Stacked((~truths).cumprod(1).sum(1))
 
 
+@deferrable
 def cond(pred: Any, true_fn: Branch | None = None, false_fn: Branch | None = None, name: str | None = None) -> Any:
     """`true_fn()` if `pred` holds, else `false_fn()`. Unlike Python's `if`, it lets a map be vectorised.
 
@@ -160,6 +162,7 @@ def cond(pred: Any, true_fn: Branch | None = None, false_fn: Branch | None = Non
     return _choose(_first_true([pred], False), branches)
 
 
+@deferrable
 def case(
     pred_fn_pairs: Any,
     default: Branch | None = None,
@@ -191,6 +194,7 @@ def _branch_number(branch_index: Any, last: int) -> Any:
     return torch.where((number < 0) | (number > last), last, number)
 
 
+@deferrable
 def switch_case(
     branch_index: Any, branch_fns: Any, default: Branch | None = None, name: str | None = "switch_case"
 ) -> Any:

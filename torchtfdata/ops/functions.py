@@ -19,6 +19,7 @@ from torchtfdata.values import errors, nest
 from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
 from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import convert, is_tensor, of_unknown_rank, placeholder
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import has_effects, substitute
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.ragged import RaggedTensor
@@ -117,6 +118,8 @@ def _result(value: Any, declared: Any, strict: bool) -> Any:
     return publish(tensor)
 
 
+@has_effects
+@deferrable
 def _call_python(func: Callable[..., Any], inp: Any, declared: Any, as_arrays: bool) -> Any:
     call, is_list = CURRENT.get(), isinstance(declared, (list, tuple))
     wanted = list(declared) if is_list else [] if declared is None else [declared]

@@ -17,6 +17,7 @@ from torchtfdata.values import draws, nest, ragged_arrays
 from torchtfdata.values.call import CURRENT, Call, NotVectorisable, probe_size
 from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import as_int, concatenate, convert, is_tensor, placeholder
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.errors import InvalidArgumentError, OutOfRangeError
@@ -46,6 +47,7 @@ def _tensors(values: Any) -> Any:
     return nest.map_leaves(converted, values, lists=True)
 
 
+@deferrable
 def while_loop(
     cond: Callable[..., Any],
     body: Callable[..., Any],
@@ -166,6 +168,7 @@ def _row_spec(leaf: Any) -> Any:
     return leaf.dtype
 
 
+@deferrable
 def map_fn(
     fn: Callable[[Any], Any],
     elems: Any,
@@ -222,6 +225,7 @@ def _of_no_rows(fn: Callable[[Any], Any], elems: Any, signature: Any) -> Any:
     return nest.pack(signature, map(_no_rows, specs), lists=True)
 
 
+@deferrable
 def vectorized_map(fn: Callable[[Any], Any], elems: Any, fallback_to_while_loop: bool = True, warn: bool = True) -> Any:
     """`map_fn` with no signature to give. A tensor of length 1 is repeated to match the others."""
     rows, turn = _slices(elems, broadcast=True), _turns()
@@ -246,6 +250,7 @@ def _accumulated(fn: Callable[[Any, Any], Any], rows: list[Any], initializer: An
     return states
 
 
+@deferrable
 def scan(
     fn: Callable[[Any, Any], Any],
     elems: Any,
@@ -270,6 +275,7 @@ def scan(
     return _stacked_nest(states[0], results, [leaf.dtype for leaf in nest.flatten(states[0], lists=True)])
 
 
+@deferrable
 def foldl(
     fn: Callable[[Any, Any], Any],
     elems: Any,
@@ -283,6 +289,7 @@ def foldl(
     return _accumulated(fn, _slices(elems), initializer)[-1]
 
 
+@deferrable
 def foldr(
     fn: Callable[[Any, Any], Any],
     elems: Any,

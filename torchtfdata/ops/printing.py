@@ -11,6 +11,7 @@ from torchtfdata.strings.formatting import summary
 from torchtfdata.values import nest
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.convert import is_tensor
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import has_effects
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.strings import String
@@ -33,6 +34,7 @@ def _printed(value: Any, summarize: int) -> Any:
 
 
 @has_effects
+@deferrable
 def print_(
     *inputs: Any, output_stream: Any = None, summarize: int = 3, sep: str = " ", end: str = "\n", name: Any = None
 ) -> None:

@@ -14,6 +14,7 @@ import torch
 from torchtfdata.ops.shaping import identity
 from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import is_tensor
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import has_effects
 
 _SCOPE: ContextVar[str] = ContextVar("torchtfdata_name_scope", default="")
@@ -46,6 +47,7 @@ def init_scope() -> contextlib.AbstractContextManager[None]:
     return contextlib.nullcontext()
 
 
+@deferrable
 def control_dependencies(control_inputs: Any) -> contextlib.AbstractContextManager[None]:
     """Calls the inputs that are functions. The others have run already."""
     for item in control_inputs or ():
@@ -54,19 +56,23 @@ def control_dependencies(control_inputs: Any) -> contextlib.AbstractContextManag
     return contextlib.nullcontext()
 
 
+@deferrable
 def no_op(name: str | None = None) -> None:
     """Does nothing."""
 
 
+@deferrable
 def group(*inputs: Any, name: str | None = None) -> None:
     """Does nothing: its inputs have run already."""
 
 
+@deferrable
 def tuple_(tensors: Any, control_inputs: Any = None, name: str | None = None) -> Any:
     """`tensors`, which have been computed already."""
     return tensors
 
 
+@deferrable
 def executing_eagerly() -> bool:
     """True, in map functions too: they can read their tensors' values."""
     return True
@@ -77,11 +83,13 @@ def inside_function() -> bool:
     return False
 
 
+@deferrable
 def is_symbolic_tensor(tensor: Any) -> bool:
     """False: every tensor has a value."""
     return False
 
 
+@deferrable
 def get_static_value(tensor: Any, partial: bool = False) -> Any:
     """A dense tensor's value in NumPy; anything that is not a tensor as it is."""
     if isinstance(tensor, Composite):
@@ -90,6 +98,7 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
 
 
 @has_effects
+@deferrable
 def timestamp(name: str | None = None) -> Any:
     """Seconds since the Unix epoch, as float64."""
     return publish(torch.tensor(time.time(), dtype=torch.float64))

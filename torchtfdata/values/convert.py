@@ -13,6 +13,7 @@ import torch
 from torchtfdata.values import dtypes
 from torchtfdata.values.call import NotVectorisable, probe_size
 from torchtfdata.values.composite import Composite, DatasetValue
+from torchtfdata.values.deferring import DeferredTensor
 from torchtfdata.values.dtypes import DType, as_dtype
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.shapes import TensorShape
@@ -285,7 +286,8 @@ def as_ints(values: Any) -> list[int]:
 def is_tensor(x: Any) -> bool:
     """Whether `x` is a dense, string, sparse or ragged tensor."""
     is_string = getattr(type(x), "dtype", None) is dtypes.string
-    return is_string or isinstance(x, (torch.Tensor, Composite)) or hasattr(type(x), "_stands_for_a_chunk")
+    kinds = torch.Tensor, Composite, DeferredTensor
+    return is_string or isinstance(x, kinds) or hasattr(type(x), "_stands_for_a_chunk")
 
 
 def placeholder(dtype: Any, shape: Sequence[int | None]) -> Any:

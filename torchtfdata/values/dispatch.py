@@ -21,7 +21,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 import torch
 
-from torchtfdata.values import nest
+from torchtfdata.values import deferring, nest
 from torchtfdata.values.call import CURRENT, Call, NotVectorisable
 from torchtfdata.values.columns import Column, Stacked, Varying, column_of
 from torchtfdata.values.composite import Composite, plain, publish
@@ -90,6 +90,8 @@ def op(function: Any = None, /, *, elementwise: bool = False, vmap: bool = True)
                     result = operation.probe_rule(*args, **kwargs)
                     if result is not NotImplemented:
                         return publish(result)
+            elif deferring.recorder and (later := deferring.recorder(run, args, kwargs)) is not NotImplemented:
+                return later
             return publish(function(*args, **kwargs))
         except (RuntimeError, IndexError) as error:
             if type(error) not in (RuntimeError, IndexError):

@@ -60,8 +60,10 @@ class _EagerStream:
         self.seed: int | None = None
         self.counts: collections.Counter[int | None] = collections.Counter()
         self.lock = threading.Lock()
+        self.drawn = 0
 
     def next_key(self, seed: int | None) -> int:
+        self.drawn += 1
         if seed is None and self.seed is None:
             return secrets.randbits(64)
         with self.lock:
@@ -78,6 +80,11 @@ def set_seed(seed: int | None) -> None:
     """Makes the draws and shuffles that follow repeatable. `None` goes back to seeds from the OS."""
     _eager.seed = None if seed is None else operator.index(seed)
     _eager.counts.clear()
+
+
+def drawn_eagerly() -> int:
+    """The number of draws outside map functions so far. Graph mode tells by it that a call was random."""
+    return _eager.drawn
 
 
 def global_seed() -> int | None:
