@@ -12,7 +12,8 @@ PAGE = pathlib.Path(__file__).parent.parent / "docs" / "names.md"
 HEAD = """\
 # Supported names
 
-Any name that is not here raises an error that says so, and `torchtfdata check` finds such names in your code.
+These names work. TensorFlow's others [can only be named](migrating.md#models-beside-the-pipeline): using one raises an
+error that says so, and `torchtfdata check` finds them in your code.
 [Migrating](migrating.md) lists the differences in behaviour. `python scripts/list_names.py` generates this page.
 """
 OLD = """\

@@ -63,6 +63,27 @@ def test_missing_names_are_found_through_every_kind_of_alias(check):
     assert "PyTorch" in findings[2]
 
 
+def test_names_that_can_only_be_named_are_reported_and_private_paths_that_work_are_not(check):
+    status, findings = check("""
+        import tensorflow as tf, tf_keras
+        from tensorflow.python.data.experimental import AUTOTUNE
+        from tensorflow.python.ops import array_ops, gradients_impl
+        from tensorflow.keras.optimizers import *
+        array_ops.concat, tf.math.special.bessel_i0, tf_keras.layers.Rescaling
+        gradients_impl.gradients, Adam, tf.saved_model.SERVING, tf.VariableAggregation.SUM, tf.qint8
+    """)
+    assert status == 1
+    assert heads(findings) == [
+        "4: missing: tf.keras.optimizers",
+        "6: missing: tf.VariableAggregation.SUM",
+        "6: missing: tf.keras.optimizers.Adam",
+        "6: missing: tf.python.ops.gradients_impl.gradients",
+        "6: missing: tf.qint8",
+        "6: missing: tf.saved_model.SERVING",
+    ]
+    assert all("can only be named" in finding for finding in findings)
+
+
 def test_names_that_only_look_like_tensorflows_are_left_alone(check):
     assert check("""
         from tensorflow.keras import layers

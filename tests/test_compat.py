@@ -33,21 +33,13 @@ def test_every_namespace_lists_its_names_and_refuses_others(module):
         _ = module.no_such_name
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["GradientTape", "keras.Model", "train.Checkpoint", "distribute.MirroredStrategy", "compat.v1.get_variable",
-     "compat.v1.train.AdamOptimizer", "compat.v2.estimator", "nn.ctc_loss"],
-)  # fmt: skip
-def test_models_and_training_are_sent_to_pytorch(name):
-    with pytest.raises(AttributeError, match=f"tf.{name} is not offered.*PyTorch itself"):
-        eval(f"tf.{name}")
-
-
 def test_the_import_loads_nothing_and_submodules_refuse_however_they_were_imported():
     run_python("""
 import sys, torchtfdata
 assert "torch" not in sys.modules
 import torchtfdata.io.gfile as gfile
+assert list(torchtfdata.data.Dataset.range(1).map(torchtfdata.strings.as_string)) and torchtfdata.keras.layers.Layer
+assert not torchtfdata.unoffered.catalogue.entries.cache_info().currsize
 try:
     gfile.nothing
 except AttributeError as error:
@@ -56,6 +48,9 @@ else:
     raise AssertionError
 from torchtfdata import *
 assert cast is torchtfdata.cast
+import torchtfdata.keras.optimizers.schedules as schedules
+from torchtfdata.summary import SummaryWriter
+assert schedules is torchtfdata.optimizers.schedules and SummaryWriter is torchtfdata.summary.SummaryWriter
 """)
 
 
@@ -93,8 +88,15 @@ from tensorflow.data.experimental import AUTOTUNE
 from tensorflow.io import FixedLenFeature
 assert tensorflow is torchtfdata and v1 is torchtfdata.compat.v1 and gfile is torchtfdata.io.gfile
 assert FixedLenFeature is torchtfdata.io.FixedLenFeature and torchtfdata.io.__name__ == "torchtfdata.io"
-fails("import tensorflow.python.ops", ModuleNotFoundError, "tf.python is not offered")
+fails("import tensorflow.python.opps", ModuleNotFoundError, "tf.python.opps is not offered")
 fails("import tensorflow.values", ModuleNotFoundError, "tf.values is not offered")
+import keras.layers, tf_keras.optimizers.legacy, tensorflow.train.experimental
+from tensorflow.keras.layers import Dense
+from tensorflow.python.keras.preprocessing import sequence
+from tensorflow.python.ops import array_ops
+from tensorflow.keras.optimizers import *
+assert keras.layers.Dense is Dense and Adam is tf_keras.optimizers.Adam and array_ops.concat is torchtfdata.concat
+assert sequence is torchtfdata.keras.preprocessing.sequence
 import tensorflow_datasets.features as features
 assert features is torchtfdata.tfds.features
 """)

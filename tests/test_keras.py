@@ -203,7 +203,7 @@ def test_other_names_point_to_pytorch(path):
     module = importlib.import_module(f"torchtfdata.keras{path}")
     assert all(hasattr(module, name) for name in module.__all__)
     with pytest.raises(AttributeError, match=f"tf.keras{path}.Dense is not offered.*PyTorch"):
-        _ = module.Dense
+        module.Dense(1)([1.0])
 
 
 def test_the_manual_names_every_layer():

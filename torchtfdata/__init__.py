@@ -4,7 +4,6 @@ Every name is loaded on first use, so a program pays only for the parts that it 
 """
 
 import importlib
-import importlib.util
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -26,14 +25,14 @@ def __getattr__(name: str) -> Any:
     ordinary = name.isidentifier() and not name.startswith("_")
     if name in _ELSEWHERE:
         return getattr(importlib.import_module(f"{__name__}.{_ELSEWHERE[name]}"), name)
-    if ordinary and importlib.util.find_spec(f"{__name__}.{name}"):
+    if ordinary and namespaces.is_on_disk(sys.modules[__name__], name):
         return importlib.import_module(f"{__name__}.{name}")
     if ordinary or name == "__all__":
         top_level = importlib.import_module(f"{__name__}.top_level")
         globals().update({each: getattr(top_level, each) for each in top_level.__all__}, __all__=top_level.__all__)
         if name in globals():
             return globals()[name]
-    raise namespaces.refusal(__name__, name)
+    return namespaces.lookup(__name__, name)
 
 
 def __dir__() -> list[str]:
@@ -41,3 +40,4 @@ def __dir__() -> list[str]:
 
 
 sys.modules[__name__].__class__ = namespaces.Root
+namespaces.importer.install({})

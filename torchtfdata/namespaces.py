@@ -1,13 +1,16 @@
-"""What all public namespaces share: `dir()` gives their `__all__`, and any other name gets an error that explains."""
+"""What all public namespaces share: `dir()` gives their `__all__`, and `unoffered` answers for any other name."""
 
 from __future__ import annotations
 
 import functools
 import importlib
-import re
+import importlib.machinery
+import sys
 import types
 from collections.abc import Iterator
 from typing import Any
+
+from torchtfdata.unoffered.resolving import lookup
 
 TOP = frozenset((
     "audio", "autograph", "bitwise", "compat", "config", "data", "debugging", "distribute", "dtypes", "errors", "image",
@@ -15,60 +18,14 @@ TOP = frozenset((
     "strings", "tfds", "train", "version",
 ))  # fmt: skip
 
-# The first pattern that matches the start of a name (without "tf." or "compat.vN.") gives the advice.
-_ADVICE = (
-    (
-        r"distribute\.|tpu$",
-        "Training across devices moves to PyTorch itself (torch.distributed); "
-        "Dataset.distribute gives each rank its share of the data.",
-    ),
-    (
-        r"train\.(.*_producer|.*batch(_join)?|.*[qQ]ueue.*|Coordinator)$|queue$|(io\.)?\w*(Queue|Reader)$",
-        "Queues and readers need a graph; tf.data does their work.",
-    ),
-    (
-        r"train\.(Checkpoint\w*|Saver)$",
-        "Save the dataset's state_dict() beside the model's; models and training move to PyTorch itself.",
-    ),
-    (r"(app|flags)$", "Use absl.app and absl.flags, which it stood for."),
-    (r"contrib$", "TensorFlow 2 dropped it; most of contrib.data is in tf.data.experimental."),
-    (r"feature_column$", "tf.keras.layers has layers for hashing, vocabularies and buckets."),
-    (
-        r"(keras|train)\.|(estimator|layers|losses|metrics|optimizers|initializers|saved_model|summary|lite|profiler"
-        r"|mixed_precision|quantization|autodiff|Module|GradientTape|hessians|\w*gradients?|\w*_initializer"
-        r"|\w*variables?(_scope)?|assign\w*)$|nn\.\w*(loss|entropy|rnn|RNN|sampler|ctc)",
-        "torchtfdata covers input pipelines; models and training move to PyTorch itself (torch.nn, torch.optim).",
-    ),
-    (
-        r"\w*(Session|Graph|_graph|placeholder|ConfigProto|GPUOptions)|\w*collection",
-        "There are no graphs or sessions, as everything runs at once; models and training move to PyTorch itself.",
-    ),
-)
-_SEE_THE_LIST = "torchtfdata lists its names in docs/names.md."
-
-
-def advice(module: str, name: str) -> str:
-    """What takes the place of a name that the public namespace `module` lacks; empty if there is nothing to say."""
-    bare = re.sub(r"^torchtfdata\.(compat\.v[12]\.)*", "", f"{module}.{name}")
-    return next((text for pattern, text in _ADVICE if re.match(pattern, bare)), "")
-
-
-def refusal(module: str, name: str) -> AttributeError:
-    """The error for such a name."""
-    shown = f"{module}.{name}".replace("torchtfdata.tfds.", "tfds.").replace("torchtfdata.", "tf.")
-    return AttributeError(f"{shown} is not offered. {advice(module, name) or _SEE_THE_LIST}")
-
-
-def _refuse(module: str, name: str) -> Any:
-    raise refusal(module, name)
-
 
 def adopt(module: types.ModuleType) -> None:
     """Makes a loaded module a public namespace, and so too the modules that its `__all__` names."""
     members = vars(module)
     if members.keys() >= set(members["__all__"]):  # Otherwise it has a `__getattr__` that loads the rest.
-        members["__getattr__"] = functools.partial(_refuse, module.__name__)
+        members["__getattr__"] = functools.partial(lookup, module.__name__)
     members.setdefault("__dir__", functools.partial(sorted, members["__all__"]))
+    members.setdefault("__path__", [])  # Python looks for submodules only in a package.
     for name in members["__all__"]:
         if isinstance(members.get(name), types.ModuleType):
             adopt(members[name])
@@ -84,6 +41,51 @@ class Root(types.ModuleType):
 
     def __reduce__(self) -> Any:
         return importlib.import_module, (self.__name__,)
+
+
+def is_on_disk(module: types.ModuleType, name: str) -> bool:
+    """Whether a package has a submodule of that name, public or not."""
+    return bool(importlib.machinery.PathFinder.find_spec(f"{module.__name__}.{name}", module.__path__))
+
+
+class _Importer:
+    """Lets `import` reach a namespace by every name that attributes reach it by, and by its aliases."""
+
+    def __init__(self) -> None:
+        self.aliases: dict[str, str] = {}
+
+    def install(self, aliases: dict[str, str]) -> None:
+        self.aliases.update(aliases)
+        # First, or Python would load a second copy of ALIAS.keras.layers from the real package's folder.
+        sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if finder is not self)]
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        home, _, last = name.rpartition(".")
+        parent: Any = sys.modules.get(home)
+        own_name = getattr(parent, "__name__", "")
+        if name in sys.modules or (home and own_name.partition(".")[0] != __package__):
+            return None
+        if name in self.aliases:
+            return importlib.machinery.ModuleSpec(name, self, loader_state=self.aliases[name])  # type: ignore[arg-type]
+        if not home or (own_name == home and ("__getattr__" not in vars(parent) or is_on_disk(parent, last))):
+            return None
+        try:
+            module = getattr(parent, last) if last in dir(parent) else lookup(own_name, last)
+            if not isinstance(module, types.ModuleType):
+                raise AttributeError(f"{name} is not a module")
+        except AttributeError as error:
+            raise ModuleNotFoundError(str(error), name=name) from None
+        return importlib.machinery.ModuleSpec(name, self, loader_state=module.__name__)  # type: ignore[arg-type]
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> None:
+        """Python's blank module will do, until `exec_module` replaces it."""
+
+    def exec_module(self, module: Any) -> None:
+        found = sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)
+        vars(found).setdefault("__path__", [])
+
+
+importer = _Importer()
 
 
 def walk(module: types.ModuleType) -> Iterator[types.ModuleType]:

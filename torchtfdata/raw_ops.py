@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+import typing
 
 import torch
 
@@ -18,14 +18,14 @@ __all__ = ["ImageProjectiveTransformV2", "ImageProjectiveTransformV3"]
 @op
 def ImageProjectiveTransformV3(
     *,
-    images: Any,
-    transforms: Any,
-    output_shape: Any,
-    fill_value: Any,
+    images: typing.Any,
+    transforms: typing.Any,
+    output_shape: typing.Any,
+    fill_value: typing.Any,
     interpolation: str,
     fill_mode: str = "CONSTANT",
     name: str | None = None,
-) -> Any:
+) -> typing.Any:
     """A batch, warped. A transform is the first 8 entries of the matrix from an output (x, y, 1) to its input point."""
     images, size = convert(images), as_ints(output_shape)
     transforms = convert(transforms, dtypes.float32).to(images.device)
@@ -56,13 +56,13 @@ def ImageProjectiveTransformV3(
 
 def ImageProjectiveTransformV2(
     *,
-    images: Any,
-    transforms: Any,
-    output_shape: Any,
+    images: typing.Any,
+    transforms: typing.Any,
+    output_shape: typing.Any,
     interpolation: str,
     fill_mode: str = "CONSTANT",
     name: str | None = None,
-) -> Any:
+) -> typing.Any:
     """`ImageProjectiveTransformV3`, filling with 0."""
     return ImageProjectiveTransformV3(
         images=images,

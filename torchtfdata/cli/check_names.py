@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import ast
 import collections
+import functools
 import importlib
 import re
 import types
 from typing import Any
 
 from torchtfdata import namespaces
+from torchtfdata.unoffered import catalogue, refusals
+from torchtfdata.unoffered.descriptions import is_unoffered
 
-_ROOTS = {"tensorflow": "tf", "torchtfdata": "tf", "keras": "tf.keras", "tensorflow_datasets": "tf.tfds"}
-_ADD_ONS = re.compile(r"(tensorflow_\w+|tf_(slim|keras|agents|models)|keras_(cv|nlp|hub)|seqio|dlimp)\b")
+_ROOTS = {
+    "tensorflow": "tf",
+    "torchtfdata": "tf",
+    "keras": "tf.keras",
+    "tf_keras": "tf.keras",
+    "tensorflow_datasets": "tf.tfds",
+}
+_ADD_ONS = re.compile(r"(tensorflow_\w+|tf_(slim|agents|models)|keras_(cv|nlp|hub)|seqio|dlimp)\b")
 
 
 def _canonical(module: str) -> str:
@@ -94,12 +103,14 @@ class Names(ast.NodeVisitor):
 
 
 def _exported(module: str) -> list[str]:
-    if module.partition(".")[0] != "tf" or why_missing(module):
+    root, _, path = module.partition(".")
+    if root != "tf":
         return []
-    value = importlib.import_module("torchtfdata")
-    for part in module.split(".")[1:]:
-        value = getattr(value, part)
-    return dir(value)
+    try:
+        value = functools.reduce(getattr, filter(None, path.split(".")), importlib.import_module("torchtfdata"))
+    except (AttributeError, ImportError):
+        return []
+    return list(getattr(value, "__all__", ())) if is_unoffered(value) else dir(value)
 
 
 def why_missing(name: str) -> str | None:
@@ -109,23 +120,31 @@ def why_missing(name: str) -> str | None:
     root, *parts = name.split(".")
     if root != "tf":
         return None
+    path = ".".join(parts)
+    missing = f"{refusals.shown(path)} is not offered"
     value: Any = importlib.import_module("torchtfdata")
-    for part in parts:
-        if isinstance(value, types.ModuleType):
-            if not (part in dir(value) or part.startswith("__")) or not hasattr(value, part):
-                return f"{_shown(name)} is not offered. {namespaces.advice(value.__name__, part)}".strip()
-        elif not isinstance(value, type):
+    for count, part in enumerate(parts, 1):
+        owner, advice = value, refusals.advice(".".join(parts[:count]))
+        if not isinstance(owner, (type, types.ModuleType)):
             return None
-        elif not hasattr(value, part):
-            return f"{_shown(name)} is not offered."
-        value = getattr(value, part)
+        try:
+            listed = isinstance(owner, type) or part in dir(owner) or part.startswith("__")
+            value = getattr(owner, part) if listed else namespaces.lookup(owner.__name__, part)
+        except AttributeError:
+            return f"{missing}. {advice}".strip()
+        except ImportError as error:
+            return f"{refusals.shown(path)} cannot be loaded: {error}"
         if reason := refusal_of(value):
-            return f"{_shown(name)} can be named but not used: {reason}"
+            return f"{refusals.shown(path)} can be named but not used: {reason}"
+        if is_unoffered(value) and not isinstance(value, types.ModuleType):
+            break
+    # A private module holds working names too, and the constants of a model's module are of no use alone.
+    in_doubt = isinstance(value, types.ModuleType) or not callable(value)
+    if (is_unoffered(value) and not in_doubt) or (
+        in_doubt and not catalogue.is_private(path) and (is_unoffered(value) or (parts and is_unoffered(owner)))
+    ):
+        return f"{missing}, and can only be named. {advice}".strip()
     return None
-
-
-def _shown(name: str) -> str:
-    return re.sub(r"^tf\.(?=tfds)", "", name)
 
 
 def refusal_of(value: Any) -> str | None:

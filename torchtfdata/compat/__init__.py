@@ -63,4 +63,4 @@ def dimension_at_index(shape: Any, index: int) -> int | None:
 def __getattr__(name: str) -> Any:
     if name in ("v1", "v2"):
         return importlib.import_module(f"{__name__}.{name}")
-    raise namespaces.refusal(__name__, name)
+    return namespaces.lookup(__name__, name)

@@ -14,7 +14,7 @@ from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import convert, is_tensor
 from torchtfdata.values.indexing import index
 
-_MODEL_METHODS = frozenset(("evaluate", "fit", "predict", "save", "summary"))
+_MODEL_METHODS = frozenset(("evaluate", "fit", "load_weights", "predict", "save", "save_weights", "summary"))
 
 
 class Identity(Layer):
@@ -165,6 +165,9 @@ class Sequential(_Chain):
         if name in _MODEL_METHODS:
             raise AttributeError(f"Sequential.{name} is not offered: models and training move to PyTorch itself")
         return super().__getattr__(name)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Has no effect: it only describes training, and `fit` is not offered."""
 
     def pop(self) -> Any:
         return self._modules.pop(str(len(self._modules) - 1))

@@ -1,0 +1,60 @@
+"""Functions of `tensorflow.python` that have no public name."""
+
+import importlib
+import os
+
+
+def private(tf, path):
+    return importlib.import_module(f"{tf.__name__}.python.{path}")
+
+
+def vocabulary(tmp, text="the\ncat\nsat\n"):
+    path = os.path.join(tmp, "vocabulary.txt")
+    with open(path, "w") as file:
+        file.write(text)
+    return path
+
+
+def case_index_tables_from_files(tf, tmp):
+    ops, words = private(tf, "ops.lookup_ops"), tf.constant(["sat", "dog", "the", "eel"])
+    path = vocabulary(tmp)
+    return [
+        ops.index_table_from_file(path, default_value=7).lookup(words),
+        ops.index_table_from_file(path, num_oov_buckets=5, vocab_size=2).lookup(words),
+        ops.index_to_string_table_from_file(path).lookup(tf.constant([2, 9], tf.int64)),
+    ]
+
+
+def case_index_tables_from_columns(tf, tmp):
+    ops, path = private(tf, "ops.lookup_ops"), vocabulary(tmp, "10,cat\n30,dog\n")
+    by_word = ops.index_table_from_file(path, key_column_index=1, value_column_index=0, delimiter=",")
+    by_number = ops.index_table_from_file(path, 3, key_dtype=tf.int32, key_column_index=0, delimiter=",")
+    return by_word.lookup(tf.constant(["dog", "eel"])), by_number.lookup(tf.constant([30, 4]))
+
+
+def case_index_tables_from_tensors(tf, tmp):
+    ops, words = private(tf, "ops.lookup_ops"), tf.constant(["b", "z"])
+    table = ops.index_table_from_tensor(["a", "b"], num_oov_buckets=4)
+    return [
+        tf.data.Dataset.from_tensor_slices(words).map(table.lookup),
+        ops.index_table_from_tensor(tf.constant(["a", "b"])).lookup(words),
+        ops.index_table_from_tensor([5, 7], dtype=tf.int64).lookup(tf.constant([7, 1], tf.int64)),
+        ops.index_to_string_table_from_tensor(["a", "b"], "?").lookup(tf.constant([1, 2], tf.int64)),
+    ]
+
+
+def case_index_table_of_another_dtype_raises(tf, tmp):
+    return private(tf, "ops.lookup_ops").index_table_from_tensor([5, 7])
+
+
+def case_whole_files(tf, tmp):
+    file_io, path = private(tf, "lib.io.file_io"), os.path.join(tmp, "note")
+    file_io.write_string_to_file(path, b"first")
+    file_io.write_string_to_file(path, "café\n")
+    with file_io.FileIO(path, mode="r") as file:
+        return file.read(), file_io.read_file_to_string(path), file_io.read_file_to_string(path, True)
+
+
+def case_with_dependencies(tf, tmp):
+    ops = private(tf, "ops.control_flow_ops")
+    return tf.data.Dataset.range(2).map(lambda x: ops.with_dependencies([tf.Assert(x >= 0, [x])], x))
