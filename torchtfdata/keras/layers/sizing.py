@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,15 +24,14 @@ def _resize(images: torch.Tensor, height: int, width: int, method: str, antialia
     return convert(image.resize(images, (height, width), method, antialias=antialias))
 
 
-def _with_proportions(images: torch.Tensor, height: int, width: int) -> tuple[int, int]:
-    """The height that would give `images` the proportions of `height` by `width`, and the width that would."""
-    return images.shape[-2] * height // width, images.shape[-3] * width // height
+def _with_proportions(have: Sequence[int], height: int, width: int) -> tuple[int, int]:
+    """The height that would give the size `have` the proportions of `height` by `width`, and the width that would."""
+    return have[1] * height // width, have[0] * width // height
 
 
-def _central_box(images: torch.Tensor, height: int, width: int) -> tuple[int, int, int, int]:
+def central_box(have: Sequence[int], height: int, width: int) -> tuple[int, int, int, int]:
     """Top, left, height and width of the largest central part with the proportions of `height` by `width`."""
-    have = images.shape[-3:-1]
-    rows, columns = (max(1, min(sizes)) for sizes in zip(have, _with_proportions(images, height, width)))
+    rows, columns = (max(1, min(sizes)) for sizes in zip(have, _with_proportions(have, height, width)))
     return (have[0] - rows) // 2, (have[1] - columns) // 2, rows, columns
 
 
@@ -82,9 +82,9 @@ class Resizing(_ToSize):
     def _move(self, images: torch.Tensor, draws: Draws, interpolation: str) -> torch.Tensor:
         size = self.height, self.width
         if self.crop_to_aspect_ratio:
-            images = _window(images, *_central_box(images, *size))
+            images = _window(images, *central_box(images.shape[1:3], *size))
         elif self.pad_to_aspect_ratio:
-            wanted = _with_proportions(images, *size)
+            wanted = _with_proportions(images.shape[1:3], *size)
             rows, columns = (max(0, want - have) // 2 for want, have in zip(wanted, images.shape[1:3]))
             images = F.pad(images, (0, 0, columns, columns, rows, rows), value=self.fill_value)
         resized = _resize(images, *size, interpolation, self.antialias)
@@ -107,7 +107,7 @@ class CenterCrop(_ToSize):
         top, left = ((have - want) // 2 for have, want in zip(images.shape[1:3], size))
         if min(top, left) >= 0:
             return _window(images, top, left, *size)
-        return _resize(_window(images, *_central_box(images, *size)), *size, interpolation)
+        return _resize(_window(images, *central_box(images.shape[1:3], *size)), *size, interpolation)
 
 
 class RandomCrop(_ToSize):
@@ -128,7 +128,7 @@ class RandomCrop(_ToSize):
         size = self.height, self.width
         spare = [have - want for have, want in zip(images.shape[1:3], size)]
         if min(spare) <= 0:
-            top, left, _, _ = _central_box(images, *size)
+            top, left, _, _ = central_box(images.shape[1:3], *size)
             return _resize(_window(images, top, left, *size), *size, interpolation)
         rows, columns = (
             draws.uniform(0, room + 1, shared=True).long().clamp(max=room)[:, 0, 0]
@@ -182,5 +182,5 @@ def _crop_and_resize(x: Any, size: Any, interpolation: str, channels_first: bool
     if images.ndim not in (3, 4) or len(size) != 2:
         raise ValueError(f"cannot resize a tensor of shape {tuple(images.shape)} to size {size}")
     images, (height, width) = images.movedim(-3, -1) if channels_first else images, as_ints(size)
-    images = _resize(_window(images, *_central_box(images, height, width)), height, width, interpolation)
+    images = _resize(_window(images, *central_box(images.shape[-3:-1], height, width)), height, width, interpolation)
     return images.movedim(-1, -3) if channels_first else images

@@ -1,4 +1,4 @@
-"""Datasets of the pictures or texts in a folder that has a subfolder for each class."""
+"""Datasets of the pictures, texts or sounds in a folder that has a subfolder for each class."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata import image, io, ops, strings
+from torchtfdata import audio, debugging, image, io, ops, strings
 from torchtfdata.data import AUTOTUNE, Dataset
 from torchtfdata.keras._arguments import channel_order, one_of
 from torchtfdata.keras.layers.sizing import RESIZE_METHODS, smart_resize
 from torchtfdata.values import dtypes
+from torchtfdata.values.ragged import RaggedTensor
 
 _PICTURE_ENDINGS = (".bmp", ".gif", ".jpeg", ".jpg", ".png")
 _CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
@@ -92,6 +93,46 @@ def text_dataset_from_directory(
     return folder.datasets(load, batch_size, shuffle, seed, validation_split, subset, format)
 
 
+def audio_dataset_from_directory(
+    directory: Any,
+    labels: Any = "inferred",
+    label_mode: str | None = "int",
+    class_names: Sequence[str] | None = None,
+    batch_size: int | None = 32,
+    sampling_rate: int | None = None,
+    output_sequence_length: int | None = None,
+    ragged: bool = False,
+    shuffle: bool = True,
+    seed: int | None = None,
+    validation_split: float | None = None,
+    subset: str | None = None,
+    follow_links: bool = False,
+    format: str = "tf",
+    verbose: bool = True,
+) -> Any:
+    """Like `image_dataset_from_directory`, for `.wav` files, as float32 of shape [samples, channels].
+
+    Sounds are cut or padded to `output_sequence_length`, or else `ragged`, or padded to a batch's longest.
+    None is resampled: a file that does not have the `sampling_rate` raises an error.
+    """
+    if ragged and output_sequence_length is not None:
+        raise ValueError("choose one of ragged and output_sequence_length")
+    if sampling_rate is not None and not (isinstance(sampling_rate, int) and sampling_rate > 0):
+        raise ValueError(f"sampling_rate must be a positive integer, but got {sampling_rate!r}")
+    length = -1 if output_sequence_length is None else output_sequence_length
+
+    def load(path: Any) -> Any:
+        sound, rate = audio.decode_wav(io.read_file(path), desired_samples=length)
+        if sampling_rate is not None:
+            debugging.Assert(rate == sampling_rate, [f"resampling to {sampling_rate} Hz is not offered:", path, rate])
+        return RaggedTensor.from_tensor(sound) if ragged else sound
+
+    folder = _Folder(directory, (".wav",), labels, label_mode, class_names, follow_links, verbose)
+    padded = output_sequence_length is None and not ragged
+    found = folder.datasets(load, batch_size, shuffle, seed, validation_split, subset, format, padded)
+    return tuple(found) if subset == "both" else found
+
+
 class _Folder:
     """The files under a directory, in order, with their labels."""
 
@@ -155,6 +196,7 @@ class _Folder:
         validation_split: float | None,
         subset: str | None,
         format: str,
+        padded: bool = False,
     ) -> Any:
         one_of("format", format, ("tf",))
         one_of("subset", subset, ("training", "validation", "both", None))
@@ -169,13 +211,19 @@ class _Folder:
         if self.verbose:
             classes = "" if self.labels is None else f" belonging to {len(self.class_names)} classes"
             print(f"Found {len(order)} files{classes}.", file=sys.stderr)
-        make = functools.partial(self._dataset, load, batch_size, seed)
+        make = functools.partial(self._dataset, load, batch_size, padded, seed)
         if subset == "both":
             return [make(order[:cut], shuffle), make(order[cut:], False)]
         return make(order[cut:] if subset == "validation" else order[:cut], shuffle)
 
     def _dataset(
-        self, load: Callable[[Any], Any], batch_size: int | None, seed: int | None, chosen: np.ndarray, shuffle: bool
+        self,
+        load: Callable[[Any], Any],
+        batch_size: int | None,
+        padded: bool,
+        seed: int | None,
+        chosen: np.ndarray,
+        shuffle: bool,
     ) -> Any:
         paths = [self.paths[number] for number in chosen]
         if not paths:
@@ -195,6 +243,8 @@ class _Folder:
         if shuffle:  # The buffer holds only positions, so it can span all the files.
             ds = ds.shuffle(len(paths), seed)
         ds = ds.map(load_pair if label_mode else load, num_parallel_calls=AUTOTUNE)
-        ds = (ds if batch_size is None else ds.batch(batch_size)).prefetch(AUTOTUNE)
+        if batch_size is not None:
+            ds = ds.padded_batch(batch_size) if padded else ds.batch(batch_size)
+        ds = ds.prefetch(AUTOTUNE)
         ds.class_names, ds.file_paths = self.class_names, paths
         return ds

@@ -1,0 +1,17 @@
+"""`tf.distribute`, as input code uses it on a machine with no accelerator."""
+
+from torchtfdata.distribute import cluster_resolver
+from torchtfdata.distribute.strategy import (
+    InputContext,
+    InputOptions,
+    InputReplicationMode,
+    ReduceOp,
+    Strategy,
+    get_strategy,
+    has_strategy,
+)
+
+__all__ = [
+    "InputContext", "InputOptions", "InputReplicationMode", "ReduceOp", "Strategy", "cluster_resolver", "get_strategy",
+    "has_strategy",
+]  # fmt: skip

@@ -1,0 +1,119 @@
+"""The default strategy: one replica, which gets the whole dataset. `Dataset.distribute` splits data among ranks."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import enum
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from torchtfdata import math, ops
+
+
+@dataclasses.dataclass(frozen=True)
+class InputContext:
+    """Which of several input pipelines a function is building. With PyTorch, each rank is one pipeline and one replica.
+
+    >>> tf.distribute.InputContext(4, 1, num_replicas_in_sync=4).get_per_replica_batch_size(256)
+    64
+    """
+
+    num_input_pipelines: int = 1
+    input_pipeline_id: int = 0
+    num_replicas_in_sync: int = 1
+
+    def get_per_replica_batch_size(self, global_batch_size: int) -> int:
+        """One replica's share of a global batch, which must divide evenly."""
+        if global_batch_size % self.num_replicas_in_sync:
+            raise ValueError(
+                f"a global batch of {global_batch_size} cannot be divided among {self.num_replicas_in_sync} replicas"
+            )
+        return global_batch_size // self.num_replicas_in_sync
+
+
+@dataclasses.dataclass(frozen=True)
+class ValueContext:
+    """Which replica a function is making a value for."""
+
+    replica_id_in_sync_group: int = 0
+    num_replicas_in_sync: int = 1
+
+
+class InputReplicationMode(enum.Enum):
+    PER_WORKER = "PER_WORKER"
+    PER_REPLICA = "PER_REPLICA"
+
+
+@dataclasses.dataclass(frozen=True)
+class InputOptions:
+    """How elements reach the replicas' devices. As in TensorFlow, the default strategy has no use for them."""
+
+    experimental_fetch_to_device: bool | None = True
+    experimental_replication_mode: InputReplicationMode = InputReplicationMode.PER_WORKER
+    experimental_place_dataset_on_device: bool = False
+    experimental_per_replica_buffer_size: int = 1
+
+
+class ReduceOp(enum.Enum):
+    SUM = "SUM"
+    MEAN = "MEAN"
+
+
+class Strategy:
+    """What `get_strategy` returns. It knows nothing of torch's ranks: in each, it is the only replica."""
+
+    num_replicas_in_sync = 1
+    cluster_resolver = None
+
+    def scope(self) -> contextlib.AbstractContextManager[Strategy]:
+        return contextlib.nullcontext(self)
+
+    def experimental_distribute_dataset(self, dataset: Any, options: InputOptions | None = None) -> Any:
+        return dataset
+
+    def distribute_datasets_from_function(
+        self, dataset_fn: Callable[[InputContext], Any], options: InputOptions | None = None
+    ) -> Any:
+        return dataset_fn(InputContext())
+
+    experimental_distribute_datasets_from_function = distribute_datasets_from_function
+
+    def experimental_distribute_values_from_function(self, value_fn: Callable[[ValueContext], Any]) -> Any:
+        return value_fn(ValueContext())
+
+    def experimental_local_results(self, value: Any) -> tuple[Any]:
+        return (value,)
+
+    def run(
+        self, fn: Callable[..., Any], args: Any = (), kwargs: Mapping[str, Any] | None = None, options: Any = None
+    ) -> Any:
+        return fn(*args, **(kwargs or {}))
+
+    def gather(self, value: Any, axis: int) -> Any:
+        return value
+
+    def reduce(self, reduce_op: ReduceOp | str, value: Any, axis: Any) -> Any:
+        """Over the one replica, and along `axis` unless that is None."""
+        how = ReduceOp(reduce_op.upper() if isinstance(reduce_op, str) else reduce_op)
+        if axis is None:
+            return value
+        total = math.reduce_sum(value, axis)
+        return total if how is ReduceOp.SUM else total / math.reduce_sum(ops.ones_like(value), axis)
+
+
+_DEFAULT = Strategy()
+
+
+def get_strategy() -> Strategy:
+    """The default strategy.
+
+    >>> tf.distribute.get_strategy().num_replicas_in_sync
+    1
+    """
+    return _DEFAULT
+
+
+def has_strategy() -> bool:
+    """False: the default strategy does not count."""
+    return False

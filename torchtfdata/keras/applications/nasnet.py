@@ -1,0 +1,5 @@
+"""`tf.keras.applications.nasnet`."""
+
+from torchtfdata.keras.applications._levels import tf_style as preprocess_input
+
+__all__ = ["preprocess_input"]

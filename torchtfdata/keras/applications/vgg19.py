@@ -1,0 +1,5 @@
+"""`tf.keras.applications.vgg19`."""
+
+from torchtfdata.keras.applications._levels import caffe_style as preprocess_input
+
+__all__ = ["preprocess_input"]
