@@ -10,13 +10,20 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from torchtfdata.unoffered.resolving import lookup
+from torchtfdata.unoffered import refusals, resolving
 
 TOP = frozenset((
     "audio", "autograph", "bitwise", "compat", "config", "data", "debugging", "distribute", "dtypes", "errors", "image",
     "io", "keras", "linalg", "lookup", "math", "nest", "nn", "ragged", "random", "raw_ops", "sets", "signal", "sparse",
     "strings", "tfds", "train", "version",
 ))  # fmt: skip
+
+
+def lookup(module: str, name: str) -> Any:
+    """What the public namespace `module` gives for a name that is not in its `dir()`."""
+    if is_on_disk(sys.modules[module], name):  # `from package import file` asks first, and needs no catalogue.
+        raise AttributeError(refusals.explanation(resolving.path_of(module, name)))
+    return resolving.lookup(module, name)
 
 
 def adopt(module: types.ModuleType) -> None:
