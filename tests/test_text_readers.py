@@ -110,7 +110,7 @@ def test_fixed_length_records_are_read_only_when_needed(tmp_path):
         file.write(b"z" * 1000)
     ds = tf.data.FixedLengthRecordDataset(tmp_path / "sparse", 1000)
     assert ds._stage.countable and ds._stage.count(ds._stage.trial_context()) == 100_000
-    assert not ds._stage.repeats_work(False)
+    assert not ds._stage.traits().repeats_work
     assert list(ds.skip(99_999)) == [b"z" * 1000]
 
 

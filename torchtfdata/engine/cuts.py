@@ -13,8 +13,9 @@ import torch
 
 from torchtfdata.runtime.blocks import Fault
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.stage import UNKNOWN, Share, Span, Unary, remaining_spans
+from torchtfdata.runtime.stage import UNKNOWN, Span, Unary, remaining_spans
 from torchtfdata.runtime.streams import Feed, Stream, ending_in_fault, limit
+from torchtfdata.runtime.traits import Demand, Share
 from torchtfdata.stages.prefetching import Transparent
 from torchtfdata.values.draws import fold
 
@@ -46,6 +47,8 @@ class Cut(Unary):
 class Deal(Cut):
     """Deals elements in rounds of one for each reader."""
 
+    strict: bool = False
+
     def describe(self) -> str:
         return f"-- cut: elements are dealt to {self.share.readers} {self.share.among} --"
 
@@ -55,15 +58,15 @@ class Deal(Cut):
             return total if total < 0 else self.share.size(total)
         return UNKNOWN
 
-    def swaps_randomness(self, strict: bool) -> bool:
-        return self.input.swaps_randomness(strict) or self.input.runs_opaque_code(strict)
+    def swaps_randomness(self) -> bool:
+        return self.input.swaps_randomness() or self.input.traits(self.strict).runs_opaque_code
 
     def open(self, ctx: Context, start: int) -> Stream:
         common = self.common_context(ctx)._replace(shared=True)
         offset = ctx.run.rank_offset if self.share.among == "ranks" else 0
         dealer = self._as_they_come if self.share.remainder == "keep" else self._in_whole_rounds
         stream = dealer(common, offset, start)
-        if self.input.runs_opaque_code(ctx.strict):
+        if self.input.traits(ctx.strict).runs_opaque_code:
             numbers = [number for pair in common.pairs for number in pair]
             return _with_common_randomness(stream, functools.reduce(fold, numbers, common.key ^ common.salt))
         return stream
@@ -149,6 +152,9 @@ class Ranges(Cut):
 
     @property
     def countable(self) -> bool:
+        return True
+
+    def divides_itself(self, demand: Demand) -> bool:
         return True
 
     def count(self, ctx: Context) -> int:

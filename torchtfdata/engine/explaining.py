@@ -15,8 +15,9 @@ from torchtfdata.runtime.blocks import Block, Computed, Fault, Index, join
 from torchtfdata.runtime.context import Context, Run
 from torchtfdata.runtime.mapping import VECTORISE
 from torchtfdata.runtime.seeds import Pair
-from torchtfdata.runtime.stage import Share, Stage
+from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, limit, pieces
+from torchtfdata.runtime.traits import Share
 from torchtfdata.stages.caching import Cache
 from torchtfdata.stages.mapping import Map
 from torchtfdata.stages.shuffling import Shuffle

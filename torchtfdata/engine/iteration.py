@@ -20,8 +20,9 @@ from torchtfdata.engine.transport import in_one_storage
 from torchtfdata.runtime.blocks import Failure, Fault
 from torchtfdata.runtime.context import Context, Run
 from torchtfdata.runtime.seeds import Pair
-from torchtfdata.runtime.stage import Share, Stage
+from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, pieces
+from torchtfdata.runtime.traits import Share
 from torchtfdata.stages.caching import Cache
 from torchtfdata.stages.prefetching import Transparent
 from torchtfdata.values import draws

@@ -21,8 +21,9 @@ from torchtfdata.engine.workers import Workers
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Pair, Seed
-from torchtfdata.runtime.stage import Share, Stage
+from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream
+from torchtfdata.runtime.traits import Share
 from torchtfdata.stages.prefetching import Prefetch, ToDevice, Transparent
 from torchtfdata.values.draws import fold
 from torchtfdata.values.errors import FailedPreconditionError

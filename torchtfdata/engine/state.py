@@ -11,7 +11,8 @@ from torchtfdata.engine.ranks import Distribute, signature
 from torchtfdata.engine.workers import Workers
 from torchtfdata.runtime.context import Run
 from torchtfdata.runtime.seeds import Pair
-from torchtfdata.runtime.stage import Share, Stage, Unary
+from torchtfdata.runtime.stage import Stage, Unary
+from torchtfdata.runtime.traits import Share
 from torchtfdata.stages.filtering import IgnoreErrors
 
 FORMAT = "torchtfdata.state"

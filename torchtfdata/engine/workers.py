@@ -27,8 +27,9 @@ from torchtfdata.runtime.blocks import Elements, Failure, Fault
 from torchtfdata.runtime.context import Context, Run
 from torchtfdata.runtime.elements import map_tensors
 from torchtfdata.runtime.seeds import Pair
-from torchtfdata.runtime.stage import Share, Stage
+from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, pieces, skip
+from torchtfdata.runtime.traits import Share, Traits
 from torchtfdata.stages.prefetching import Transparent
 from torchtfdata.values.draws import fold
 from torchtfdata.values.errors import add_context
@@ -164,11 +165,11 @@ class Workers(Transparent):
     def with_inputs(self, inputs: Any, share: Share | None = None) -> Workers:
         return dataclasses.replace(self, input=inputs[0], loaders=_Loaders())
 
-    def swaps_randomness(self, strict: bool) -> bool:
+    def swaps_randomness(self) -> bool:
         return False
 
-    def works(self, strict: bool) -> bool:
-        return True
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=True)
 
     def plan(self, strict: bool) -> Plan:
         return plan(self.input, Share(0, self.size, "workers"), strict)

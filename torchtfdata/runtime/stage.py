@@ -5,11 +5,12 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from torchtfdata.runtime.context import Context, Run
 from torchtfdata.runtime.seeds import Pair, Seed
 from torchtfdata.runtime.streams import Stream, limit, skip
+from torchtfdata.runtime.traits import Demand, Share, Traits
 from torchtfdata.values.composite import DatasetValue
 from torchtfdata.values.draws import fold
 
@@ -17,11 +18,6 @@ INFINITE, UNKNOWN = -1, -2
 
 S = TypeVar("S", bound="Stage")
 Span = tuple[int, int]
-
-# How a stage lets the cut between readers move above it:
-#   same: one output for each input.       sifts: any number of outputs for each input.
-#   batches: groups its inputs.            never: it depends on the elements' order or number.
-Passage = Literal["same", "sifts", "batches", "never"]
 
 
 def remaining_spans(spans: Sequence[Span], start: int) -> Iterator[Span]:
@@ -32,33 +28,16 @@ def remaining_spans(spans: Sequence[Span], start: int) -> Iterator[Span]:
         start = max(0, start - (stop - first))
 
 
-class Share(NamedTuple):
-    """One reader's part of a stream: that of a rank, or of a worker within its rank."""
-
-    reader: int
-    readers: int
-    among: Literal["ranks", "workers"]
-    remainder: Literal["keep", "drop", "pad"] = "keep"
-
-    @property
-    def salt(self) -> int:
-        return fold(fold(self.among == "ranks", self.readers), self.reader)
-
-    def size(self, total: int) -> int:
-        """How many of `total` elements are this reader's."""
-        extra = {"drop": 0, "pad": self.readers - 1, "keep": self.readers - 1 - self.reader}[self.remainder]
-        return (total + extra) // self.readers
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Stage:
     """Subclasses are frozen dataclasses. Open files and threads belong to the streams that they return."""
 
     name: str | None = dataclasses.field(default=None, kw_only=True)
 
-    passage: ClassVar[Passage] = "never"
+    one_for_one: ClassVar[bool] = False  # Each input gives one output, whatever the others are.
     shown: ClassVar[tuple[str, ...]] = ()  # Fields that `explain` prints and that saved state is checked against.
     affects_elements: ClassVar[bool] = True  # False for stages that change only speed, place or reader.
+    remedy: ClassVar[str | None] = None  # If all readers repeat its work, and no cut could prevent that.
 
     # The tree.
 
@@ -138,37 +117,30 @@ class Stage:
 
     # What the planner asks.
 
-    def works(self, strict: bool) -> bool:
-        """Whether moving elements through this stage, without computing them, is real work."""
+    def traits(self, strict: bool = False) -> Traits:
+        """`strict` is whether `ignore_errors` follows."""
+        known = vars(self).setdefault("_traits", {})
+        if strict not in known:
+            known[strict] = self.traits_after(Traits.of([stage.traits(strict) for stage in self.inputs]), strict)
+        return known[strict]
+
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        """The stage's traits, given those of its inputs."""
+        return above
+
+    def cut_above(self, demand: Demand) -> Demand | None:
+        """What a cut between readers above this stage must respect, or None if there can be none."""
+        return demand if self.one_for_one else None
+
+    def divides_itself(self, demand: Demand) -> bool:
+        """Whether readers should take ranges of its output, each of which costs about its share of the work."""
         return False
 
-    def repeats_work(self, strict: bool) -> bool:
-        return self.works(strict) or any(stage.repeats_work(strict) for stage in self.inputs)
-
-    @property
-    def light(self) -> bool:
-        """Whether computing an element costs next to nothing."""
-        return all(stage.light for stage in self.inputs)
-
-    @property
-    def opaque(self) -> bool:
-        """Whether the tree runs code that may have side effects."""
-        return any(stage.opaque for stage in self.inputs)
-
-    def runs_opaque_code(self, strict: bool) -> bool:
-        """Whether such code runs even if no element is computed, and so in every reader."""
-        return (self.works(strict) and self.opaque) or any(stage.runs_opaque_code(strict) for stage in self.inputs)
-
-    @property
-    def reorders(self) -> bool:
-        """Whether the user has left the order of elements open."""
-        return any(stage.reorders for stage in self.inputs)
-
-    def swaps_randomness(self, strict: bool) -> bool:
-        """Whether running it swaps the global random state, which a background thread must not do."""
-        return any(stage.swaps_randomness(strict) for stage in self.inputs)
-
     # Running.
+
+    def swaps_randomness(self) -> bool:
+        """Whether running it swaps the global random state, which a background thread must not do."""
+        return any(stage.swaps_randomness() for stage in self.inputs)
 
     def stream(self, ctx: Context) -> Stream:
         """All the elements. A stage defines this, or `open` if it can start anywhere."""
@@ -237,12 +209,12 @@ class Unary(Stage):
         return self.input.spec
 
     def length(self, inputs: Sequence[int]) -> int:
-        return inputs[0] if self.passage == "same" else UNKNOWN
+        return inputs[0] if self.one_for_one else UNKNOWN
 
     @property
     def stride(self) -> int | None:
         """How many inputs each output uses up, in order, if that is fixed."""
-        return 1 if self.passage == "same" else None
+        return 1 if self.one_for_one else None
 
 
 class StagedDataset(DatasetValue):

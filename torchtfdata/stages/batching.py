@@ -19,6 +19,7 @@ from torchtfdata.runtime.stacking import unstacked, unstacked_spec
 from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Unary
 from torchtfdata.runtime.streams import Feed, Stream, skip
 from torchtfdata.runtime.tables import Held
+from torchtfdata.runtime.traits import Demand, Traits
 from torchtfdata.stages.batch_forms import BatchForm, Dense
 from torchtfdata.stages.filtering import sifted
 from torchtfdata.stages.mapping import Map
@@ -34,7 +35,6 @@ class Batch(Unary):
     form: BatchForm
 
     shown = ("size", "drop_remainder")
-    passage = "batches"
 
     @property
     def title(self) -> str:
@@ -54,6 +54,11 @@ class Batch(Unary):
     @property
     def stride(self) -> int | None:
         return self.size
+
+    def cut_above(self, demand: Demand) -> Demand | None:
+        if demand.exact and not (demand.unit or demand.inspected):
+            return demand._replace(unit=self.size, whole_units=self.drop_remainder)
+        return demand.grouped()
 
     @functools.cached_property
     def _combiner(self) -> Combiner:
@@ -133,6 +138,9 @@ class Rebatch(Batch):
     def stride(self) -> int | None:
         return self.size if len(self.sizes) == 1 else None
 
+    def cut_above(self, demand: Demand) -> Demand | None:
+        return demand.grouped()
+
     def open(self, ctx: Context, start: int) -> Stream:
         if len(self.sizes) == 1:
             return super().open(ctx, start)
@@ -153,8 +161,6 @@ class Rebatch(Batch):
 class Unbatch(Unary):
     """Its rows stay pending, as a parent and an index."""
 
-    passage = "sifts"
-
     def make_spec(self) -> Any:
         return nest.map_leaves(unstacked_spec, self.input.spec)
 
@@ -173,8 +179,11 @@ class Unbatch(Unary):
         rows = self.rows_each(self.input.spec) if total >= 0 and self.input.spec_is_free else None
         return UNKNOWN if rows is None else rows * total
 
-    def works(self, strict: bool) -> bool:
-        return not self.input.light
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=above.heavy)
+
+    def cut_above(self, demand: Demand) -> Demand | None:
+        return None if demand.exact else demand._replace(unit=0, inspected=False)
 
     def open(self, ctx: Context, start: int) -> Stream:
         return sifted(self, ctx, start, _rows)

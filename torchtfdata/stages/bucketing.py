@@ -19,6 +19,7 @@ from torchtfdata.runtime.probing import made_up, probe
 from torchtfdata.runtime.stage import StagedDataset
 from torchtfdata.runtime.streams import Stream, settled, skip
 from torchtfdata.runtime.tables import movable
+from torchtfdata.runtime.traits import Demand, Traits
 from torchtfdata.stages.batch_forms import BatchForm, Padded
 from torchtfdata.stages.interleaving import stage_of
 from torchtfdata.stages.mapping import Calling
@@ -60,8 +61,8 @@ class Collecting(Calling):
         """`first` is the input position of the group's first element."""
         raise NotImplementedError
 
-    def works(self, strict: bool) -> bool:
-        return True
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return super().traits_after(above, strict).plus(works=True)
 
     def open(self, ctx: Context, start: int) -> Stream:
         # A landmark holds the input position, then each open group's key and first position.
@@ -156,7 +157,6 @@ class Bucket(Collecting):
     drop_remainder: bool
 
     shown = ("function", "boundaries", "sizes", "drop_remainder")
-    passage = "batches"
 
     @property
     def title(self) -> str:
@@ -164,6 +164,9 @@ class Bucket(Collecting):
 
     def make_spec(self) -> Any:
         return self.form.spec(self.input.spec, None)
+
+    def cut_above(self, demand: Demand) -> Demand | None:
+        return demand.grouped()
 
     @functools.cached_property
     def _combiners(self) -> list[Combiner]:

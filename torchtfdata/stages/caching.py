@@ -9,9 +9,10 @@ from typing import Any
 
 from torchtfdata.runtime.blocks import Block, Computed, Fault, join_computed
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.stage import Share, Stage, Unary
+from torchtfdata.runtime.stage import Stage, Unary
 from torchtfdata.runtime.streams import Stream, settled, skip
 from torchtfdata.runtime.tables import Held
+from torchtfdata.runtime.traits import Demand, Share, Traits
 from torchtfdata.values.errors import InvalidArgumentError
 
 _TABLE_BYTES = 32 << 20  # A shuffled read is quick from few large tables.
@@ -37,13 +38,18 @@ class Shelf:
 class Cache(Unary):
     shelf: Shelf = dataclasses.field(default_factory=Shelf)
 
-    passage = "same"
+    one_for_one = True
 
     def with_inputs(self, inputs: Sequence[Stage], share: Share | None = None) -> Cache:
         return dataclasses.replace(self, input=inputs[0], shelf=Shelf())
 
-    def works(self, strict: bool) -> bool:
-        return not self.input.light
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=above.heavy)
+
+    def cut_above(self, demand: Demand) -> Demand | None:
+        # Without end, an uneven share that never rotates would be weighted wrongly.
+        even = self.input.countable and not demand.strict and not self.input.traits().runs_opaque_code
+        return demand._replace(steady=True) if even or not demand.endless else None
 
     def open(self, ctx: Context, start: int) -> Stream:
         if self.shelf.seeds != (seeds := [seed.value for seed in self.seeds]):

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 from torchtfdata.runtime.blocks import Zipped
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Share, Stage
+from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Stage
 from torchtfdata.runtime.streams import Feed, Stream, skip
+from torchtfdata.runtime.traits import Demand, Share
 from torchtfdata.values import nest
 from torchtfdata.values.specs import common_spec
 
@@ -79,7 +80,8 @@ class Zip(Branching):
 class Concatenate(Branching):
     """Flat however many calls made it, so that a long chain needs no deep stack."""
 
-    passage = "sifts"
+    def cut_above(self, demand: Demand) -> Demand | None:
+        return demand.sifted(inspects=len(self.inputs) == 1)
 
     def length(self, inputs: Sequence[int]) -> int:
         return INFINITE if INFINITE in inputs else UNKNOWN if UNKNOWN in inputs else sum(inputs)

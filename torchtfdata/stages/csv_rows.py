@@ -16,6 +16,7 @@ from torchtfdata.runtime.blocks import Columns, Computed, Elements, Failure, Fau
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, ending_in_fault
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages.text import PieceTable
 from torchtfdata.values import nest
 from torchtfdata.values.columns import Stacked
@@ -85,13 +86,9 @@ class CsvFile(Stage):
     def make_spec(self) -> Any:
         return self.form.spec
 
-    def works(self, strict: bool) -> bool:
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
         plain = files.is_local(self.path) and not self.storage.compression and not self.storage.recoded
-        return strict or self.drops_errors or not plain
-
-    @property
-    def light(self) -> bool:
-        return False
+        return above.plus(works=strict or self.drops_errors or not plain, heavy=True)
 
     def stream(self, ctx: Context) -> Stream:
         # Under `ignore_errors` a bad record must drop out before anything counts it.

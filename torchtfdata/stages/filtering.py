@@ -18,6 +18,7 @@ from torchtfdata.runtime.probing import made_up, probe
 from torchtfdata.runtime.stage import Unary
 from torchtfdata.runtime.streams import Stream, settled, skip
 from torchtfdata.runtime.tables import movable
+from torchtfdata.runtime.traits import Demand, Traits
 from torchtfdata.stages.mapping import Calling, Producing
 from torchtfdata.values import nest
 from torchtfdata.values.composite import publish
@@ -63,10 +64,12 @@ def _verdicts(caller: Caller, position: int, values: Computed) -> Iterator[tuple
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Filter(Calling):
-    passage = "sifts"
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        traits = super().traits_after(above, strict)
+        return traits.plus(works=traits.heavy)
 
-    def works(self, strict: bool) -> bool:
-        return not (self.input.light and self.function.pure)
+    def cut_above(self, demand: Demand) -> Demand | None:
+        return demand.sifted()
 
     def open(self, ctx: Context, start: int) -> Stream:
         caller = Caller(self.function, ctx)
@@ -85,8 +88,9 @@ class Filter(Calling):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TakeWhile(Calling):
-    def works(self, strict: bool) -> bool:
-        return not (self.input.light and self.function.pure)
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        traits = super().traits_after(above, strict)
+        return traits.plus(works=traits.heavy)
 
     def open(self, ctx: Context, start: int) -> Stream:
         done, consumed = ctx.landmark(start) or (0, 0)
@@ -114,19 +118,11 @@ class TakeWhile(Calling):
 class IgnoreErrors(Unary):
     log: bool = False
 
-    passage = "sifts"
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return Traits.of([self.input.traits(True)]).plus(works=above.heavy)
 
-    def works(self, strict: bool) -> bool:
-        return not self.input.light
-
-    def repeats_work(self, strict: bool) -> bool:
-        return super().repeats_work(True)
-
-    def runs_opaque_code(self, strict: bool) -> bool:
-        return super().runs_opaque_code(True)
-
-    def swaps_randomness(self, strict: bool) -> bool:
-        return super().swaps_randomness(True)
+    def cut_above(self, demand: Demand) -> Demand | None:
+        return None if demand.exact else demand._replace(strict=True)
 
     def open(self, ctx: Context, start: int) -> Stream:
         dropped, last, delivered = 0, None, bool(start)
@@ -154,8 +150,8 @@ def _warn_of_nothing_left(dropped: int, last: BaseException | None) -> None:
 class Unique(Unary):
     """Resumes by replaying, as its state is every value so far."""
 
-    def works(self, strict: bool) -> bool:
-        return not self.input.light
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=above.heavy)
 
     def stream(self, ctx: Context) -> Stream:
         seen: set[Any] = set()
@@ -188,8 +184,8 @@ class Scan(Producing):
     def length(self, inputs: Sequence[int]) -> int:
         return inputs[0]
 
-    def works(self, strict: bool) -> bool:
-        return True
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return super().traits_after(above, strict).plus(works=True)
 
     def make_spec(self) -> Any:
         def specs_after(state_spec: Any) -> Any:

@@ -15,6 +15,7 @@ from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.call import CURRENT, Call
 from torchtfdata.values.composite import Composite, plain, publish
@@ -38,20 +39,13 @@ class Generator(Stage):
     casts: bool = False
 
     shown = ("function",)
+    remedy = "Let the generator yield only names or numbers, and do the work in a map."
 
     def make_spec(self) -> Any:
         return self.signature
 
-    def works(self, strict: bool) -> bool:
-        return True
-
-    @property
-    def light(self) -> bool:
-        return False
-
-    @property
-    def opaque(self) -> bool:
-        return True
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=True, heavy=True, opaque=True)
 
     def stream(self, ctx: Context) -> Stream:
         function, path, specs = self.function, ctx.path, nest.flatten(self.signature)

@@ -23,6 +23,7 @@ from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import Span, Stage, StagedDataset, Unary
 from torchtfdata.runtime.streams import Feed, Stream, settled, skip
 from torchtfdata.runtime.threads import ahead
+from torchtfdata.runtime.traits import Demand, Traits
 from torchtfdata.stages.prefetching import prefetched
 from torchtfdata.values.draws import fold
 
@@ -55,8 +56,6 @@ class Interleaving(Unary):
     block: int
     parallel: bool
 
-    passage = "sifts"
-
     def inner_for(self, element: Any, path: int, seed: int) -> Stage | Failure:
         raise NotImplementedError
 
@@ -66,16 +65,22 @@ class Interleaving(Unary):
         first = next(self._inners(self.trial_context(), 0), None)
         return first.stage if isinstance(first, Inner) else None
 
-    def works(self, strict: bool) -> bool:
-        return not self.input.light or (self.sample is not None and self.sample.repeats_work(strict))
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        inner = Traits() if above.heavy or self.sample is None else self.sample.traits(strict)
+        return above.plus(works=above.heavy or inner.repeats_work, heavy=True, opaque=inner.opaque)
 
-    @property
-    def light(self) -> bool:
-        return False
+    def cut_above(self, demand: Demand) -> Demand | None:
+        above = demand.sifted()
+        return above and above._replace(coarse=True)
+
+    def divides_itself(self, demand: Demand) -> bool:
+        return demand.wants_ranges and not demand.strict and self.countable
 
     @property
     def countable(self) -> bool:
-        return self.input.countable and self.input.light and self.sample is not None and self.sample.countable
+        return (
+            self.input.countable and not self.input.traits().heavy and self.sample is not None and self.sample.countable
+        )
 
     @property
     def opens_alike(self) -> bool:
@@ -131,11 +136,12 @@ class Interleaving(Unary):
     def stream_of(self, inner: Inner, start: int) -> Stream:
         stage, ctx = inner.stage, inner.ctx
         stream = stage.open(ctx, start) if inner.spans is None else stage.portion(ctx, inner.spans, start)
-        if not self.parallel or ctx.run.threads == 1 or (ctx.shared and stage.opaque):
+        if not self.parallel or ctx.run.threads == 1:
             return stream
-        if stage.opaque:
-            return prefetched(stream, ctx, _BLOCKS_AHEAD * self.block)
-        return ahead(stream, _BLOCKS_AHEAD) if stage.repeats_work(ctx.strict) else stream
+        traits = stage.traits(ctx.strict)
+        if traits.opaque:
+            return stream if ctx.shared else prefetched(stream, ctx, _BLOCKS_AHEAD * self.block)
+        return ahead(stream, _BLOCKS_AHEAD) if traits.repeats_work else stream
 
 
 class _Cycle:
@@ -233,14 +239,9 @@ class Interleave(Interleaving):
     def has_ragged_rows(self) -> bool:
         return self.input.has_ragged_rows or holds_ragged(self.input)
 
-    @property
-    def opaque(self) -> bool:
-        if not self.function.pure or self.input.opaque:
-            return True
-        return self.input.light and self.sample is not None and self.sample.opaque
-
-    def runs_opaque_code(self, strict: bool) -> bool:
-        return not self.function.pure or super().runs_opaque_code(strict)
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        traits = super().traits_after(above, strict).plus(opaque=not self.function.pure, reorders=self.any_order)
+        return traits if self.function.pure else traits._replace(runs_opaque_code=True)
 
     @property
     def countable(self) -> bool:
@@ -249,10 +250,6 @@ class Interleave(Interleaving):
     @property
     def opens_alike(self) -> bool:
         return isinstance(self.function.function, type)  # Such as TFRecordDataset. A function might draw.
-
-    @property
-    def reorders(self) -> bool:
-        return self.any_order or self.input.reorders
 
     def inner_for(self, element: Any, path: int, seed: int) -> Stage | Failure:
         return self.function.call(to_arguments(element), path, seed, stage_of)

@@ -16,6 +16,7 @@ from torchtfdata.runtime.elements import skeleton
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import UNKNOWN, Span, Stage, StagedDataset
 from torchtfdata.runtime.streams import Stream, ending_in_fault, skip
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages.interleaving import Interleaving
 from torchtfdata.stages.records import RecordFile
 from torchtfdata.stages.sources import Range, Tensor
@@ -115,10 +116,6 @@ class _Decoding(Stage):
     def has_ragged_rows(self) -> bool:
         return any(getattr(spec, "ragged_rank", None) == 0 for spec in self.decoder.leaves)
 
-    @property
-    def light(self) -> bool:
-        return False
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class StoredShard(_Decoding):
@@ -133,8 +130,8 @@ class StoredShard(_Decoding):
     def length(self, inputs: Sequence[int]) -> int:
         return self.size
 
-    def works(self, strict: bool) -> bool:
-        return self.file.works(strict)
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return self.file.traits(strict)
 
     def _encoded(self, block: Block) -> Block:
         return block if isinstance(block, Fault) else Encoded(block, self.decoder.ours)
@@ -167,8 +164,8 @@ class TensorFlowShard(_Decoding):
     def identity(self) -> str:
         return " ".join("/".join(path.split("/")[-3:]) for path in self.paths)  # From the run's random name on.
 
-    def works(self, strict: bool) -> bool:
-        return True
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=True, heavy=True)
 
     def open(self, ctx: Context, start: int) -> Stream:
         return skip(ending_in_fault(self._elements()), start)

@@ -15,6 +15,7 @@ from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import Unary
 from torchtfdata.runtime.streams import Stream, pieces, settled, skip
 from torchtfdata.runtime.tables import movable
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.values.specs import type_spec_from_value
 
 
@@ -27,13 +28,8 @@ class Calling(Unary):
 
     shown: ClassVar[tuple[str, ...]] = ("function",)
 
-    @property
-    def light(self) -> bool:
-        return self.function.pure and self.input.light
-
-    @property
-    def opaque(self) -> bool:
-        return not self.function.pure or self.input.opaque
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(heavy=not self.function.pure, opaque=not self.function.pure)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -54,22 +50,14 @@ class Map(Producing):
     parallel_calls: int | None = None
     any_order: bool = False
 
-    passage = "same"
+    one_for_one = True
 
     def make_spec(self) -> Any:
         call = self.function.function
         return probe(self.input, self.function, lambda x: type_spec_from_value(returned(call(*to_arguments(x)))))
 
-    @property
-    def light(self) -> bool:
-        return False
-
-    @property
-    def reorders(self) -> bool:
-        return self.any_order or self.input.reorders
-
-    def works(self, strict: bool) -> bool:
-        return strict
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return super().traits_after(above, strict).plus(works=strict, heavy=True, reorders=self.any_order)
 
     def open(self, ctx: Context, start: int) -> Stream:
         caller = Caller(self.function, ctx, self.parallel_calls)

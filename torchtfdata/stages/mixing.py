@@ -14,6 +14,7 @@ from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Stage
 from torchtfdata.runtime.streams import Feed, Stream, settled, skip
+from torchtfdata.runtime.traits import Demand, Traits
 from torchtfdata.stages.combining import Branching
 from torchtfdata.values.draws import fold
 from torchtfdata.values.errors import InvalidArgumentError
@@ -91,14 +92,12 @@ class Sample(Mixture):
 
     shown = ("weights", "stop_on_empty")
 
-    @property
-    def passage(self) -> str:  # type: ignore[override]
+    def cut_above(self, demand: Demand) -> Demand | None:
         ends_early = self.stop_on_empty and any(branch.cardinality != INFINITE for branch in self.branches)
-        return "never" if ends_early else "sifts"
+        return None if ends_early else demand.sifted(inspects=False)
 
-    @property
-    def reorders(self) -> bool:
-        return True
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(reorders=True)
 
     def length(self, inputs: Sequence[int]) -> int:
         return INFINITE if (all if self.stop_on_empty else any)(size == INFINITE for size in inputs) else UNKNOWN
@@ -124,8 +123,8 @@ class Choose(Mixture):
     def length(self, inputs: Sequence[int]) -> int:
         return INFINITE if all(size == INFINITE for size in inputs) else UNKNOWN
 
-    def works(self, strict: bool) -> bool:
-        return not self.branches[-1].light
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=self.branches[-1].traits().heavy)
 
     def chooser(self, ctx: Context, step: int) -> Chooser:
         runs = settled(self.read(ctx, step, len(self.sources), shuffled=False, strict=False), step)

@@ -20,6 +20,7 @@ from torchtfdata.runtime.stage import Unary
 from torchtfdata.runtime.streams import Stream, pieces
 from torchtfdata.runtime.tables import movable
 from torchtfdata.runtime.threads import AUTOTUNE, ahead
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages.generating import Generator
 
 _AUTO_CHUNKS = 2
@@ -57,7 +58,7 @@ def _side_by_side(blocks: Stream, ctx: Context) -> Stream:
 class Transparent(Unary):
     """Passes on the same elements."""
 
-    passage = "same"
+    one_for_one = True
     affects_elements = False
 
     def open(self, ctx: Context, start: int) -> Stream:
@@ -81,7 +82,7 @@ class Prefetch(Transparent):
 
     def open(self, ctx: Context, start: int) -> Stream:
         # A worker's loader prefetches already, and a reader must not compute the others' elements.
-        if not self.size or ctx.shared or ctx.run.in_worker or self.input.swaps_randomness(ctx.strict):
+        if not self.size or ctx.shared or ctx.run.in_worker or self.input.swaps_randomness():
             return self.read(ctx, start)
         return self._in_background(ctx, start)
 
@@ -104,8 +105,8 @@ class ToDevice(Transparent):
 
     shown = ("device",)
 
-    def works(self, strict: bool) -> bool:
-        return True
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=True)
 
     def open(self, ctx: Context, start: int) -> Stream:
         device = self.device
@@ -115,7 +116,7 @@ class ToDevice(Transparent):
             # The current device belongs to the thread, so it is fixed here.
             device = torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
         copies = _copies(self.read(ctx, start), device)
-        if not self.input.swaps_randomness(ctx.strict) and not ctx.shared:
+        if not self.input.swaps_randomness() and not ctx.shared:
             copies = ahead(copies, self.size)
         for block, ready in copies:
             if ready is not None:

@@ -15,6 +15,7 @@ from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.stage import Span, Stage, remaining_spans
 from torchtfdata.runtime.streams import Stream, ending_in_fault, limit, skip
 from torchtfdata.runtime.tables import Table
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.values import dtypes
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.errors import OpError
@@ -60,12 +61,8 @@ class RecordFile(Stage):
         except OpError:  # Reading reports it.
             return True
 
-    def works(self, strict: bool) -> bool:
-        return strict or not self._seekable
-
-    @property
-    def light(self) -> bool:
-        return False
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=strict or not self._seekable, heavy=True)
 
     @property
     def countable(self) -> bool:
@@ -76,7 +73,8 @@ class RecordFile(Stage):
 
     def open(self, ctx: Context, start: int) -> Stream:
         # Under `ignore_errors` the records are checked in order, as damage ends the file there.
-        return ending_in_fault(self._read(start, None) if self.works(ctx.strict) else skip(self._positions(), start))
+        in_order = ctx.strict or not self._seekable
+        return ending_in_fault(self._read(start, None) if in_order else skip(self._positions(), start))
 
     def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
         for first, stop in remaining_spans(spans, start):

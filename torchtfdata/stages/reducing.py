@@ -15,6 +15,7 @@ from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.mapping import Caller, returned, scalar_results
 from torchtfdata.runtime.probing import made_up, probe
 from torchtfdata.runtime.streams import Stream, settled
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages.filtering import next_state
 from torchtfdata.stages.mapping import Producing
 from torchtfdata.values import nest
@@ -35,12 +36,9 @@ class GroupByReducer(Producing):
     step: UserFunction
     finish: UserFunction
 
-    def works(self, strict: bool) -> bool:
-        return True
-
-    @property
-    def opaque(self) -> bool:
-        return super().opaque or not all(function.pure for function in (self.begin, self.step, self.finish))
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        pure = all(function.pure for function in (self.begin, self.step, self.finish))
+        return super().traits_after(above, strict).plus(works=True, opaque=not pure)
 
     def make_spec(self) -> Any:
         def stepped(element: Any) -> Any:

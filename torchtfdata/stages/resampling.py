@@ -17,6 +17,7 @@ from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, skip, without_failures
 from torchtfdata.runtime.tables import movable
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages.filtering import sifted
 from torchtfdata.stages.mapping import Calling, Map
 from torchtfdata.values import draws
@@ -51,8 +52,8 @@ class Resample(Calling):
     def spec_is_free(self) -> bool:
         return False
 
-    def works(self, strict: bool) -> bool:
-        return True
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return super().traits_after(above, strict).plus(works=True)
 
     def open(self, ctx: Context, start: int) -> Stream:
         caller, key = Caller(self.function, ctx), draws.fold(ctx.path, ctx.seed)

@@ -10,9 +10,10 @@ import numpy as np
 
 from torchtfdata.runtime.blocks import Block, Fault
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Share, Span, Stage, Unary
+from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Span, Stage, Unary
 from torchtfdata.runtime.streams import Stream, limit, skip
 from torchtfdata.runtime.tables import Rows
+from torchtfdata.runtime.traits import Demand, Share
 from torchtfdata.stages.interleaving import Interleaving
 from torchtfdata.stages.prefetching import Transparent
 from torchtfdata.stages.shuffling import Shuffle
@@ -91,7 +92,6 @@ class Repeat(Unary):
     patience: int = 1
 
     shown = ("times",)
-    passage = "sifts"
 
     def with_inputs(self, inputs: Sequence[Stage], share: Share | None = None) -> Repeat:
         patience = self.patience * (_EMPTY_PASSES_PER_READER * share.readers if share else 1)
@@ -118,6 +118,14 @@ class Repeat(Unary):
     @property
     def countable(self) -> bool:
         return super().countable and (self.cardinality >= 0 or self._passes_are_alike)
+
+    def cut_above(self, demand: Demand) -> Demand | None:
+        if demand.exact and self.times != 1:
+            return None
+        return demand._replace(endless=demand.endless or self.times < 0)
+
+    def divides_itself(self, demand: Demand) -> bool:
+        return demand.exact and not demand.strict and self.times > 1 and self.countable
 
     def open(self, ctx: Context, start: int) -> Stream:
         size = self.input.cardinality
@@ -167,6 +175,9 @@ class AssertCardinality(Unary):
 
     def length(self, inputs: Sequence[int]) -> int:
         return self.expected
+
+    def divides_itself(self, demand: Demand) -> bool:
+        return demand.wants_ranges and not demand.strict and self.input.countable
 
     def _mismatch(self, found: object) -> FailedPreconditionError:
         expected = "no end of" if self.expected == INFINITE else self.expected

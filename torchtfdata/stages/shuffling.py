@@ -14,8 +14,9 @@ import numpy as np
 from torchtfdata.runtime.blocks import MAX_BLOCK, Block, Fault, join
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.seeds import Seed
-from torchtfdata.runtime.stage import Share, Stage, Unary
+from torchtfdata.runtime.stage import Stage, Unary
 from torchtfdata.runtime.streams import Feed, Stream, skip
+from torchtfdata.runtime.traits import Share, Traits
 from torchtfdata.values.draws import fold
 
 WHOLE = 1 << 62
@@ -34,7 +35,7 @@ class Shuffle(Unary):
     sharers: int = 1  # The workers among which `size` is divided.
 
     shown = ("size", "each_iteration")
-    passage = "same"
+    one_for_one = True
 
     def with_inputs(self, inputs: Sequence[Stage], share: Share | None = None) -> Shuffle:
         sharers = share.readers if share and share.among == "workers" else self.sharers
@@ -44,9 +45,8 @@ class Shuffle(Unary):
     def stride(self) -> None:
         return None
 
-    @property
-    def reorders(self) -> bool:
-        return self.size > 1 or self.input.reorders
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(reorders=self.size > 1)
 
     def open(self, ctx: Context, start: int) -> Stream:
         key = fold(ctx.path, ctx.seed) if self.each_iteration else fold(self.seed.value, ctx.salt)

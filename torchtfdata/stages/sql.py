@@ -18,6 +18,7 @@ from torchtfdata.runtime.elements import skeleton
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, ending_in_fault
 from torchtfdata.runtime.tables import movable
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.errors import InvalidArgumentError, UnknownError
@@ -51,8 +52,8 @@ class Sql(Stage):
     def make_spec(self) -> Any:
         return nest.map_leaves(lambda dtype: TensorSpec((), dtype), self.types)
 
-    def works(self, strict: bool) -> bool:
-        return True
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=True)
 
     def stream(self, ctx: Context) -> Stream:
         return ending_in_fault(self._rows())

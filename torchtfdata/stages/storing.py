@@ -21,6 +21,7 @@ from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Span, Stage, Unary
 from torchtfdata.runtime.streams import Stream, pieces, skip
 from torchtfdata.runtime.tables import Held
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages import loading
 from torchtfdata.stages.caching import as_first_epoch
 from torchtfdata.stages.interleaving import stage_of
@@ -148,12 +149,8 @@ class FileCache(_Writing):
         manifest = read_manifest(self.prefix)
         return super().count(as_first_epoch(ctx)) if manifest is None else manifest.size
 
-    def repeats_work(self, strict: bool) -> bool:
-        return False  # No cut can pass it.
-
-    @property
-    def light(self) -> bool:
-        return False
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above._replace(repeats_work=False, heavy=True)  # No cut can pass it, so none could save that work.
 
     def _shards(self, manifest: Manifest) -> tuple[Stage, ...]:
         advice = f"Delete {self.prefix}.* to have it written again."

@@ -15,6 +15,7 @@ from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.stage import Span, Stage, remaining_spans
 from torchtfdata.runtime.streams import Stream, ending_in_fault, skip
 from torchtfdata.runtime.tables import Table
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.values import dtypes
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.errors import OpError
@@ -54,8 +55,8 @@ class _StringFile(Stage):
     def make_spec(self) -> Any:
         return TensorSpec((), dtypes.string)
 
-    def works(self, strict: bool) -> bool:
-        return bool(self.compression) or not files.is_local(self.path)
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=bool(self.compression) or not files.is_local(self.path))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -100,9 +101,9 @@ class FixedLengthFile(_StringFile):
 
     shown = ("layout",)
 
-    @property
-    def light(self) -> bool:
-        return self.works(False)  # Otherwise a record has yet to be read.
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        traits = super().traits_after(above, strict)
+        return traits.plus(heavy=not traits.works)  # Then a record has yet to be read.
 
     @property
     def countable(self) -> bool:

@@ -15,6 +15,7 @@ from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.stage import Stage, StagedDataset, Unary
 from torchtfdata.runtime.streams import Feed, Stream, pieces, settled, skip
 from torchtfdata.runtime.tables import movable
+from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages.sources import Excerpt
 from torchtfdata.values import nest
 from torchtfdata.values.columns import Column, splits_of
@@ -57,8 +58,8 @@ class Window(Unary):
         (total,) = inputs
         return total if total < 0 else max(0, (total - (self._reach if self.drop_remainder else 1)) // self.shift + 1)
 
-    def works(self, strict: bool) -> bool:
-        return not self.input.light
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=above.heavy)
 
     @functools.cached_property
     def _combiner(self) -> Combiner:
