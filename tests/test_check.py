@@ -114,7 +114,6 @@ def test_python_draws_count_only_where_tensorflow_would_trace_them(check):
 @pytest.mark.parametrize(
     ("code", "word"),
     [
-        ("x.dtype.is_floating", "tf.as_dtype"),
         ("x.get_shape()[0].value", "drop .value"),
         ("(ds\n.interleave(read))", "3: differs: interleave"),
         ("tf.data.TFRecordDataset(f, num_parallel_reads=tf.data.AUTOTUNE)", "is 8"),
@@ -131,8 +130,66 @@ def test_known_differences(check, code, word):
 
 
 def test_the_remedies_are_not_reported(check):
-    assert check("tf.as_dtype(x.dtype).max, ds.interleave(f, 4), ds.interleave(f, cycle_length=2)") == (0, [])
-    assert check("tf.cast(x).numpy().dtype.name, ds.element_spec.dtype.is_floating") == (0, [])
+    assert check("tf.ones(1).dtype.max, ds.interleave(f, 4), ds.interleave(f, cycle_length=2)") == (0, [])
+
+
+LOOP = """
+import numpy as np, tensorflow as tf
+counts, seen, names = {{0: 0, 1: 0}}, set(), ["cat", "dog"]
+rows = {{"x": np.ones((2, 3), np.float32), "score": [0.5, 1.5], "label": [0, 1]}}
+for row in tf.data.Dataset.from_tensor_slices(rows):
+    x, score, label = row["x"], row["score"], row["label"]
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("broken", "words", "remedy"),
+    [
+        ("np.mean(x / 255)", "np.mean(x.numpy())", "np.mean(x.numpy())"),
+        ("counts[label.numpy()] += 1", ".item()", "counts[label.item()] += 1; names[label.numpy()]"),
+        ("key = label.numpy(); seen.add(key)", ".item()", "key = int(label.numpy()); seen.add(key)"),
+        ("label.numpy() in counts", ".item()", "label.numpy() in [0, 1]"),
+        ("set(each.numpy() for each in x)", ".item()", "set(each.item() for each in x)"),
+        ("round(score.numpy(), 1)", ".item()", "np.round(score.numpy(), 1)"),
+        ("tf.train.FloatList(value=[score.numpy()])", ".item()", "tf.train.FloatList(value=x.numpy())"),
+        ("x.shape.as_list()", "tf.identity(x).shape.as_list", "tf.identity(x).shape.as_list()"),
+        ("x.get_shape()", "tf.identity(x).get_shape", "x = tf.identity(x); x.get_shape()"),
+        ("x.dtype.name", "tf.identity(x).dtype.name", "x.numpy().dtype.name"),
+        ("x[..., ::-1]", "flip", "x.flip(-1)[::2]"),
+        ("assert x.dtype == np.float32", "tf dtype", "assert x.dtype == tf.float32"),
+        ("assert x.shape == [3]", "tuple", "assert x.shape == (3,)"),
+        ("x += 1; assert row['x'][0] == 1", "x = x + y", "x = x + 1; assert row['x'][0] == 1"),
+        ("a = x.numpy(); a[0] = 0; assert x[0]", ".copy()", "a = x.numpy().copy(); a[0] = 0; assert x[0]"),
+    ],
+)
+def test_loop_code_is_reported_if_it_fails_and_its_remedy_works(check, broken, words, remedy):
+    def run(line):
+        exec(LOOP.format(line).replace("tensorflow", "torchtfdata"), {})
+
+    status, (finding,) = check(LOOP.format(broken))
+    assert status == 0 and finding.startswith("6: differs: a loop gets plain") and words in finding
+    with pytest.raises((AssertionError, AttributeError, TypeError, ValueError)):
+        run(broken)
+    assert check(LOOP.format(remedy)) == (0, [])
+    run(remedy)
+
+
+@pytest.mark.parametrize(
+    ("code", "count"),
+    [
+        ("for step, (x, y) in enumerate(tqdm(train_ds.take(3))): np.sum(x), np.sum(step)", 1),
+        ("for x, n in zip(load().batch(2), sizes): np.sum(x), np.sum(n)", 1),
+        ("def load(): return tf.data.TFRecordDataset(f)\nx = next(iter(load()))\nnp.sum(x)", 1),
+        ("def f(pairs: tf.data.Dataset): return [np.sum(v) for row in pairs for _, v in row.items()]", 1),
+        ("for x in ds.as_numpy_iterator(): np.sum(x)", 0),
+        ("ds = tfds.as_numpy(ds)\nfor x in ds: np.sum(x)", 0),
+        ("for x in frame.take([1]): np.sum(x)", 0),
+        ("for x in ds: np.sum(model(x)), ds.map(lambda x: x[::-1])", 0),
+    ],
+)
+def test_which_loops_read_a_dataset(check, code, count):
+    assert len(check(f"import numpy as np, tensorflow as tf\n{code}")[1]) == count
 
 
 def test_notebooks_with_magics(check):

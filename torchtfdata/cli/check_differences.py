@@ -8,13 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from torchtfdata.cli.check_loops import Loops, last_name
+
 _TRACING_METHODS = frozenset(("map", "filter", "flat_map", "interleave", "take_while", "scan", "map_and_batch"))
 _NOT_TRACED = ("py_function", "numpy_function", "py_func", "from_generator")
 _PYTHON_DRAW = re.compile(r"(numpy\.random\.(?!seed|default_rng|RandomState)|random\.(?!seed|Random)|uuid\.uuid[14])")
-_DTYPE_ATTRIBUTES = frozenset((
-    "as_numpy_dtype", "base_dtype", "is_bool", "is_compatible_with", "is_floating", "is_integer", "is_unsigned",
-    "limits", "max", "min", "name", "real_dtype", "size",
-))  # fmt: skip
 _BY_NAME = {
     "set_seed|set_random_seed": "a seeded run repeats itself, but its draws and shuffles are not TensorFlow's",
     "executing_eagerly|inside_function": "map functions run eagerly here, and this call says so",
@@ -22,10 +20,6 @@ _BY_NAME = {
     "svd|eigh|self_adjoint_eig": "the signs of the vectors may differ from TensorFlow's",
     r"Mutable\w*Table|DenseHashTable": "each worker changes its own copy of a mutable table",
 }
-
-
-def _last_name(node: ast.AST) -> str:
-    return getattr(node, "attr", None) or getattr(node, "id", "")
 
 
 def differences(trees: list[ast.Module], dotted: dict[ast.AST, str]) -> Iterator[tuple[Any, str]]:
@@ -37,18 +31,16 @@ def differences(trees: list[ast.Module], dotted: dict[ast.AST, str]) -> Iterator
     for node in _traced(nodes):
         if text := _in_a_map(node, dotted):
             yield node, text
+    yield from Loops(trees, dotted).found
 
 
 def _anywhere(node: ast.AST, dotted: dict[ast.AST, str]) -> str | None:
-    if isinstance(node, ast.Attribute):
-        if node.attr in _DTYPE_ATTRIBUTES and _is_a_tensors_dtype(node.value, dotted):
-            return f"a tensor's dtype is torch's, which has no .{node.attr}: write tf.as_dtype(x.dtype).{node.attr}"
-        if node.attr == "value" and _is_axis_size(node.value):
-            return "an axis's size is a plain int: drop .value"
+    if isinstance(node, ast.Attribute) and node.attr == "value" and _is_axis_size(node.value):
+        return "an axis's size is a plain int: drop .value"
     if not isinstance(node, ast.Call):
         return None
     keywords = {keyword.arg: keyword.value for keyword in node.keywords}
-    if _last_name(node.func) == "interleave" and len(node.args) < 2 and not keywords.keys() & {"cycle_length", None}:
+    if last_name(node.func) == "interleave" and len(node.args) < 2 and not keywords.keys() & {"cycle_length", None}:
         return (
             "interleave without cycle_length opens num_parallel_calls inputs, or 8, where TensorFlow goes by the "
             "number of cores: give cycle_length to get the same order"
@@ -60,18 +52,10 @@ def _anywhere(node: ast.AST, dotted: dict[ast.AST, str]) -> str | None:
     return None
 
 
-def _is_a_tensors_dtype(node: ast.AST, dotted: dict[ast.AST, str]) -> bool:
-    """Whether `node` is `x.dtype`, where `x` is not plainly a NumPy array or a spec."""
-    if not isinstance(node, ast.Attribute) or node.attr != "dtype":
-        return False
-    owner = getattr(node.value, "func", node.value)
-    return not (re.search("numpy|spec$", _last_name(owner), re.IGNORECASE) or dotted.get(owner, "").startswith("numpy"))
-
-
 def _is_axis_size(node: ast.AST) -> bool:
     if not isinstance(node, ast.Subscript):
         return False
-    return _last_name(getattr(node.value, "func", node.value)) in ("shape", "get_shape", "dims")
+    return last_name(getattr(node.value, "func", node.value)) in ("shape", "get_shape", "dims")
 
 
 def _in_a_map(node: ast.AST, dotted: dict[ast.AST, str]) -> str | None:
@@ -91,10 +75,10 @@ def _traced(nodes: list[ast.AST]) -> Iterator[ast.AST]:
     definitions: dict[str, list[ast.AST]] = collections.defaultdict(list)
     pending: list[ast.AST] = []
     for node in nodes:
-        if isinstance(node, ast.FunctionDef) and not any(_last_name(d) in _NOT_TRACED for d in node.decorator_list):
+        if isinstance(node, ast.FunctionDef) and not any(last_name(d) in _NOT_TRACED for d in node.decorator_list):
             definitions[node.name] += node.body
         elif isinstance(node, ast.Assign) and _makes_a_function(node.value):
-            definitions[_last_name(node.targets[0])].append(node.value)
+            definitions[last_name(node.targets[0])].append(node.value)
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _TRACING_METHODS:
             pending += [
                 *node.args,
@@ -102,13 +86,13 @@ def _traced(nodes: list[ast.AST]) -> Iterator[ast.AST]:
             ]
     while pending:
         node = pending.pop()
-        if isinstance(node, ast.FunctionDef) or _last_name(getattr(node, "func", node)) in _NOT_TRACED:
+        if isinstance(node, ast.FunctionDef) or last_name(getattr(node, "func", node)) in _NOT_TRACED:
             continue  # A nested function counts only once something names it.
         yield node
         pending += ast.iter_child_nodes(node)
-        if isinstance(node, ast.Name) or _last_name(getattr(node, "value", node)) in ("self", "cls"):
-            pending += definitions.pop(_last_name(node) or " ", [])
+        if isinstance(node, ast.Name) or last_name(getattr(node, "value", node)) in ("self", "cls"):
+            pending += definitions.pop(last_name(node) or " ", [])
 
 
 def _makes_a_function(node: ast.AST) -> bool:
-    return isinstance(node, ast.Lambda) or (isinstance(node, ast.Call) and _last_name(node.func) == "partial")
+    return isinstance(node, ast.Lambda) or (isinstance(node, ast.Call) and last_name(node.func) == "partial")
