@@ -39,6 +39,13 @@ def test_tensorflow_device_names_are_understood():
         assert plain(D.range(3).apply(move)) == [0, 1, 2]
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_without_a_gpu_tensorflows_name_for_one_means_the_host_and_torchs_is_refused():
+    assert plain(D.range(3).apply(tf.data.experimental.prefetch_to_device("/gpu:0"))) == [0, 1, 2]
+    with pytest.raises(RuntimeError, match="no CUDA device"):
+        D.range(3).to("cuda")
+
+
 def test_an_error_keeps_its_place():
     iterator = iter(D.range(3).map(lambda x: x // (x - 1)).to("meta"))
     next(iterator)

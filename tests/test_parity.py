@@ -10,7 +10,6 @@ import pytest
 from parity import run
 
 import torchtfdata as tf
-from torchtfdata.data.transforming import Transforming
 from torchtfdata.runtime import mapping
 from torchtfdata.runtime.functions import UserFunction
 
@@ -26,13 +25,13 @@ def recorded_cases():
 
 @pytest.mark.parametrize(("case", "answer"), list(recorded_cases()))
 def test_matches_tensorflow(case, answer, monkeypatch):
-    serial_map, maps = Transforming.map, []
+    serial_map, maps = tf.data.Dataset.map, []
 
     def noting_map(self, *args, **kwargs):
         maps.append(self)
         return serial_map(self, *args, **kwargs)
 
-    monkeypatch.setattr(Transforming, "map", noting_map)
+    monkeypatch.setattr(tf.data.Dataset, "map", noting_map)
     assert run.difference(answer, run.outcome(case, tf), case) is None
     if not maps:
         return
@@ -43,7 +42,7 @@ def test_matches_tensorflow(case, answer, monkeypatch):
         return serial_map(self, map_func, num_parallel_calls, *args, **kwargs)
 
     # Again with every map that has no side effects on threads, and called for chunks however small they are.
-    monkeypatch.setattr(Transforming, "map", parallel_map)
+    monkeypatch.setattr(tf.data.Dataset, "map", parallel_map)
     monkeypatch.setattr(mapping, "_MIN_CHUNK", 1)
     monkeypatch.setattr(mapping, "_WORTH_THREADS", 0)
     assert run.difference(answer, run.outcome(case, tf), case) is None

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
+import torch
+
+from torchtfdata.runtime.elements import to_element
 from torchtfdata.runtime.stage import Stage, StagedDataset
 from torchtfdata.runtime.threads import AUTOTUNE
+from torchtfdata.values import nest
+from torchtfdata.values.call import CURRENT
 from torchtfdata.values.convert import as_int
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.specs import TensorSpec, TypeSpec
 
 
 def positive(value: Any, name: str) -> int:
@@ -34,3 +42,44 @@ def check_spec(stage: Stage) -> None:
     """Raises now, as TensorFlow does, if the stage does not fit its input; unless finding out would call a function."""
     if stage.spec_is_free:
         _ = stage.spec
+
+
+def own_element(tensors: Any) -> Any:
+    """An element that later changes to the user's tensors cannot reach. Arrays are copied by conversion."""
+    if CURRENT.get() is None:  # Inside a function, the tensors are that element's own.
+        tensors = nest.map_leaves(lambda leaf: leaf.clone() if type(leaf) is torch.Tensor else leaf, tensors)
+    return to_element(tensors)
+
+
+def mixed_stages(datasets: Sequence[Any]) -> tuple[Stage, ...]:
+    if not len(datasets):
+        raise ValueError("a mixture needs at least one dataset")
+    return tuple(stage_argument(dataset, "each of datasets") for dataset in datasets)
+
+
+def signature_argument(types: Any, shapes: Any, signature: Any) -> Any:
+    if signature is not None:
+        if types is not None or shapes is not None:
+            raise TypeError("give from_generator output_signature, or output_types and output_shapes, but not both")
+        if not all(isinstance(spec, TypeSpec) for spec in nest.flatten(signature)):
+            raise TypeError(f"output_signature must be specs in tuples and dicts, but is {signature}")
+        return signature
+    if types is None:
+        raise TypeError("from_generator needs output_signature")
+    leaves = nest.flatten(types)
+    sizes = [None] * len(leaves) if shapes is None else nest.flatten_up_to(types, shapes)
+    return nest.pack(types, [TensorSpec(shape, dtype) for shape, dtype in zip(sizes, leaves)])
+
+
+def device_argument(device: Any) -> torch.device:
+    """`device` is one of torch's, or a TensorFlow name such as "/GPU:0"."""
+    named = (
+        re.fullmatch(r"(?:.*/)?(?:device:)?(cpu|gpu)(?::(\d+))?", device.lower()) if isinstance(device, str) else None
+    )
+    if named:
+        # TensorFlow places softly: without a GPU, what was meant for one stays on the host.
+        device = "cpu" if named[1] == "cpu" or not torch.cuda.device_count() else f"cuda:{named[2] or 0}"
+    device = torch.device(device)
+    if device.type == "cuda" and not torch.cuda.device_count():
+        raise RuntimeError(f"cannot move elements to {device}: torch sees no CUDA device")
+    return device

@@ -19,7 +19,7 @@ import torch
 from torchtfdata.runtime.blocks import Elements, Fault
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.functions import UserFunction
-from torchtfdata.runtime.stage import Stage, StagedDataset
+from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, limit, settled
 from torchtfdata.values import nest
 from torchtfdata.values.call import CURRENT, Call, probe_size
@@ -118,7 +118,7 @@ def _made_up_leaf(spec: Any) -> Any:
     if isinstance(spec, NoneTensorSpec):
         return None
     if isinstance(spec, DatasetSpec):
-        return StagedDataset.wrap(MadeUp(spec.element_spec, probe_size()))
+        return spec._of(MadeUp(spec.element_spec, probe_size()))
     sizes = [probe_size() if size is None else size for size in spec.shape]
     if isinstance(spec, SparseTensorSpec):
         indices = list(itertools.islice(itertools.product(*map(range, sizes)), probe_size()))

@@ -218,7 +218,9 @@ class Unary(Stage):
 
 
 class StagedDataset(DatasetValue):
-    """What lower layers know of `Dataset`. The `data` package sets `wrap`."""
+    """What lower layers know of `Dataset`."""
 
     _stage: Stage
-    wrap: ClassVar[Callable[[Stage], Any]]
+
+
+Wrap = Callable[[Stage], Any]  # Makes a `Dataset`, for the stages that hand one to the user.

@@ -16,7 +16,7 @@ from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.mapping import Caller, scalar_results
 from torchtfdata.runtime.probing import made_up, probe
-from torchtfdata.runtime.stage import StagedDataset
+from torchtfdata.runtime.stage import Wrap
 from torchtfdata.runtime.streams import Stream, settled, skip
 from torchtfdata.runtime.tables import movable
 from torchtfdata.runtime.traits import Demand, Traits
@@ -120,10 +120,12 @@ class Collecting(Calling):
 class GroupByWindow(Collecting):
     reducer: UserFunction
     window_size: UserFunction
+    wrap: Wrap
 
     def make_spec(self) -> Any:
         def reduced(_: Any) -> Any:
-            return stage_of(self.reducer.function(publish(torch.tensor(0)), made_up(DatasetSpec(self.input.spec)))).spec
+            window = made_up(DatasetSpec._made_by(self.wrap, self.input.spec))
+            return stage_of(self.reducer.function(publish(torch.tensor(0)), window)).spec
 
         return probe(self.input, self.reducer, reduced)
 
@@ -141,7 +143,7 @@ class GroupByWindow(Collecting):
 
     def emit(self, ctx: Context, key: int, first: int, values: Computed) -> Iterable[Block]:
         path = fold(fold(ctx.path, -1), first)
-        window = StagedDataset.wrap(Excerpt(values, self.input))
+        window = self.wrap(Excerpt(values, self.input))
         inner = self.reducer.call((publish(torch.tensor(key)), window), path, ctx.seed, stage_of)
         return [Fault(inner.error)] if type(inner) is Failure else inner.open(inner.inner_context(ctx, path), 0)
 

@@ -14,7 +14,7 @@ from torchtfdata.runtime.blocks import Block, Columns, Computed, Elements, Failu
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.elements import skeleton
 from torchtfdata.runtime.seeds import Seed
-from torchtfdata.runtime.stage import UNKNOWN, Span, Stage, StagedDataset
+from torchtfdata.runtime.stage import UNKNOWN, Span, Stage, Wrap
 from torchtfdata.runtime.streams import Stream, ending_in_fault, skip
 from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages.interleaving import Interleaving
@@ -235,5 +235,5 @@ class Shards(Tensor):
         return " ".join(shard._stage.identity() for shard in self.elements)
 
 
-def dataset_of_shards(shards: tuple[Stage, ...]) -> Any:
-    return StagedDataset.wrap(Shards(tuple(map(StagedDataset.wrap, shards))))
+def dataset_of_shards(shards: tuple[Stage, ...], wrap: Wrap) -> Any:
+    return wrap(Shards(tuple(map(wrap, shards))))

@@ -101,7 +101,7 @@ class ToDevice(Transparent):
     """Copies on a side stream, from pinned memory, `size` elements ahead of use."""
 
     device: torch.device
-    size: int
+    size: int = 2
 
     shown = ("device",)
 

@@ -18,7 +18,7 @@ from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.mapping import Caller, scalar_results
 from torchtfdata.runtime.probing import quiet_spec
 from torchtfdata.runtime.seeds import Seed
-from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Span, Stage, Unary
+from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Span, Stage, Unary, Wrap
 from torchtfdata.runtime.streams import Stream, pieces, skip
 from torchtfdata.runtime.tables import Held
 from torchtfdata.runtime.traits import Traits
@@ -230,6 +230,7 @@ class Snapshot(FileCache):
     """With a function to shard or read by, it is written before the first element, so all passes have one order."""
 
     reader_func: UserFunction | None = None
+    wrap: Wrap | None = None
 
     @property
     def title(self) -> str:
@@ -239,9 +240,9 @@ class Snapshot(FileCache):
         return inputs[0] if self.reader_func is None else UNKNOWN
 
     def _reader(self, ctx: Context, manifest: Manifest) -> Stage:
-        if self.reader_func is None:
+        if self.reader_func is None or self.wrap is None:
             return super()._reader(ctx, manifest)
-        shards = loading.dataset_of_shards(self._shards(manifest))
+        shards = loading.dataset_of_shards(self._shards(manifest), self.wrap)
         stage = self.reader_func.call((shards,), ctx.path, ctx.seed, stage_of)
         if type(stage) is Failure:
             raise stage.error

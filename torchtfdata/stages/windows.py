@@ -12,7 +12,7 @@ import numpy as np
 from torchtfdata.runtime.batches import Batches, Combiner
 from torchtfdata.runtime.blocks import Block, Columns, Elements, Failure, Fault, join
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.stage import Stage, StagedDataset, Unary
+from torchtfdata.runtime.stage import Stage, Unary, Wrap
 from torchtfdata.runtime.streams import Feed, Stream, pieces, settled, skip
 from torchtfdata.runtime.tables import movable
 from torchtfdata.runtime.traits import Traits
@@ -25,11 +25,11 @@ _POSITIONS_AT_ONCE = 1 << 16  # Overlapping windows multiply positions.
 
 
 class _AsDatasets(Combiner):
-    def __init__(self, source: Stage) -> None:
-        self.source = source
+    def __init__(self, source: Stage, wrap: Wrap) -> None:
+        self.source, self.wrap = source, wrap
 
     def combine(self, column: Column, leaf: int, structure: Any) -> Any:
-        return StagedDataset.wrap(Excerpt(Columns(None, [column], len(column)), self.source, leaf))
+        return self.wrap(Excerpt(Columns(None, [column], len(column)), self.source, leaf))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,11 +40,12 @@ class Window(Unary):
     shift: int
     step: int
     drop_remainder: bool
+    wrap: Wrap
 
     shown = ("size", "shift", "step", "drop_remainder")
 
     def make_spec(self) -> Any:
-        return nest.map_leaves(DatasetSpec, self.input.spec)
+        return nest.map_leaves(functools.partial(DatasetSpec._made_by, self.wrap), self.input.spec)
 
     @property
     def has_ragged_rows(self) -> bool:
@@ -63,7 +64,7 @@ class Window(Unary):
 
     @functools.cached_property
     def _combiner(self) -> Combiner:
-        return _AsDatasets(self.input)
+        return _AsDatasets(self.input, self.wrap)
 
     def open(self, ctx: Context, start: int) -> Stream:
         if not ctx.strict:

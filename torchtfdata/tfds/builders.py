@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from torchtfdata.data.arguments import parallelism, positive
-from torchtfdata.data.base import wrap
 from torchtfdata.data.dataset import Dataset
 from torchtfdata.data.options import settings_of
 from torchtfdata.runtime.seeds import Seed
@@ -102,7 +101,7 @@ class DatasetBuilder:
         if shuffle_files:
             numbers = numbers.shuffle(len(numbers), config.shuffle_seed, config.shuffle_reshuffle_each_iteration)
         block = config.interleave_block_length
-        return wrap(
+        return Dataset(
             Shards(
                 (numbers.repeat() if config.repeat_filenames else numbers)._stage,
                 Seed(),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.data.base import wrap
+from torchtfdata.data.dataset import Dataset
 from torchtfdata.runtime.blocks import Block, Columns, Computed, Index, grain_for
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.elements import copy_of, size_in_bytes, skeleton, to_element
@@ -76,7 +76,7 @@ class Steps(TensorSlice):
 
 
 def _dataset(decode_step: UserFunction, stored: Any, seed: Seed) -> Any:
-    return wrap(Map(Steps(to_element(stored)), decode_step, seed, AUTOTUNE))
+    return Dataset(Map(Steps(to_element(stored)), decode_step, seed, AUTOTUNE))
 
 
 @op(vmap=False)

@@ -37,7 +37,11 @@ class Composite(abc.ABC):
 class DatasetValue:
     """Lets lower layers tell a dataset, which may be part of an element, from other objects."""
 
-    element_spec: Any
+    _of: Callable[[Any], Any]  # Makes a dataset of a stage.
+
+    @property
+    def element_spec(self) -> Any:
+        raise NotImplementedError
 
 
 def publish(value: Any) -> Any:

@@ -146,20 +146,28 @@ class NoneTensorSpec(TypeSpec):
 class DatasetSpec(TypeSpec):
     """A dataset that is part of an element."""
 
+    _of: Any = None  # Makes such a dataset of a stage, if the spec comes from a pipeline.
+
     def __init__(self, element_spec: Any, dataset_shape: Any = ()) -> None:
         self.element_spec = element_spec
         self.shape = TensorShape(dataset_shape)
 
     @classmethod
     def from_value(cls, value: DatasetValue) -> DatasetSpec:
-        return cls(value.element_spec)
+        return cls._made_by(value._of, value.element_spec)
+
+    @classmethod
+    def _made_by(cls, wrap: Any, element_spec: Any, dataset_shape: Any = ()) -> DatasetSpec:
+        spec = cls(element_spec, dataset_shape)
+        spec._of = wrap
+        return spec
 
     def _kind(self) -> tuple[Any, ...]:
         return nest.outline(self.element_spec), [(type(s), s._kind()) for s in nest.flatten(self.element_spec)]
 
     def most_specific_compatible_type(self, other: Any) -> DatasetSpec:
         super().most_specific_compatible_type(other)
-        return DatasetSpec(common_spec(self.element_spec, other.element_spec), self.shape)
+        return self._made_by(self._of, common_spec(self.element_spec, other.element_spec), self.shape)
 
     def __eq__(self, other: Any) -> bool:
         return super().__eq__(other) and self.element_spec == other.element_spec

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from torchtfdata.data.base import wrap
 from torchtfdata.data.dataset import Dataset
 from torchtfdata.formats import files
 from torchtfdata.runtime.elements import to_element
@@ -64,7 +63,7 @@ def from_list(elements: Sequence[Any], name: str | None = None) -> Dataset:
     if len(set(map(nest.outline, stage.elements))) > 1:
         raise ValueError("the elements given to from_list must have one structure")
     _ = stage.spec  # Raises if their dtypes differ.
-    return wrap(stage)
+    return Dataset(stage)
 
 
 def choose_from_datasets(

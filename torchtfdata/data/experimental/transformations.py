@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from torchtfdata.data.base import wrap
+from torchtfdata.data.arguments import device_argument
 from torchtfdata.data.dataset import Dataset
-from torchtfdata.data.scaling import to_device
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.threads import AUTOTUNE
+from torchtfdata.stages.prefetching import ToDevice
 from torchtfdata.stages.reducing import GroupByReducer
 from torchtfdata.stages.v1_interleaving import ParallelInterleave
 from torchtfdata.values import dtypes, nest
@@ -48,7 +48,7 @@ def bucket_by_sequence_length(
 
 def copy_to_device(target_device: Any, source_device: Any = "/cpu:0") -> Transformation:
     """`Dataset.to`. Tensors are copied from wherever they are."""
-    return lambda dataset: to_device(dataset, target_device)
+    return lambda dataset: dataset.to(target_device)
 
 
 def prefetch_to_device(device: Any, buffer_size: Any = None) -> Transformation:
@@ -57,7 +57,8 @@ def prefetch_to_device(device: Any, buffer_size: Any = None) -> Transformation:
         return copy_to_device(device)
     if as_int(buffer_size) < 0:
         raise InvalidArgumentError(f"buffer_size must be AUTOTUNE or at least 0, but is {buffer_size}")
-    return lambda dataset: to_device(dataset, device, max(as_int(buffer_size), 1))
+    ahead = max(as_int(buffer_size), 1)
+    return lambda dataset: dataset._same_elements(ToDevice(dataset._stage, device_argument(device), ahead))
 
 
 def dense_to_ragged_batch(
@@ -101,7 +102,7 @@ def group_by_reducer(key_func: Callable[..., Any], reducer: Reducer) -> Transfor
     def transform(dataset: Dataset) -> Dataset:
         functions = key_func, reducer.init_func, reducer.reduce_func, reducer.finalize_func
         key, begin, step, finish = (UserFunction(function, "group_by_reducer") for function in functions)
-        return wrap(GroupByReducer(dataset._stage, key, Seed(), begin, step, finish))
+        return Dataset(GroupByReducer(dataset._stage, key, Seed(), begin, step, finish))
 
     return transform
 
@@ -182,7 +183,7 @@ def parallel_interleave(
         if as_int(block_length) == 1:
             return usual
         stage = usual._stage
-        return wrap(
+        return Dataset(
             ParallelInterleave(**{field.name: getattr(stage, field.name) for field in dataclasses.fields(stage)})
         )
 
