@@ -45,7 +45,7 @@ def test_missing_names_are_found_through_every_kind_of_alias(check):
         def build():
             return layers.Dense(3), later.eig, old.to_float, image.nothing
         later = tensorflow.linalg
-        old.Session().run(tensorflow.data.Dataset.from_nowhere)
+        old.train.Saver().save(tensorflow.data.Dataset.from_nowhere)
         import tensorflow_addons
         tensorflow.values
     """)
@@ -55,7 +55,7 @@ def test_missing_names_are_found_through_every_kind_of_alias(check):
         "6: missing: tf.compat.v1.image.nothing",
         "6: missing: tf.keras.layers.Dense",
         "6: missing: tf.linalg.eig",
-        "8: missing: tf.compat.v1.Session",
+        "8: missing: tf.compat.v1.train.Saver",
         "8: missing: tf.data.Dataset.from_nowhere",
         "9: missing: tensorflow_addons",
         "10: missing: tf.values",

@@ -10,7 +10,7 @@ import runpy
 import pytest
 
 import torchtfdata as tf
-from torchtfdata.data import v1
+from torchtfdata.compat.v1 import data as v1
 from torchtfdata.data.experimental.refused import Refused
 
 ROOT = pathlib.Path(__file__).parent.parent
@@ -81,9 +81,3 @@ def test_iterators_check_their_datasets():
         v1.Iterator.from_string_handle(handle, tf.string).get_next()
     with pytest.raises(tf.errors.NotFoundError):
         v1.Iterator.from_string_handle("nobody", tf.int64).get_next()
-
-
-@pytest.mark.parametrize("graph_mode", [v1.Session, v1.placeholder])
-def test_graph_mode_points_to_the_docs(graph_mode):
-    with pytest.raises(NotImplementedError, match="TensorFlow 1 iterators"):
-        graph_mode(tf.int32)

@@ -15,6 +15,9 @@ from torchtfdata.runtime.functions import UserFunction
 
 ROOT = pathlib.Path(run.__file__).parent
 
+with tf.Graph().as_default():  # The first graph hooks `map`, which must happen before it is patched below.
+    pass
+
 
 def recorded_cases():
     for file in sorted((ROOT / "cases").glob("*.py")):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 __version__ = "2.21.0"
 
 _ELSEWHERE = {
+    "Graph": "compat.v1",
     "padded_collate": "data.collating",
     **dict.fromkeys(("IndexedRecords", "infer_features", "read_examples", "write_examples"), "examples"),
 }

@@ -16,7 +16,6 @@ _PYTHON_DRAW = re.compile(r"(numpy\.random\.(?!seed|default_rng|RandomState)|ran
 _BY_NAME = {
     "set_seed|set_random_seed": "a seeded run repeats itself, but its draws and shuffles are not TensorFlow's",
     "executing_eagerly|inside_function": "map functions run eagerly here, and this call says so",
-    "disable_eager_execution|disable_v2_behavior": "this call has no effect: everything runs at once",
     "svd|eigh|self_adjoint_eig": "the signs of the vectors may differ from TensorFlow's",
     r"Mutable\w*Table|DenseHashTable": "each worker changes its own copy of a mutable table",
 }

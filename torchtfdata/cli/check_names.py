@@ -149,10 +149,9 @@ def why_missing(name: str) -> str | None:
 
 def refusal_of(value: Any) -> str | None:
     """The error of a name that exists only to explain, when it is called, why it is not offered."""
-    from torchtfdata.data import v1
     from torchtfdata.data.experimental.refused import Refused
 
-    if isinstance(value, Refused) or value is v1.Session or value is v1.placeholder:
+    if isinstance(value, Refused):
         try:
             value()
         except NotImplementedError as error:

@@ -1,8 +1,9 @@
-"""TensorFlow 1's iterators, in eager form: what a session ran is now done by the call itself."""
+"""TensorFlow 1's iterators in eager form, where a call does at once what a session would run."""
 
 from __future__ import annotations
 
 import secrets
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from torchtfdata.data.arguments import stage_argument
 from torchtfdata.values import nest
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import convert
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
@@ -60,7 +62,7 @@ def _spec_from_parts(types: Any, shapes: Any, classes: Any) -> Any:
     return nest.pack(types, map(spec, nest.flatten(types), leaves(shapes), leaves(classes)))
 
 
-def _check_fit(expected: Any, found: Any) -> None:
+def check_fit(expected: Any, found: Any) -> None:
     if nest.outline(expected) != nest.outline(found):
         raise ValueError(f"the iterator's elements are like {nest.sketch(expected)}, not {nest.sketch(found)}")
     for wanted, actual in zip(nest.flatten(expected), nest.flatten(found)):
@@ -82,17 +84,24 @@ class Iterator(iterators.Iterator):
         self._spec, self._dataset = spec, dataset
         self._current: iterators.Iterator | None = None
         self._handle = String(f"iterator-{secrets.token_hex(8)}".encode())
+        self._turn = threading.Lock()
+
+    def __next__(self) -> Any:
+        with self._turn:  # Threads may share a session.
+            return super().__next__()
 
     @staticmethod
+    @deferrable
     def from_structure(
         output_types: Any, output_shapes: Any = None, shared_name: str | None = None, output_classes: Any = None
     ) -> Iterator:
         """An iterator with no dataset yet; `make_initializer` gives it one."""
-        _refuse_sharing(shared_name)
+        refuse_sharing(shared_name)
         spec = _spec_from_parts(output_types, output_shapes, output_classes)
         return Iterator(lambda: spec)
 
     @staticmethod
+    @deferrable
     def from_string_handle(
         string_handle: Any, output_types: Any, output_shapes: Any = None, output_classes: Any = None
     ) -> Iterator:
@@ -116,7 +125,7 @@ class Iterator(iterators.Iterator):
 
     def make_initializer(self, dataset: Any, name: str | None = None) -> Callable[[], None]:
         """A function that starts this iterator on a new pass over `dataset`."""
-        _check_fit(self.element_spec, stage_argument(dataset, "dataset").spec)
+        check_fit(self.element_spec, stage_argument(dataset, "dataset").spec)
         return lambda: self._start(dataset)
 
     def string_handle(self, name: str | None = None) -> String:
@@ -132,7 +141,7 @@ class Iterator(iterators.Iterator):
     @property
     def _pass(self) -> Any:  # type: ignore[override]
         if self._current is None:
-            raise FailedPreconditionError("the iterator has not been initialised: call its initializer first")
+            raise FailedPreconditionError("the iterator has not been initialised: run its initializer first")
         return self._current._pass
 
     @property
@@ -160,11 +169,14 @@ class _Feedable(Iterator):
             raise NotFoundError(f"no live iterator has the handle {handle!r}")
         if target not in self._checked:
             try:
-                _check_fit(self.element_spec, target.element_spec)
+                check_fit(self.element_spec, target.element_spec)
             except (TypeError, ValueError) as error:
                 raise InvalidArgumentError(str(error)) from None
             self._checked.add(target)
         return target
+
+    def __next__(self) -> Any:
+        return next(self._target())
 
     def _start(self, dataset: Any) -> None:
         self._target()._start(dataset)
@@ -174,11 +186,12 @@ class _Feedable(Iterator):
         return self._target()._pass
 
 
-def _refuse_sharing(shared_name: str | None) -> None:
+def refuse_sharing(shared_name: str | None) -> None:
     if shared_name:
-        raise NotImplementedError("shared_name is not offered, as there are no sessions: share the iterator itself")
+        raise NotImplementedError("shared_name is not offered, as sessions share nothing: share the session itself")
 
 
+@deferrable
 def make_one_shot_iterator(dataset: Any) -> Iterator:
     """An iterator over one pass, which needs no initialising."""
     stage = stage_argument(dataset, "dataset")
@@ -187,8 +200,9 @@ def make_one_shot_iterator(dataset: Any) -> Iterator:
     return iterator
 
 
+@deferrable
 def make_initializable_iterator(dataset: Any, shared_name: str | None = None) -> Iterator:
     """An iterator that starts a pass each time its `initializer` is called."""
-    _refuse_sharing(shared_name)
+    refuse_sharing(shared_name)
     stage = stage_argument(dataset, "dataset")
     return Iterator(lambda: stage.spec, dataset)

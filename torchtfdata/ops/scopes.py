@@ -1,4 +1,4 @@
-"""What TensorFlow needs to order and place a graph's operations. Here they run in order, as they are called."""
+"""What TensorFlow needs to order and place a graph's operations. Outside graph mode, they run as they are called."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def tuple_(tensors: Any, control_inputs: Any = None, name: str | None = None) ->
 
 @deferrable
 def executing_eagerly() -> bool:
-    """True, in map functions too: they can read their tensors' values."""
+    """False only while a graph is built. Map functions can read their tensors' values."""
     return True
 
 
@@ -85,7 +85,7 @@ def inside_function() -> bool:
 
 @deferrable
 def is_symbolic_tensor(tensor: Any) -> bool:
-    """False: every tensor has a value."""
+    """False, unless it is a graph's tensor that has no value yet."""
     return False
 
 

@@ -10,6 +10,7 @@ import torch
 from torchtfdata.values import dtypes, ragged_arrays
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.convert import as_int, convert
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import Chunked, op, probe_rule, substitute
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged import RaggedTensor, assemble
@@ -66,6 +67,7 @@ def stack_dynamic_partitions(data: Any, partitions: Any, num_partitions: Any, na
     return assemble(items.take(flat.argsort(stable=True)).under(Rows.of_ids(flat, count)), dtype)
 
 
+@deferrable
 def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Calls `op` with each ragged argument replaced by its flat values, and gives the result their rows."""
     found: list[Any] = []

@@ -11,6 +11,7 @@ from torchtfdata.ops.shaping import shape as shape_of
 from torchtfdata.random import samplers
 from torchtfdata.random.keyed import sample
 from torchtfdata.values import dtypes
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dtypes import as_dtype
 
 
@@ -45,6 +46,7 @@ def truncated_normal(shape: Any, mean: Any, stddev: Any, dtype: Any, seed: Any, 
     return sample(samplers.truncated_normal, seed, stateless, shape, dtype, *_parameters(dtype, mean, stddev))
 
 
+@deferrable
 def gamma(shape: Any, alpha: Any, beta: Any, dtype: Any, seed: Any, stateless: bool) -> Any:
     alpha, beta = (convert_to_tensor(value, dtype) for value in _parameters(dtype, alpha, 1 if beta is None else beta))
     if not stateless:
@@ -52,6 +54,7 @@ def gamma(shape: Any, alpha: Any, beta: Any, dtype: Any, seed: Any, stateless: b
     return sample(samplers.gamma, seed, stateless, shape, dtype, alpha, beta)
 
 
+@deferrable
 def poisson(shape: Any, lam: Any, dtype: Any, seed: Any, stateless: bool) -> Any:
     lam = convert_to_tensor(lam)
     return sample(samplers.poisson, seed, stateless, shape if stateless else [*shape, *shape_of(lam)], dtype, lam)

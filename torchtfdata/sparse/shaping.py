@@ -13,6 +13,7 @@ from torchtfdata.sparse.dense import parts_of, ravel, row_major_order, sparse_of
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.columns import Listed, Varying, VaryingSparse
 from torchtfdata.values.convert import as_int, as_ints, concatenate, convert, convert_all, rearrange
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import Chunked, chunk_rule, op, probe_rule, substitute
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged_layout import take
@@ -171,6 +172,7 @@ def fill_empty_rows(sp_input: Any, default_value: Any, name: str | None = None) 
     return _chosen(indices, concatenate([values, fillers]), shape, indices[:, 0].argsort(stable=True)), empty
 
 
+@deferrable
 def map_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Calls `op` with each sparse argument replaced by its values, and puts the result at their indices."""
     found: list[Any] = []

@@ -1,14 +1,14 @@
-"""`tf.compat.v1`: TensorFlow 1's spellings, run eagerly. A name that did not change is the one in `tf`."""
+"""`tf.compat.v1`: TensorFlow 1's spellings, graphs and sessions. A name that did not change is the one in `tf`."""
 
 from torchtfdata import __version__, compat, errors, ops
 from torchtfdata.compat.aliasing import stand_for_the_package
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.compat.v1 import (
     arrays,
+    control_flow,
     data,
     debugging,
     gfile,
-    graphs,
     image,
     io,
     linalg,
@@ -24,17 +24,16 @@ from torchtfdata.compat.v1 import (
     strings,
     train,
 )
-from torchtfdata.data import v1
+from torchtfdata.compat.v1._graph import graphs, placeholders, sessions
+from torchtfdata.data import iterators
 from torchtfdata.strings.splitting import string_split_v1
 
 __all__ = [
-    "VERSION", "InteractiveSession", "Session", "arg_max", "arg_min", "data", "debugging", "gfile", "image", "io",
-    "linalg", "logging", "manip", "math", "nn", "python_io", "random", "sets", "sparse", "spectral", "string_split",
-    "strings", "train",
+    "VERSION", "arg_max", "arg_min", "data", "debugging", "gfile", "image", "io", "linalg", "logging", "manip", "math",
+    "nn", "python_io", "random", "sets", "sparse", "spectral", "string_split", "strings", "train",
 ]  # fmt: skip
 
 VERSION = __version__
-Session = InteractiveSession = v1.Session
 arg_max = respelled(math.argmax, "input dimension output_type name")
 arg_min = respelled(math.argmin, "input dimension output_type name")
 string_split = string_split_v1
@@ -42,10 +41,17 @@ string_split = string_split_v1
 # What stood at the top in TensorFlow 1, by where it is defined: NAME, or NAME=ITS_NAME_THERE.
 _AT_THE_TOP = {
     arrays: " ".join(arrays.__all__),
-    graphs: " ".join(graphs.__all__),
+    control_flow: " ".join(control_flow.__all__),
+    graphs: """
+        Graph GraphKeys add_to_collection disable_eager_execution disable_v2_behavior=disable_eager_execution
+        enable_eager_execution enable_v2_behavior=enable_eager_execution get_collection get_default_graph
+        get_default_session reset_default_graph
+    """,
+    placeholders: "placeholder placeholder_with_default sparse_placeholder",
+    sessions: "ConfigProto GPUOptions=ConfigProto InteractiveSession Session tables_initializer",
+    iterators: "SparseTensorValue",
     compat: "dimension_at_index dimension_value",
     errors: "OpError",
-    v1: "placeholder",
     io: """
         FixedLenFeature FixedLenSequenceFeature SparseFeature VarLenFeature decode_base64 decode_compressed
         decode_csv decode_json_example decode_raw deserialize_many_sparse encode_base64 matching_files parse_example

@@ -2,12 +2,12 @@
 
 from torchtfdata import random as _current
 from torchtfdata.compat.spelling import respelled
+from torchtfdata.compat.v1._graph.graphs import set_random_seed
 from torchtfdata.random import *  # noqa: F403
 
 __all__ = ["multinomial", "set_random_seed", "stateless_multinomial"]
 __all__ += _current.__all__
 
-set_random_seed = _current.set_seed
 multinomial = respelled(_current.categorical, "logits num_samples seed name output_dtype", output_dtype="dtype")
 poisson = respelled(_current.poisson, "lam shape dtype seed name")
 stateless_multinomial = respelled(

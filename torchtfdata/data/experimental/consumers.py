@@ -16,6 +16,7 @@ from torchtfdata.runtime.streams import limit, settled
 from torchtfdata.values import nest
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import as_int
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.errors import FailedPreconditionError, OutOfRangeError, UnimplementedError
 
 
@@ -49,6 +50,7 @@ def get_next_as_optional(iterator: Iterator) -> Optional:
     return iterator.get_next_as_optional()
 
 
+@deferrable
 def get_single_element(dataset: Dataset) -> Any:
     """`Dataset.get_single_element`."""
     stage_argument(dataset, "dataset")

@@ -5,7 +5,7 @@
 
 from torchtfdata import data as _current
 from torchtfdata.data import *  # noqa: F403
-from torchtfdata.data import v1
+from torchtfdata.data import v1_iterators
 
 __all__ = [
     "get_output_classes", "get_output_shapes", "get_output_types", "make_initializable_iterator",
@@ -13,9 +13,9 @@ __all__ = [
 ]  # fmt: skip
 __all__ += _current.__all__
 
-Iterator = v1.Iterator
-get_output_classes = v1.get_output_classes
-get_output_shapes = v1.get_output_shapes
-get_output_types = v1.get_output_types
-make_initializable_iterator = v1.make_initializable_iterator
-make_one_shot_iterator = v1.make_one_shot_iterator
+Iterator = v1_iterators.Iterator
+get_output_classes = v1_iterators.get_output_classes
+get_output_shapes = v1_iterators.get_output_shapes
+get_output_types = v1_iterators.get_output_types
+make_initializable_iterator = v1_iterators.make_initializable_iterator
+make_one_shot_iterator = v1_iterators.make_one_shot_iterator

@@ -1,4 +1,4 @@
-"""Control flow, and the switches and set-up steps of graph mode, as `tf.compat.v1` spells them."""
+"""Control flow and set-up steps, as `tf.compat.v1` spells them."""
 
 from __future__ import annotations
 
@@ -12,13 +12,12 @@ from torchtfdata import ops
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.strings.formatting import summary
 from torchtfdata.values.call import CURRENT, probe_size
+from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import has_effects
 
 __all__ = [
-    "Print", "cond", "device", "disable_eager_execution", "disable_v2_behavior", "enable_eager_execution",
-    "enable_v2_behavior", "executing_eagerly_outside_functions", "global_variables_initializer",
-    "local_variables_initializer", "name_scope", "placeholder_with_default", "py_func", "tables_initializer", "tuple",
-    "while_loop",
+    "Print", "cond", "device", "executing_eagerly_outside_functions", "global_variables_initializer",
+    "local_variables_initializer", "name_scope", "py_func", "tuple", "while_loop",
 ]  # fmt: skip
 
 _printed: collections.Counter[Any] = collections.Counter()
@@ -40,6 +39,7 @@ executing_eagerly_outside_functions = ops.executing_eagerly
 tuple = respelled(ops.tuple, "tensors name control_inputs")
 
 
+@deferrable
 def while_loop(
     cond: Any,
     body: Any,
@@ -88,9 +88,14 @@ def Print(
     name: Any = None,
 ) -> Any:
     """`input_`, after printing `data` to standard error; only the `first_n` times for each line that calls it."""
+    caller = sys._getframe(1)
+    return _print(input_, list(data), message, first_n, summarize, (caller.f_code, caller.f_lineno))
+
+
+@has_effects
+@deferrable
+def _print(input_: Any, data: Any, message: str | None, first_n: int | None, summarize: int | None, place: Any) -> Any:
     if not probe_size():
-        caller = sys._getframe(1)
-        place = caller.f_code, caller.f_lineno
         _printed[place] += 1
         if first_n is None or not 0 <= first_n < _printed[place]:
             shown = (summary(ops.identity(item), summarize or 3).decode(errors="replace") for item in data)
@@ -98,14 +103,9 @@ def Print(
     return ops.identity(input_)
 
 
-def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Any:
-    """The default, as nothing can be fed."""
-    return ops.ensure_shape(input, shape)
+def global_variables_initializer() -> Any:
+    """An operation that does nothing: variables are ready when they are made."""
+    return ops.no_op()
 
 
-def _nothing_to_do(*args: Any, **kwargs: Any) -> None:
-    """Has no effect: everything runs at once, and tables and variables are ready when they are made."""
-
-
-disable_eager_execution = enable_eager_execution = disable_v2_behavior = enable_v2_behavior = _nothing_to_do
-global_variables_initializer = local_variables_initializer = tables_initializer = _nothing_to_do
+local_variables_initializer = global_variables_initializer
