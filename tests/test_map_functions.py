@@ -83,6 +83,17 @@ def test_self_is_copied_unless_the_method_assigns_to_it():
     assert (plain(scaled), plain(counted), scaler.calls) == ([0, 2, 4], [0, 1, 2], 3)
 
 
+def test_a_function_within_a_method_has_self_copied_too_unless_it_runs_a_py_function():
+    def datasets(self):
+        later = D.range(3).map(lambda x: tf.py_function(self.scale, [x], tf.int64))
+        return D.range(3).map(lambda x: x * self.factor), D.range(3).map(lambda x: self.counted(x)), later
+
+    scaler = Scaler()
+    built = datasets(scaler)
+    scaler.factor = 100
+    assert (list(map(plain, built)), scaler.calls) == ([[0, 2, 4], [0, 1, 2], [0, 100, 200]], 3)
+
+
 def test_containers_are_read_at_call_time():
     config = {"factor": 1}
     dataset = D.range(9).map(lambda x: x * config["factor"]).batch(9)

@@ -16,6 +16,7 @@ from torchtfdata.values.composite import publish
 from torchtfdata.values.dispatch import Chunked
 
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
+_RUN_LATER = ("py_function", "numpy_function", "py_func", "from_generator")
 
 
 class Usage(NamedTuple):
@@ -106,6 +107,7 @@ class _Binder:
         self.copies: dict[int, Any] = {}
         self.assigned_globals: set[tuple[int, str]] = set()
         self.assigned_cells: set[int] = set()
+        self.self_is_live = False
         self._find_assignments(root, set())
 
     def _find_assignments(self, function: Any, seen: set[int]) -> None:
@@ -117,6 +119,8 @@ class _Binder:
         if not is_users(function, self.package):
             return self._find_assignments(inspect.getattr_static(function, "__wrapped__", None), seen)
         used = usage(function.__code__)
+        names = {name for part in nested_code(function.__code__) for name in part.co_names}
+        self.self_is_live |= used.assigns_attributes or not names.isdisjoint(_RUN_LATER)
         self.assigned_globals.update((id(function.__globals__), name) for name in used.globals_assigned)
         cells = zip(function.__code__.co_freevars, function.__closure__ or ())
         self.assigned_cells.update(id(cell) for name, cell in cells if name in used.cells_assigned)
@@ -176,7 +180,8 @@ class _Binder:
         made.__dict__.update(function.__dict__)
         self.copies[id(function)] = made
         for name, cell in fixed.items():
-            cell.cell_contents = self.bound(values[name])
+            is_receiver = name == "self" and not self.self_is_live
+            cell.cell_contents = self._receiver(values[name], function) if is_receiver else self.bound(values[name])
         if names is not module:
             if "isinstance" in used.globals_read:
                 names["isinstance"] = chunk_aware_isinstance
