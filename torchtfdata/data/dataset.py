@@ -6,11 +6,13 @@ import builtins
 import contextlib
 import hashlib
 import os
+import sys
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import torch
 import torch.utils.data
@@ -70,6 +72,10 @@ from torchtfdata.values.specs import TensorSpec, common_spec
 from torchtfdata.values.strings import StringArray
 
 
+def _blank(pickled_class: bytes) -> Any:
+    return object.__new__(cloudpickle.loads(pickled_class))
+
+
 class Dataset(StagedDataset, torch.utils.data.IterableDataset):
     """An immutable description of a sequence of elements, and a `torch.utils.data.IterableDataset`.
 
@@ -100,6 +106,13 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         dataset = Dataset(stage)
         dataset._pipeline.family = self._pipeline.family
         return dataset
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        kind = type(self)
+        if getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is kind:
+            return super().__reduce_ex__(protocol)
+        # A subclass made at run time has no name by which a spawned worker could find it.
+        return _blank, (cloudpickle.dumps(kind),), *object.__reduce_ex__(self, 2)[2:]
 
     def __iter__(self) -> Iterator:
         return Iterator(self._pipeline)
