@@ -7,6 +7,7 @@ import types
 import torchtfdata as tf
 from torchtfdata import namespaces
 from torchtfdata.cli.check_names import refusal_of
+from torchtfdata.unoffered import refusals
 
 PAGE = pathlib.Path(__file__).parent.parent / "docs" / "names.md"
 HEAD = """\
@@ -32,7 +33,7 @@ def table(rows):
     lines = ["| Namespace | Names |", "| --- | --- |"]
     for title, names in rows.items():
         if names:
-            title = title.replace("torchtfdata.tfds", "tfds").replace("torchtfdata", "tf")
+            title = refusals.shown(f"{title}.".removeprefix("torchtfdata.")).rstrip(".")
             listed = ", ".join(f"`{name}`" for name in sorted(names, key=lambda name: (name.lower(), name)))
             lines.append(f"| `{title}` | {listed} |")
     return "\n".join(lines) + "\n"

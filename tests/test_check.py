@@ -46,7 +46,7 @@ def test_missing_names_are_found_through_every_kind_of_alias(check):
             return layers.Dense(3), later.eig, old.to_float, image.nothing
         later = tensorflow.linalg
         old.train.Saver().save(tensorflow.data.Dataset.from_nowhere)
-        import tensorflow_addons
+        import tensorflow_hub
         tensorflow.values
     """)
     assert status == 1
@@ -57,7 +57,7 @@ def test_missing_names_are_found_through_every_kind_of_alias(check):
         "6: missing: tf.linalg.eig",
         "8: missing: tf.compat.v1.train.Saver",
         "8: missing: tf.data.Dataset.from_nowhere",
-        "9: missing: tensorflow_addons",
+        "9: missing: tensorflow_hub",
         "10: missing: tf.values",
     ]
     assert "PyTorch" in findings[2]

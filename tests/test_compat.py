@@ -29,7 +29,7 @@ def test_every_namespace_lists_its_names_and_refuses_others(module):
     assert importlib.import_module(module.__name__) is module
     assert set(module.__all__) <= set(dir(module))
     assert not {"Any", "annotations", "np", "torch"} & set(dir(module))
-    with pytest.raises(AttributeError, match=r"^tf[\w.]*\.no_such_name is not offered"):
+    with pytest.raises(AttributeError, match=r"^(tf|tensorflow_)[\w.]*\.no_such_name is not offered"):
         _ = module.no_such_name
 
 

@@ -39,7 +39,7 @@ class Classifier(keras.Model, metaclass=abc.ABCMeta):
 
 
 def test_every_public_name_can_be_reached_subclassed_and_pickled():
-    for path, entry in catalogue.entries(private=False).items():
+    for path, entry in catalogue.entries("public").items():
         value = reach(path)
         if entry.kind == "module" and isinstance(value, types.ModuleType):
             assert is_unoffered(value) or hasattr(value, "__all__"), f"a file of ours hides tf.{path}"

@@ -11,21 +11,16 @@ import types
 from typing import Any
 
 from torchtfdata import namespaces
+from torchtfdata.compat.aliasing import ALIASES
 from torchtfdata.unoffered import catalogue, refusals
 from torchtfdata.unoffered.descriptions import is_unoffered
 
-_ROOTS = {
-    "tensorflow": "tf",
-    "torchtfdata": "tf",
-    "keras": "tf.keras",
-    "tf_keras": "tf.keras",
-    "tensorflow_datasets": "tf.tfds",
-}
-_ADD_ONS = re.compile(r"(tensorflow_\w+|tf_(slim|agents|models)|keras_(cv|nlp|hub)|seqio|dlimp)\b")
+_ROOTS = {"torchtfdata": "tf"} | {alias: path.replace("torchtfdata", "tf") for alias, path in ALIASES.items()}
+_ADD_ONS = re.compile(r"(tensorflow_\w+|tf_(slim|agents|models)|keras_(cv|nlp|hub))\b")
 
 
 def _canonical(module: str) -> str:
-    first, dot, rest = module.partition(".")
+    first, dot, rest = _ROOTS.get(module, module).partition(".")
     return _ROOTS.get(first, first) + dot + rest
 
 

@@ -13,8 +13,9 @@ from torchtfdata import namespaces
 from torchtfdata.compat.aliasing import alias_tensorflow
 
 __all__ = [
-    "alias_tensorflow", "as_bytes", "as_str", "as_str_any", "as_text", "bytes_or_text_types", "complex_types",
-    "dimension_at_index", "dimension_value", "integral_types", "path_to_str", "real_types", "v1", "v2",
+    "addons", "alias_tensorflow", "as_bytes", "as_str", "as_str_any", "as_text", "bytes_or_text_types", "complex_types",
+    "dimension_at_index", "dimension_value", "graphics", "integral_types", "path_to_str", "real_types", "text", "v1",
+    "v2",
 ]  # fmt: skip
 
 bytes_or_text_types = (bytes, str)
@@ -61,6 +62,6 @@ def dimension_at_index(shape: Any, index: int) -> int | None:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("v1", "v2"):
+    if name in ("addons", "graphics", "text", "v1", "v2"):
         return importlib.import_module(f"{__name__}.{name}")
     return namespaces.lookup(__name__, name)

@@ -15,7 +15,11 @@ ALIASES = {
     "tensorflow": "torchtfdata",
     "keras": "torchtfdata.keras",
     "tf_keras": "torchtfdata.keras",
+    "tensorflow_addons": "torchtfdata.compat.addons",
     "tensorflow_datasets": "torchtfdata.tfds",
+    "tensorflow_datasets.public_api": "torchtfdata.tfds",
+    "tensorflow_graphics": "torchtfdata.compat.graphics",
+    "tensorflow_text": "torchtfdata.compat.text",
 }
 
 

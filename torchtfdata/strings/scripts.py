@@ -45,7 +45,7 @@ def _classes() -> tuple[Any, list[int]]:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _script_of(code: int) -> int:
+def script_of(code: int) -> int:
     if not 0 <= code <= 0x10FFFF:
         return _INVALID
     regex, numbers = _classes()
@@ -60,4 +60,4 @@ def unicode_script(input: Any, name: str | None = None) -> Any:
     if codes.dtype is not torch.int32:
         raise InvalidArgumentError("unicode_script takes int32 code points")
     distinct, positions = codes.unique(return_inverse=True)
-    return codes.new_tensor([_script_of(code) for code in distinct.tolist()])[positions]
+    return codes.new_tensor([script_of(code) for code in distinct.tolist()])[positions]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from torchtfdata.data.arguments import parallelism, positive
 from torchtfdata.data.dataset import Dataset
@@ -13,7 +13,8 @@ from torchtfdata.data.options import settings_of
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.threads import AUTOTUNE
 from torchtfdata.stages.interleaving import DEFAULT_CYCLE
-from torchtfdata.tfds.connectors import Decoding, record_decoding
+from torchtfdata.tfds.connectors import Decoding, FeatureConnector, decode_record
+from torchtfdata.tfds.declaring import BuilderConfig, no_preparing
 from torchtfdata.tfds.decode import PartialDecoding
 from torchtfdata.tfds.info import DatasetInfo, check_file_format
 from torchtfdata.tfds.read_config import BY_DATA_SET, ReadConfig
@@ -28,15 +29,29 @@ _ID = "tfds_id"
 class DatasetBuilder:
     """A prepared data set. `builder` and `builder_from_directory` make one."""
 
+    name: str
+    VERSION: ClassVar[str | None] = None
+    BUILDER_CONFIGS: ClassVar[Sequence[BuilderConfig]] = ()
+
     def __init__(self, info: DatasetInfo) -> None:
         self.info = info
         self.name, self.version, self.data_dir = info.name, info.version, info.data_dir
+        self._builder_config = None
+        if info.config_name:
+            self._builder_config = BuilderConfig(info.config_name, info.version, description=info.config_description)
+
+    @property
+    def builder_config(self) -> BuilderConfig | None:
+        return self._builder_config
+
+    def is_prepared(self) -> bool:
+        return True
 
     def download_and_prepare(self, **kwargs: Any) -> None:
         """Does nothing, as a builder exists only for data that is prepared already."""
         mode = kwargs.get("download_mode", getattr(kwargs.get("download_config"), "download_mode", None))
         if getattr(mode, "value", mode) not in (None, "reuse_dataset_if_exists"):
-            raise NotImplementedError("torchtfdata does not download or prepare data; use tensorflow-datasets for that")
+            raise no_preparing()
         check_file_format(kwargs.get("file_format") or self.info.file_format)
 
     def as_dataset(
@@ -79,7 +94,7 @@ class DatasetBuilder:
         features = self.info.features
         if isinstance(decoders, PartialDecoding):
             features, decoders = decoders.extract_features(features), decoders.decoders
-        function: Any = record_decoding(features, decoders)
+        function = self._record_decoding(features, decoders)
         if with_id:
             function = functools.partial(decode_with_id, function)
         if not as_supervised:
@@ -90,13 +105,17 @@ class DatasetBuilder:
             raise ValueError(f"as_supervised needs the feature {absent[0]!r}, which is not among those that are read")
         return functools.partial(decode_supervised, function, keys)
 
+    def _record_decoding(self, features: FeatureConnector, decoders: Any) -> Any:
+        """`deserialize_example`, with the decoders checked and set up once."""
+        return functools.partial(decode_record, features._parser, features._decoding(decoders, 0))
+
     def _records(self, split: Any, config: ReadConfig, shuffle_files: bool) -> Dataset:
         parts: Sequence[FileInstruction] = self.info.splits[split].file_instructions
         if config.experimental_interleave_sort_fn is not None:
             parts = config.experimental_interleave_sort_fn(list(parts))
         if not parts:
             raise ValueError(f"the split {split!r} holds no examples")
-        own = _files_of_pipeline(config.input_context, len(parts))
+        own = share_of_pipeline(config.input_context, len(parts))
         numbers = Dataset.range(len(parts[own]))
         if shuffle_files:
             numbers = numbers.shuffle(len(numbers), config.shuffle_seed, config.shuffle_reshuffle_each_iteration)
@@ -140,7 +159,7 @@ def decode_supervised(decoding: Any, keys: Any, *record: Any) -> Any:
     return nest.map_leaves(decoding(*record).__getitem__, keys)
 
 
-def _files_of_pipeline(context: Any, count: int) -> slice:
+def share_of_pipeline(context: Any, count: int) -> slice:
     if context is None:
         return slice(None)
     index, pipelines = int(context.input_pipeline_id), int(context.num_input_pipelines)

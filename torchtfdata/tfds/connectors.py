@@ -104,11 +104,6 @@ class FeatureConnector(abc.ABC):
         return ""
 
 
-def record_decoding(feature: FeatureConnector, decoders: Any) -> Decoding:
-    """`deserialize_example`, with the decoders checked and set up once."""
-    return functools.partial(decode_record, feature._parser, feature._decoding(decoders, 0))
-
-
 class Plain(FeatureConnector):
     """One tensor."""
 

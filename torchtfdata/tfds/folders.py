@@ -79,8 +79,8 @@ def interpreting(path: str) -> Iterator[None]:
 
 def fields_of(message: dict[str, Any]) -> dict[str, Any]:
     """A protobuf message in JSON, whose field names come in two spellings, with them all in snake case."""
-    return {snake_case(name): value for name, value in message.items() if value is not None}
+    return {camelcase_to_snakecase(name): value for name, value in message.items() if value is not None}
 
 
-def snake_case(name: str) -> str:
+def camelcase_to_snakecase(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z0-9])", "_", name).lower()

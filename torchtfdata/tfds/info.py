@@ -7,6 +7,7 @@ import re
 import textwrap
 from typing import Any
 
+from torchtfdata.tfds.declaring import VERSION, Version
 from torchtfdata.tfds.feature_json import features_from
 from torchtfdata.tfds.folders import INFO_FILE, fields_of, inside, interpreting, not_found, read_json
 from torchtfdata.tfds.splits import FileInstruction, SplitDict, SplitInfo
@@ -46,12 +47,21 @@ class DatasetInfo:
         with interpreting(path):
             self.features: Any = features_from(described, folder)
 
+    @classmethod
+    def described(cls, folder: str, fields: dict[str, Any], features: Any) -> DatasetInfo:
+        """For a folder with no metadata. `fields` is what `dataset_info.json` would hold."""
+        info = object.__new__(cls)
+        info.data_dir, info.features = folder, features
+        info._read(fields)
+        return info
+
     def _read(self, fields: dict[str, Any]) -> None:
         check_file_format(fields.get("file_format") or FILE_FORMAT, *fields.get("alternative_file_formats", ()))
         if fields.get("is_blocked"):
             raise ValueError(f"its makers have blocked this version: {fields['is_blocked']!r}")
         self.name: str = fields["name"]
-        self.version: str = fields.get("version", "")
+        version = fields.get("version", "")
+        self.version: str = Version(version) if VERSION.fullmatch(version) else version
         self.config_name: str = fields.get("config_name", "")
         self.config_description: str = fields.get("config_description", "")
         self.full_name = "/".join(filter(None, (self.name, self.config_name, self.version)))
@@ -76,7 +86,7 @@ class DatasetInfo:
         if len(set(paths)) < len(paths):
             raise ValueError(f"the template {template!r} gives all the shards of split {name!r} one name")
         shards = [FileInstruction(path, 0, length, length) for path, length in zip(paths, lengths)]
-        return SplitInfo(name, shards, int(fields.get("num_bytes", 0)))
+        return SplitInfo.of_files(name, shards, int(fields.get("num_bytes", 0)))
 
     @property
     def dataset_size(self) -> int:

@@ -1,22 +1,17 @@
-"""Finding prepared folders, by path or by name."""
+"""Builders and datasets, by path or by name."""
 
 from __future__ import annotations
 
-import fnmatch
-import os
-import re
 from collections.abc import Iterable
 from typing import Any
 
-from torchtfdata.formats import files
 from torchtfdata.tfds import folders
 from torchtfdata.tfds.builders import DatasetBuilder
+from torchtfdata.tfds.declared import DECLARED
+from torchtfdata.tfds.finding import parse_builder_name_kwargs, prepared_folder
 from torchtfdata.tfds.info import FILE_FORMAT, DatasetInfo, check_file_format
 from torchtfdata.tfds.read_config import ReadConfig
 from torchtfdata.tfds.splits import SplitDict, SplitInfo
-
-_NAME = re.compile(r"([a-zA-Z]\w*)(?:/([\w+.-]+))?(?::((?:\d+|\*)(?:\.(?:\d+|\*)){2}))?")
-_VERSION = re.compile(r"\d+\.\d+\.\d+")
 
 
 def builder_from_directory(builder_dir: Any, file_format: Any = None) -> DatasetBuilder:
@@ -37,7 +32,7 @@ def builder_from_directories(builder_dirs: Iterable[Any], *, filetype_suffix: st
     for name in dict.fromkeys(name for info in infos for name in info.splits):
         splits = [info.splits[name] for info in infos if name in info.splits]
         shards = [shard for split in splits for shard in split.shards]
-        joined[name] = SplitInfo(name, shards, sum(split.num_bytes for split in splits))
+        joined[name] = SplitInfo.of_files(name, shards, sum(split.num_bytes for split in splits))
     first.splits = joined
     return DatasetBuilder(first)
 
@@ -46,12 +41,15 @@ def builder(
     name: str,
     *,
     data_dir: Any = None,
-    config: str | None = None,
+    config: Any = None,
     version: Any = None,
     file_format: Any = None,
     try_gcs: bool = False,
+    **builder_kwargs: Any,
 ) -> DatasetBuilder:
     """The prepared data set `name[/config][:version]`. Nothing is downloaded or prepared.
+
+    If the program has defined a class for it, that gives the default config and version, and gets `builder_kwargs`.
 
     Args:
         name: Such as "mnist", "cifar10:3.*.*" or "glue/cola:2.0.0". The highest version that matches is taken.
@@ -61,45 +59,14 @@ def builder(
         file_format: Only "tfrecord".
         try_gcs: No effect: only `data_dir` is searched, which may be a bucket.
     """
-    if (match := _NAME.fullmatch(name)) is None:
-        raise ValueError(f"{name!r} is not of the form name[/config][:1.2.3]. For a path, use builder_from_directory.")
-    if (config and match[2]) or (version and match[3]):
-        raise TypeError(f"{name!r} names a config or version that is also given as an argument")
-    name, config, version = folders.snake_case(match[1]), config or match[2], str(version or match[3] or "*")
-    data_dir = data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets"
-    roots = dict.fromkeys(map(folders.as_folder, data_dir if isinstance(data_dir, list) else [data_dir]))
-    homes = [f"{root}/{name}" for root in roots]
-    found = [folder for home in homes if (folder := _find(home, config, version))]
-    if len(found) > 1:
-        raise ValueError(f"{match[0]!r} is in several places: {found}. Give one data_dir.")
-    if not found:
-        holdings = (f"{home} holds {', '.join(_subfolders(home)) or 'nothing'}" for home in homes)
-        raise folders.not_found(f"there is no prepared data set {match[0]!r}: {'; '.join(holdings)}")
-    return builder_from_directory(found[0], file_format)
-
-
-def _find(home: str, config: str | None, version: str) -> str | None:
-    if config:
-        return _newest(folders.inside(home, config), version)
-    path = f"{home}/.config/metadata.json"
-    noted = folders.read_json(path) or {}
-    with folders.interpreting(path):
-        default = noted.get("default_config_name")
-        return _newest(folders.inside(home, default) if default else home, version)
-
-
-def _newest(parent: str, wanted: str) -> str | None:
-    # An exact version needs no listing, which a web server may not give.
-    names = [wanted] if _VERSION.fullmatch(wanted) else fnmatch.filter(_subfolders(parent), wanted)
-    versions = sorted(filter(_VERSION.fullmatch, names), key=lambda name: [-int(n) for n in name.split(".")])
-    return next((f"{parent}/{name}" for name in versions if files.exists(f"{parent}/{name}/{folders.INFO_FILE}")), None)
-
-
-def _subfolders(folder: str) -> list[str]:
-    try:
-        return sorted(name for name, is_folder in files.list_folder(folder).items() if is_folder and name[0] != ".")
-    except folders.ABSENT:
-        return []
+    name, chosen = parse_builder_name_kwargs(name, config=config, version=version)
+    if name in DECLARED:
+        given = {"data_dir": data_dir, "file_format": file_format, **chosen}
+        return DECLARED[name](**{key: value for key, value in given.items() if value is not None}, **builder_kwargs)
+    if builder_kwargs:
+        raise TypeError(f"no class defines {name!r}, so nothing takes the arguments {list(builder_kwargs)}")
+    config = getattr(chosen["config"], "name", chosen["config"])
+    return builder_from_directory(prepared_folder(name, data_dir, config, chosen["version"]), file_format)
 
 
 def load(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import dataclasses
+import functools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -52,28 +53,55 @@ class FileInstruction:
 
 
 class SplitInfo:
-    """The files and sizes of a split, or of a slice of one."""
+    """The files and sizes of a split."""
 
-    def __init__(self, name: str, shards: Sequence[FileInstruction], num_bytes: int = 0) -> None:
-        self.name = name
-        self.num_bytes = num_bytes
-        self.shards = list(shards)
-        self.num_shards = len(shards)
-        self.shard_lengths = [shard.take for shard in shards]
-        self.num_examples = sum(self.shard_lengths)
-        self.file_instructions = [shard for shard in shards if shard.take]
-        self.filepaths = sorted(shard.filename for shard in shards)
-        self.filenames = sorted(shard.basename() for shard in shards)
+    def __init__(self, name: str, shard_lengths: Sequence[int], num_bytes: int = 0) -> None:
+        self.name, self.num_bytes = name, num_bytes
+        self.shards = [FileInstruction("", 0, length, length) for length in shard_lengths]
+
+    @classmethod
+    def of_files(cls, name: str, shards: Sequence[FileInstruction], num_bytes: int = 0) -> SplitInfo:
+        split = cls(name, (), num_bytes)
+        split.shards += shards
+        return split
+
+    @property
+    def num_shards(self) -> int:
+        return len(self.shards)
+
+    @property
+    def shard_lengths(self) -> list[int]:
+        return [shard.take for shard in self.shards]
+
+    @functools.cached_property
+    def num_examples(self) -> int:
+        return sum(self.shard_lengths)
+
+    @property
+    def file_instructions(self) -> list[FileInstruction]:
+        return [shard for shard in self.shards if shard.take]
+
+    @property
+    def filepaths(self) -> list[str]:
+        return sorted(shard.filename for shard in self.shards)
+
+    @property
+    def filenames(self) -> list[str]:
+        return sorted(shard.basename() for shard in self.shards)
 
     def __repr__(self) -> str:
         return f"<SplitInfo num_examples={self.num_examples}, num_shards={self.num_shards}>"
+
+
+class SubSplitInfo(SplitInfo):
+    """The same of a slice, or of a sum."""
 
 
 class SplitDict(dict[str, SplitInfo]):
     """Splits by name. A slice such as `"train[:10%]"` is a key too."""
 
     def __missing__(self, split: Any) -> SplitInfo:
-        return SplitInfo(str(split), [part for run in parsed(split).runs(self) for part in run.parts()])
+        return SubSplitInfo.of_files(str(split), [part for run in parsed(split).runs(self) for part in run.parts()])
 
     @property
     def total_num_examples(self) -> int:
@@ -96,11 +124,21 @@ class _Run(NamedTuple):
             before += shard.take
 
 
+class AbsoluteInstruction(NamedTuple):
+    splitname: str
+    from_: int
+    to: int
+
+
 class Selection(abc.ABC):
     """Some examples of some splits, described without knowing their sizes."""
 
     @abc.abstractmethod
     def runs(self, splits: Mapping[str, SplitInfo]) -> list[_Run]: ...
+
+    def to_absolute(self, split_infos: Mapping[str, SplitInfo]) -> list[AbsoluteInstruction]:
+        """Each term, with its bounds as numbers of examples."""
+        return [AbsoluteInstruction(run.split.name, run.start, run.stop) for run in self.runs(split_infos)]
 
     def __add__(self, other: str | Selection) -> Selection:
         return _Sum((self, parsed(other)))
@@ -210,13 +248,13 @@ def _term(text: str) -> Selection:
 
 @dataclasses.dataclass(frozen=True)
 class _EvenPart(Selection):
-    whole: Selection
+    whole: str | Selection
     index: int
     count: int
     drop_remainder: bool
 
     def runs(self, splits: Mapping[str, SplitInfo]) -> list[_Run]:
-        return [self._part_of(run) for run in self.whole.runs(splits)]
+        return [self._part_of(run) for run in parsed(self.whole).runs(splits)]
 
     def _part_of(self, run: _Run) -> _Run:
         size, left = divmod(max(run.stop - run.start, 0), self.count)
@@ -229,7 +267,7 @@ def even_splits(split: str | Selection, n: int, *, drop_remainder: bool = False)
 
     The first ones get the examples that are left over, unless `drop_remainder`.
     """
-    return [_EvenPart(parsed(split), index, n, drop_remainder) for index in range(n)]
+    return [_EvenPart(split, index, n, drop_remainder) for index in range(n)]
 
 
 def split_for_jax_process(

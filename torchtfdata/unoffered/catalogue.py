@@ -1,4 +1,4 @@
-"""Every name of TensorFlow and Keras, as scripts/record_names.py found them.
+"""Every name of TensorFlow and Keras, as scripts/record_names.py found them; and likewise of its companions.
 
 A *path* is a dotted name without "tf.". A *reference* is a path, or "module:name" for what Python can import.
 The private paths are tied to the public ones that TensorFlow gives the same object.
@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 _PRIVATE = re.compile(r"(python|core|compiler|dtensor|tools|keras\.src)\b")
+_COMPANION = re.compile(r"(tfds|compat\.(addons|graphics|text))\b")
 _LOOKUP_OPS = (
     "index_table_from_file", "index_table_from_tensor", "index_to_string_table_from_file",
     "index_to_string_table_from_tensor",
@@ -42,6 +43,13 @@ _LINKS = {
     "python.ops.resource_variable_ops.ResourceVariable": "Variable",
     "python.platform.flags": "compat.v1.flags",
     **{f"python.ops.lookup_ops.{name}": f"torchtfdata.compat.private:{name}" for name in _LOOKUP_OPS},
+    "tfds.core.naming.camelcase_to_snakecase": "torchtfdata.tfds.folders:camelcase_to_snakecase",
+    "tfds.core.naming.parse_builder_name_kwargs": "torchtfdata.tfds.finding:parse_builder_name_kwargs",
+    "tfds.core.utils.shard_utils.FileInstruction": "torchtfdata.tfds.splits:FileInstruction",
+    **{
+        f"compat.text.python.ops.bert_tokenizer.{name}": f"torchtfdata.compat.text.bert:{name}"
+        for name in ("AccentPreservingBasicTokenizer", "BasicTokenizer")
+    },
 }
 
 
@@ -75,24 +83,28 @@ def is_private(path: str) -> bool:
     return bool(_PRIVATE.match(path))
 
 
+def _section(path: str) -> str:
+    return "companions" if _COMPANION.match(path) else "private" if is_private(path) else "public"
+
+
 @functools.cache
-def entries(private: bool) -> dict[str, Entry]:
-    """The entry of each public path, or of each private one."""
-    file = importlib.resources.files(__package__) / f"{'private' if private else 'public'}.json.gz"
+def entries(section: str) -> dict[str, Entry]:
+    """The entry of each "public" path, of each "private" one, or of each of the "companions"."""
+    file = importlib.resources.files(__package__) / f"{section}.json.gz"
     recorded = (Entry(**fields) for fields in json.loads(gzip.decompress(file.read_bytes())))
     table = {path: entry for entry in recorded for path in entry.paths}
     for path, reference in _LINKS.items():
-        if is_private(path) == private:
+        if _section(path) == section:
             paths = table[path].paths if path in table else [path]
             table.update(dict.fromkeys(paths, Entry(paths, "link", reference)))
     return table
 
 
 def find(path: str) -> Entry | None:
-    return entries(is_private(path)).get(path)
+    return entries(_section(path)).get(path)
 
 
 def names_in(module: str) -> list[str]:
     """What `from module import *` takes."""
-    members = (path.rpartition(".") for path in entries(is_private(module)))
+    members = (path.rpartition(".") for path in entries(_section(module)))
     return sorted(name for home, _, name in members if home == module and not name.startswith("_"))

@@ -19,6 +19,7 @@ _ADVICE = (
         r"train\.(Checkpoint\w*|Saver)\b",
         "Save the dataset's state_dict() beside the model's; models and training move to PyTorch itself.",
     ),
+    (r"tfds\.(core|download|\w*builder|folder_dataset)", "torchtfdata only reads folders that TFDS has prepared."),
     (r"(app|flags)$", "Use absl.app and absl.flags, which it stood for."),
     (r"contrib\b", "TensorFlow 2 dropped it; most of contrib.data is in tf.data.experimental."),
     (r"feature_column\b", "tf.keras.layers has layers for hashing, vocabularies and buckets."),
@@ -42,13 +43,14 @@ class NotOfferedError(NotImplementedError, AttributeError):
 
 def advice(path: str) -> str:
     """What takes the place of `tf.<path>`; empty if there is nothing to say."""
-    bare = re.sub(r"^(compat\.v[12]\.)*(python\.)?", "", path)
+    bare = re.sub(r"^(compat\.(v[12]|addons)\.)*(python\.)?", "", path)
     return next((text for pattern, text in _ADVICE if re.match(pattern, bare)), "")
 
 
 def shown(path: str) -> str:
     """A path as users write it."""
-    return path if re.match(r"tfds\b", path) else f"tf.{path}"
+    path = re.sub(r"^compat\.(?=(addons|graphics|text)\b)", "tensorflow_", path)
+    return path if re.match(r"tfds\b|tensorflow_", path) else f"tf.{path}"
 
 
 def explanation(path: str) -> str:

@@ -54,7 +54,8 @@ def resolve(reference: str) -> Any:
     module, colon, name = reference.partition(":")
     if colon:
         return getattr(importlib.import_module(module), name) if name else importlib.import_module(module)
-    entry = catalogue.entries(catalogue.is_private(reference))[reference]
+    if (entry := catalogue.find(reference)) is None:
+        raise KeyError(reference)
     if entry.kind == "constant":
         return entry.value
     if entry.kind == "link":

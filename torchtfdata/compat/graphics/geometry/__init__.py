@@ -1,0 +1,5 @@
+"""`tensorflow_graphics.geometry`."""
+
+from torchtfdata.compat.graphics.geometry import transformation
+
+__all__ = ["transformation"]
