@@ -29,15 +29,23 @@ def features_dict(**features):
 
 
 def make_data_set(folder, episodes, side, joints):
-    """Random episodes, laid out as TFDS lays them out: one record each, with a list over the steps for each feature."""
     chance = np.random.default_rng(episodes)
 
     def episode(length):
-        pictures = chance.integers(0, 256, (length, side, side, 3), np.uint8)
-        files = [tf.io.encode_jpeg(picture) for picture in pictures]
-        return {"steps": {"observation": {"image": files}, "action": chance.normal(size=(length, joints))}}
+        return chance.integers(0, 256, (length, side, side, 3), np.uint8), chance.normal(size=(length, joints))
 
-    tf.write_examples((episode(length) for length in chance.integers(5, 15, episodes)), folder / "train")
+    return write_data_set(folder, [episode(length) for length in chance.integers(5, 15, episodes)])
+
+
+def write_data_set(folder, episodes):
+    """Pairs of pictures and actions, laid out as TFDS does: one record each, with a list for each feature."""
+
+    def record(pictures, actions):
+        files = [tf.io.encode_jpeg(picture) for picture in pictures]
+        return {"steps": {"observation": {"image": files}, "action": actions}}
+
+    tf.write_examples((record(*episode) for episode in episodes), folder / "train")
+    side, joints = (len(part[0]) for part in episodes[0])
     step = features_dict(
         observation=features_dict(
             image=feature("image_feature.Image", image={"shape": {"dimensions": [side, side, 3]}, "dtype": "uint8"})
@@ -45,7 +53,8 @@ def make_data_set(folder, episodes, side, joints):
         action=feature("tensor_feature.Tensor", tensor={"shape": {"dimensions": [joints]}, "dtype": "float32"}),
     )
     steps = feature("dataset_feature.Dataset", sequence={"feature": step, "length": -1})
-    split = {"name": "train", "shardLengths": [episodes], "filepathTemplate": "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}"}
+    template = "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}"
+    split = {"name": "train", "shardLengths": [len(episodes)], "filepathTemplate": template}
     (folder / "features.json").write_text(json.dumps(features_dict(steps=steps)))
     (folder / "dataset_info.json").write_text(json.dumps({"name": folder.name, "version": "1.0.0", "splits": [split]}))
     return folder
