@@ -70,6 +70,7 @@ def test_sequential_and_functional_models_can_be_described():
     chain.compile("adam", "mse")
     inputs = keras.Input([3])
     model = keras.Model(inputs, keras.layers.Add()([keras.layers.Dense(3)(inputs), inputs]))
+    assert keras.backend.is_keras_tensor(inputs) and not keras.backend.is_keras_tensor(torch.ones(1))
     for each in (chain, model):
         assert isinstance(each, keras.Model)
         with pytest.raises(NotImplementedError, match="is not offered"):

@@ -77,9 +77,7 @@ class Loops(ast.NodeVisitor):
             return _Kind.OTHER
         if name == "numpy":
             return _Kind.ARRAY if owner is _Kind.ELEMENT else _Kind.OTHER
-        if (name == "next" and first is _Kind.DATASET) or (
-            name in ("get_next", "get_single_element") and owner is _Kind.DATASET
-        ):
+        if (name == "next" and first is _Kind.DATASET) or (name == "get_single_element" and owner is _Kind.DATASET):
             return _Kind.ELEMENT
         if name in _MAKES_A_MAPPING or self._dotted.get(call.func, "").startswith("json.load"):
             return _Kind.MAPPING

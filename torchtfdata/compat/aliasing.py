@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import os
 import sys
 from typing import Any
@@ -35,10 +36,22 @@ def alias_tensorflow() -> None:
         return
     if sys.modules.get("tensorflow") is not None:
         raise RuntimeError("TensorFlow itself is loaded already: call alias_tensorflow() before anything imports it")
+    _keep_einops_on_torch()
     sys.modules["tensorflow"] = ours
     namespaces.importer.install(ALIASES)
     if os.environ.get("KERAS_BACKEND", "tensorflow") != "tensorflow":  # Such a Keras runs without TensorFlow.
         del namespaces.importer.aliases["keras"]
+
+
+def _keep_einops_on_torch() -> None:
+    """einops gives each type of tensor, for good, to the first loaded framework that claims it, and `tf.Tensor` claims
+    torch's. A model's tensors would then go through `tf.*` functions, so einops is shown one before the alias is on.
+    """
+    if importlib.util.find_spec("einops"):
+        import einops
+        import torch
+
+        einops.rearrange(torch.empty(1), "a -> a")
 
 
 def stand_for_the_package(name: str) -> None:

@@ -28,6 +28,7 @@ _LINKS = {
     "compat.v1.app.flags": "compat.v1.flags",
     "compat.v1.app.run": "torchtfdata.compat.flags:run",
     "compat.v1.flags": "torchtfdata.compat.flags:",
+    "keras.backend.is_keras_tensor": "torchtfdata.unoffered.resolving:is_keras_tensor",
     "python.data.ops.dataset_ops.DatasetV1Adapter": "data.Dataset",
     "python.data.ops.iterator_ops.OwnedIterator": "data.Iterator",
     "python.eager.context.executing_eagerly": "executing_eagerly",

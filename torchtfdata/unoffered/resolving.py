@@ -40,7 +40,11 @@ def lookup(module: str, name: str) -> Any:
 
 
 def _serves_both_versions(home: str) -> bool:
-    return bool(home) and _offered(home) is _offered(f"compat.v1.{home}") is not _ABSENT
+    """Whether `tf.compat.v1.<home>` is `tf.<home>` itself, as it or a namespace around it is shared."""
+    outer = home.rpartition(".")[0]
+    return bool(home) and (
+        _offered(home) is _offered(f"compat.v1.{home}") is not _ABSENT or _serves_both_versions(outer)
+    )
 
 
 def _is_shadowed(path: str) -> bool:
@@ -197,13 +201,17 @@ def _methods(path: str, entry: Entry, identity: dict[str, Any]) -> dict[str, Any
     return methods
 
 
+def is_keras_tensor(x: Any) -> bool:
+    """Whether `x` is a `keras.Input`, or what layers made of one. Libraries such as einops ask this of every tensor."""
+    return isinstance(x, (resolve("keras.KerasTensor"), resolve("keras.layers.InputLayer")))
+
+
 def _call_layer(self: Description, /, *args: Any, **kwargs: Any) -> Any:
-    """A layer that is called on `keras.Input`s, and on what other layers made of them, only describes a model."""
-    symbols = resolve("keras.KerasTensor"), resolve("keras.layers.InputLayer")
+    """A layer that is called on Keras's symbolic tensors only describes a model."""
     first = args[0] if args else None
     inputs = first.values() if isinstance(first, dict) else first if isinstance(first, (list, tuple)) else [first]
-    if inputs and all(isinstance(each, symbols) for each in inputs):
-        return symbols[0]()
+    if inputs and all(map(is_keras_tensor, inputs)):
+        return resolve("keras.KerasTensor")()
     return refusing(self._unoffered)()
 
 
