@@ -1,6 +1,7 @@
 """`tf.random`. The distributions are TensorFlow's; the streams of numbers are not."""
 
 from torchtfdata.random import experimental
+from torchtfdata.random.candidates import log_uniform_candidate_sampler, uniform_candidate_sampler
 from torchtfdata.random.generator import (
     Algorithm,
     Generator,
@@ -25,8 +26,8 @@ from torchtfdata.values.draws import set_seed
 
 __all__ = [
     "Algorithm", "Generator", "categorical", "create_rng_state", "experimental", "fold_in", "gamma",
-    "get_global_generator", "normal", "poisson", "set_global_generator", "set_seed", "shuffle", "split",
-    "stateless_binomial", "stateless_categorical", "stateless_gamma", "stateless_normal",
+    "get_global_generator", "log_uniform_candidate_sampler", "normal", "poisson", "set_global_generator", "set_seed",
+    "shuffle", "split", "stateless_binomial", "stateless_categorical", "stateless_gamma", "stateless_normal",
     "stateless_parameterized_truncated_normal", "stateless_poisson", "stateless_truncated_normal", "stateless_uniform",
-    "truncated_normal", "uniform",
+    "truncated_normal", "uniform", "uniform_candidate_sampler",
 ]  # fmt: skip
