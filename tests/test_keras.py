@@ -84,6 +84,39 @@ def test_a_crop_reaches_every_place_and_is_shared_by_a_batch():
     assert set(map(tuple, corners[:, 0] + 4)) == {(top, left) for top in range(3) for left in range(2)}
 
 
+def test_a_policy_chooses_for_each_picture_and_runs_each_step_once(monkeypatch):
+    sizes, sample = [], layers.warping.sample
+    monkeypatch.setattr(layers.warping, "sample", lambda *args: sizes.append(len(args[0])) or sample(*args))
+    layers.RandAugment(num_ops=1)(coordinates()[..., :1])
+    assert sizes == pytest.approx([COUNT / 11] * 3, rel=0.25)
+
+
+@pytest.mark.parametrize("layer", [layers.RandAugment(num_ops=1), layers.RandomElasticTransform(value_range=(-9, 9))])
+def test_masks_move_with_their_pictures_unblended(layer):
+    pictures = coordinates()[:200, ..., 1:]
+    moved = layer({"images": pictures, "segmentation_masks": pictures.astype(np.int8)})
+    masks = moved["segmentation_masks"].numpy()
+    changed = (masks != pictures).any((1, 2, 3))
+    assert masks.dtype == np.int8 and changed.mean() > 0.1
+    assert np.abs(moved["images"].numpy() - masks)[changed].max() <= 0.501
+
+
+def test_a_small_alpha_hardly_mixes():
+    labels = layers.MixUp(1e-4)({"images": coordinates(), "labels": np.eye(2)[np.arange(COUNT) % 2]})["labels"]
+    assert (labels.amax(1) < 0.99).float().mean() < 0.005
+
+
+@pytest.mark.parametrize("layer", [layers.MixUp(), layers.AugMix()])
+def test_layers_that_blend_refuse_masks(layer):
+    with pytest.raises(ValueError, match="no masks"):
+        layer({"images": coordinates()[:2], "segmentation_masks": coordinates()[:2]})
+
+
+def test_mixing_refuses_class_numbers():
+    with pytest.raises(ValueError, match="one_hot"):
+        layers.CutMix()({"images": coordinates()[:2], "labels": [0.0, 1.0]})
+
+
 def test_equal_seeds_stay_in_step_outside_map():
     first, second, pictures = layers.RandomRotation(0.3, seed=2), layers.RandomRotation(0.3, seed=2), coordinates()[:1]
     results = [(first(pictures), second(pictures)) for _ in range(2)]

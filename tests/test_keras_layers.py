@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -26,23 +27,53 @@ def adapted(layer, data):
     return layer
 
 
+def with_boxes(boxes):
+    return {"bounding_boxes": {"boxes": boxes, "labels": boxes[..., 0]}}
+
+
+def boxes_of(data):
+    return data["bounding_boxes"]["boxes"]
+
+
+def as_sounds(pictures):
+    return tf.reshape(pictures, [-1, 21, 2])
+
+
+def as_table(ids):
+    return {"a": tf.reshape(ids[..., 0], [-1]), "b.c": tf.reshape(ids[..., 1], [-1])}
+
+
+def feature_space():
+    kinds = {"a": "integer_categorical", "b.c": "float_discretized"}
+    return adapted(tf.keras.utils.FeatureSpace(kinds, crosses=[("a", "b.c")]), as_table(IDS))
+
+
 # Each makes a layer that takes pictures.
 PICTURE_LAYERS = {
+    "AugMix": lambda: layers.AugMix(factor=(0.1, 0.3)),
     "AutoContrast": lambda: layers.AutoContrast(),
     "CenterCrop": lambda: layers.CenterCrop(3, 4),
     "CenterCrop enlarging": lambda: layers.CenterCrop(9, 4),
+    "ContrastLimitedAdaptiveHistogramEqualization": lambda: layers.ContrastLimitedAdaptiveHistogramEqualization(),
+    "CutMix": lambda: layers.CutMix((1, 1)),
+    "Equalization": lambda: layers.Equalization(),
     "GaussianNoise": lambda: layers.GaussianNoise(0.5).train(),
     "Identity": lambda: layers.Identity(),
     "Lambda": lambda: layers.Lambda(lambda x: x * 2),
+    "MelSpectrogram": lambda: layers.MelSpectrogram(4, 2, num_mel_bins=2, top_db=9),
+    "MixUp": lambda: layers.MixUp(2.0),
+    "Mosaic": lambda: layers.Mosaic(),
     "Normalization": lambda: adapted(layers.Normalization(axis=None), PICTURES[0]),
     "Normalization given": lambda: layers.Normalization(mean=[1, 2, 3], variance=[4, 5, 6]),
     "Pipeline": lambda: layers.Pipeline([layers.RandomFlip(), layers.GaussianNoise(0.1)]),
+    "RandAugment": lambda: layers.RandAugment(),
     "RandomBrightness": lambda: layers.RandomBrightness(0.3),
     "RandomColorDegeneration": lambda: layers.RandomColorDegeneration((0.1, 0.9)),
     "RandomColorJitter": lambda: layers.RandomColorJitter((0, 255), 0.2, 0.2, (0.3, 0.5), 0.2),
     "RandomContrast": lambda: layers.RandomContrast(0.5),
     "RandomCrop": lambda: layers.RandomCrop(3, 4),
     "RandomCrop enlarging": lambda: layers.RandomCrop(9, 4),
+    "RandomElasticTransform": lambda: layers.RandomElasticTransform((1, 1)),
     "RandomEmboss": lambda: layers.RandomEmboss(0.8),
     "RandomErasing": lambda: layers.RandomErasing(),
     "RandomErasing colour": lambda: layers.RandomErasing((1, 1), fill_value=(1, 2, 3)),
@@ -52,6 +83,7 @@ PICTURE_LAYERS = {
     "RandomHeight": lambda: layers.RandomHeight(0.5),
     "RandomHue": lambda: layers.RandomHue(0.5),
     "RandomInvert": lambda: layers.RandomInvert(),
+    "RandomPerspective": lambda: layers.RandomPerspective((1, 1), 0.5),
     "RandomPosterization": lambda: layers.RandomPosterization((2, 6)),
     "RandomRotation": lambda: layers.RandomRotation(0.3, seed=5),
     "RandomSaturation": lambda: layers.RandomSaturation((0.2, 0.5)),
@@ -71,12 +103,18 @@ OTHER_LAYERS = {
     "CategoryEncoding": lambda: (layers.CategoryEncoding(3, "count"), IDS),
     "CategoryEncoding one_hot": lambda: (layers.CategoryEncoding(3, "one_hot"), IDS[:, :1]),
     "Discretization": lambda: (adapted(layers.Discretization(num_bins=3), np.arange(6)), IDS),
+    "FeatureSpace": lambda: (Sequential([layers.Lambda(as_table), feature_space()]), IDS),
     "HashedCrossing": lambda: (
         Sequential([layers.Lambda(lambda x: (x[..., 0], x[..., 1])), layers.HashedCrossing(7)]),
         WORDS,
     ),
     "Hashing": lambda: (layers.Hashing(5, mask_value="", output_mode="multi_hot"), WORDS),
     "IntegerLookup": lambda: (adapted(layers.IntegerLookup(num_oov_indices=2), IDS[:2]), IDS),
+    "MaxNumBoundingBoxes": lambda: (
+        Sequential([layers.Lambda(with_boxes), layers.MaxNumBoundingBoxes(9), layers.Lambda(boxes_of)]),
+        PICTURES[:, 0, :, :1].repeat(1, 1, 4),
+    ),
+    "STFTSpectrogram": lambda: (Sequential([layers.Lambda(as_sounds), layers.STFTSpectrogram("psd", 4)]), PICTURES),
     "StringLookup": lambda: (adapted(layers.StringLookup(output_mode="tf_idf"), WORDS[:3]), WORDS),
     "StringLookup inverted": lambda: (layers.StringLookup(vocabulary=["é"], mask_token="", invert=True), IDS),
     "TextVectorization": lambda: (adapted(layers.TextVectorization(output_sequence_length=3), TEXTS), TEXTS),
@@ -120,7 +158,7 @@ def assert_chunk_matches(layer, column, part=lambda result: result):
 
 def test_every_public_layer_is_in_a_table():
     listed = {name.split()[0] for name in (*PICTURE_LAYERS, *OTHER_LAYERS)}
-    assert set(layers.__all__) - NOT_COMPUTATIONS == listed - {"Sequential"}
+    assert set(layers.__all__) - NOT_COMPUTATIONS == listed - {"FeatureSpace", "Sequential"}
 
 
 @picture_layers
@@ -141,7 +179,7 @@ def test_cuda_agrees_with_the_cpu(name):
     assert_same(got.cpu(), wanted, atol=1e-2)
 
 
-@pytest.mark.parametrize("name", ["CategoryEncoding one_hot", "Discretization", "IntegerLookup"])
+@pytest.mark.parametrize("name", ["CategoryEncoding one_hot", "Discretization", "IntegerLookup", "STFTSpectrogram"])
 def test_layers_of_numbers_run_on_the_meta_device(name):
     layer, batch = make(name)
     wanted, got = called(layer, batch), called(layer, batch.to("meta"))
@@ -173,8 +211,23 @@ def test_a_chunk_of_unequal_rows():
     assert_chunk_matches(layers.CategoryEncoding(3, "count"), Varying(IDS.flatten(), np.array([0, 3, 3, 8])))
 
 
-def test_a_chunk_with_masks():
-    layer = layers.RandomRotation(0.3)
+@pytest.mark.parametrize("name", ["CutMix", "MixUp", "Mosaic"])
+def test_labels_follow_their_pictures_within_each_element(name):
+    layer = PICTURE_LAYERS[name]()
+
+    def with_labels(x):
+        return layer({"images": x, "labels": x[..., 0, 0, :]})
+
+    flat = PICTURES[:, :1, :1].expand_as(PICTURES)
+    mixed = with_labels(flat)
+    assert_same(mixed["labels"], mixed["images"].mean((1, 2)))
+    assert_chunk_matches(with_labels, Stacked(flat.reshape(2, 2, 6, 7, 3)), lambda result: result["labels"])
+    assert called(with_labels, flat.to("meta"))["labels"].is_meta
+
+
+@pytest.mark.parametrize("name", ["CutMix", "Mosaic", "RandAugment", "RandomPerspective", "RandomRotation"])
+def test_a_chunk_with_masks(name):
+    layer = PICTURE_LAYERS[name]()
 
     def with_masks(x):
         return layer({"images": x, "segmentation_masks": x[..., :1]})
@@ -230,7 +283,9 @@ def test_a_call_changes_neither_layer_nor_input(name):
     assert_same(batch, original, atol=0)
 
 
-@pytest.mark.parametrize("name", [name for name in PICTURE_LAYERS if name != "RandomPosterization"])
+@pytest.mark.parametrize(
+    "name", [name for name in PICTURE_LAYERS if not name.endswith(("Posterization", "Equalization"))]
+)
 def test_gradients_reach_the_input(name):
     pictures = PICTURES.clone().requires_grad_()
     (called(PICTURE_LAYERS[name](), pictures) ** 2).sum().backward()
@@ -243,7 +298,7 @@ def test_an_empty_batch_stays_empty(name):
     assert len(PICTURE_LAYERS[name]()(PICTURES[:0])) == 0
 
 
-@pytest.mark.parametrize("name", [name for name in PICTURE_LAYERS if name.startswith(("Random", "Gaussian", "Solar"))])
+@pytest.mark.parametrize("name", [name for name in PICTURE_LAYERS if re.search("Rand|Gaussian|Solar|Mix|Mosaic", name)])
 def test_random_layers_follow_the_mode_of_a_model(name):
     tf.keras.utils.set_random_seed(0)
     model = torch.nn.Sequential(PICTURE_LAYERS[name]())

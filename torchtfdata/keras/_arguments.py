@@ -38,3 +38,9 @@ def interval(name: str, value: Any, lowest: float, highest: float, strict: bool 
 
 def channel_order(data_format: str | None) -> str:
     return one_of("data_format", (data_format or "channels_last").lower(), ("channels_last", "channels_first"))
+
+
+def positive(name: str, value: Any) -> Any:
+    if not value > 0:
+        raise ValueError(f"{name} must be above 0, but got {value!r}")
+    return value

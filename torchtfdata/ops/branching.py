@@ -33,7 +33,9 @@ Branch = Callable[[], Any]
 def run_apart(call: Call, path: Any, number: int, function: Callable[..., Any], *args: Any) -> Any:
     """Calls `function` with draws of its own, so that how many it makes does not shift those that follow."""
     seed = draws.fold(draws.fold(call.stage_seed, -call.drawn), number)
-    token = CURRENT.set(Call(path, seed, call.global_seed, 0, call.chunk, call.probe))
+    inner = Call(path, seed, call.global_seed, 0, call.chunk, call.probe)
+    inner.branch = draws.fold(draws.fold(call.branch, -call.drawn), number)
+    token = CURRENT.set(inner)
     try:
         return function(*args)
     finally:

@@ -16,9 +16,10 @@ class Call:
         drawn: The number of unseeded draws so far.
         chunk: The number of elements when the function's arguments stand for many, else 0.
         probe: Above 0 while `element_spec` runs the function on made-up values; unknown axes get this size.
+        branch: Tells apart the branches of `tf.cond` and its kin, whatever the seeds; 0 outside them.
     """
 
-    __slots__ = ("chunk", "drawn", "global_seed", "path", "probe", "stage_seed")
+    __slots__ = ("__weakref__", "branch", "chunk", "drawn", "global_seed", "path", "probe", "stage_seed")
 
     def __init__(
         self, path: Any, stage_seed: int, global_seed: int | None, drawn: int = 0, chunk: int = 0, probe: int = 0
@@ -29,6 +30,7 @@ class Call:
         self.drawn = drawn
         self.chunk = chunk
         self.probe = probe
+        self.branch = 0
 
 
 CURRENT: ContextVar[Call | None] = ContextVar("torchtfdata_call", default=None)

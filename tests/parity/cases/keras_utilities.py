@@ -1,6 +1,7 @@
-"""What input tutorials call in keras.utils, keras.applications and tf.distribute."""
+"""What input tutorials call in keras.utils, keras.preprocessing, keras.applications and tf.distribute."""
 
 import io
+import json
 
 import numpy as np
 from PIL import Image
@@ -154,6 +155,112 @@ def case_pictures_with_bad_arguments(tf, tmp):
         lambda: utils.img_to_array(noise(3)), lambda: utils.array_to_img(noise(2, 2)), lambda: utils.array_to_img(noise(2, 2, 2)),
     )
     return [kind_of_error(call) for call in calls]
+
+
+# Tables and texts
+
+TABLE = {
+    "age": np.float32([20, 35, 50, 41, 63]), "rooms": np.int64([1, 3, 3, 2, 9]), "job": ["cook", "vet", "cook", "poet", "cook"],
+    "pay.k": np.float64([1.5, 2.0, 7.25, 3.0, 0.5]), "note": ["red fox", "red", "old fox", "", "hen"],
+}
+
+
+def table(tf, *names):
+    return tf.data.Dataset.from_tensor_slices({name: TABLE[name] for name in names})
+
+
+def case_feature_space_by_names(tf, tmp):
+    kinds = (
+        {"rooms": "integer_categorical", "age": "float_discretized", "job": "string_categorical", "pay.k": "float_normalized"},
+        {"rooms": "integer_hashed", "age": "float", "job": "string_hashed", "pay.k": "float_rescaled"},
+    )
+    found, rows = [], table(tf, *kinds[0])
+    for features in kinds:
+        space = tf.keras.utils.FeatureSpace(features, crosses=[("rooms", "job")], crossing_dim=3, hashing_dim=4, num_discretization_bins=3)
+        space.adapt(rows)
+        found.append((rows.map(space), rows.batch(3).map(space), space({"rooms": 7, "age": 30.0, "job": "vet", "pay.k": 1.0})))
+    return found
+
+
+def case_feature_space_as_a_dict(tf, tmp):
+    Space = tf.keras.utils.FeatureSpace
+    features = {
+        "age": Space.float_rescaled(0.5, 1), "job": Space.string_categorical(3, 1, "int"), "rooms": Space.integer_categorical(num_oov_indices=0),
+        "note": Space.feature("string", tf.keras.layers.TextVectorization(output_mode="tf_idf"), "float"),
+    }
+    space, rows = Space(features, "dict", [Space.cross(("job", "rooms"), 5, "int")]), table(tf, *features)
+    space.adapt(rows.batch(2))
+    return space(next(iter(rows))), rows.batch(5).map(space), [str(word) for word in space.preprocessors["job"].get_vocabulary()]
+
+
+def case_feature_space_before_adapt_raises(tf, tmp):
+    tf.keras.utils.FeatureSpace({"age": "float_normalized"})({"age": 3.0})
+
+
+def case_feature_space_joining_integers_raises(tf, tmp):
+    Space = tf.keras.utils.FeatureSpace
+    Space({"job": Space.string_hashed(3, "int")})({"job": "vet"})
+
+
+TEXTS = ["The cat, the hat!", "A cat's\that", "", "the END"]
+
+
+def case_tokenizer(tf, tmp):
+    text, found = tf.keras.preprocessing.text, []
+    for options in {}, {"num_words": 4, "oov_token": "<?>"}, {"num_words": 3}, {"char_level": True, "num_words": 5}, {"filters": "", "lower": False}, {"analyzer": str.split}:
+        words = text.Tokenizer(**options)
+        words.fit_on_texts(TEXTS)
+        words.fit_on_texts([["Hat"]])
+        numbers = words.texts_to_sequences([*TEXTS, "the new hat"])
+        found.append((words.word_index, dict(words.word_counts), words.document_count, numbers, words.sequences_to_texts([*numbers, [0, 3, 99]])))
+    return found, text.text_to_word_sequence(TEXTS[1])
+
+
+def case_tokenizer_matrices_after_saving(tf, tmp):
+    text = tf.keras.preprocessing.text
+    words = text.Tokenizer(5)
+    words.fit_on_texts(TEXTS)
+    words.fit_on_sequences([[1, 1, 2]])
+    config = {name: json.loads(value) if name.startswith(("word", "index")) else value for name, value in words.get_config().items()}
+    words = text.tokenizer_from_json(words.to_json())
+    return config, [words.texts_to_matrix(TEXTS, mode) for mode in ("binary", "count", "freq", "tfidf")], words.sequences_to_matrix([[1, 9]], "freq")
+
+
+def case_skipgrams(tf, tmp):
+    sequence = tf.keras.preprocessing.sequence
+    pairs, labels = sequence.skipgrams([1, 2, 0, 3], 9, 2, 1.5, False, True)
+    return (
+        sequence.skipgrams([4, 2, 0, 3, 1], 5, 2, 0, seed=1), sequence.skipgrams([1, 2, 1], 3, 1, 0, False, sampling_table=[0, 0, 1]),
+        pairs[:4], labels, all(1 <= word < 9 for _, word in pairs), sequence.make_sampling_table(4, 0.2),
+    )
+
+
+def case_negative_examples(tf, tmp):
+    found = []
+    tf.random.set_seed(0)
+    for sample in tf.random.log_uniform_candidate_sampler, tf.random.uniform_candidate_sampler:
+        drawn, true, expected = sample(tf.constant([[0, 3]], tf.int64), 2, 20000, False, 5)
+        once = sample([[1]], 1, 5, True, 5, seed=1)
+        shares = np.bincount(drawn.numpy()) / 20000
+        found.append((shares, true, np.unique(expected.numpy()), tf.sort(once.sampled_candidates), bool(once.true_expected_count[0, 0] <= 1.2)))
+    return found
+
+
+case_negative_examples.atol = 0.02
+
+
+def case_more_unique_negatives_than_classes_raises(tf, tmp):
+    tf.random.uniform_candidate_sampler([[1]], 1, 6, True, 5)
+
+
+def case_parts_of_an_element(tf, tmp):
+    packed = [tf.keras.utils.pack_x_y_sample_weight(*parts) for parts in ([1], [[1, 2]], [1, 2], [1, 2, 3])]
+    return packed, [tf.keras.utils.unpack_x_y_sample_weight(element) for element in packed]
+
+
+def case_normalize(tf, tmp):
+    x = np.float32([[3, 4], [0, 0]])
+    return tf.keras.utils.normalize(x), tf.keras.utils.normalize(x.astype(int), 0, 1), tf.keras.utils.normalize(tf.constant(x))
 
 
 # preprocess_input

@@ -13,14 +13,14 @@ from torchtfdata.keras.layers.pictures import ColourLayer, PictureLayer
 from torchtfdata.keras.layers.randomness import Draws
 from torchtfdata.values.convert import convert
 
-_UNIT, _BYTE = (0, 1), (0, 255)
+_UNIT, BYTE = (0, 1), (0, 255)
 
 
-def _in_range(images: torch.Tensor, old: tuple[float, float], new: tuple[float, float]) -> torch.Tensor:
+def in_range(images: torch.Tensor, old: tuple[float, float], new: tuple[float, float]) -> torch.Tensor:
     return images if old == new else (images - old[0]) / (old[1] - old[0]) * (new[1] - new[0]) + new[0]
 
 
-def _grey(images: torch.Tensor) -> torch.Tensor:
+def grey(images: torch.Tensor) -> torch.Tensor:
     if images.shape[-1] == 1:
         return images
     if images.shape[-1] != 3:
@@ -78,9 +78,9 @@ class RandomHue(ColourLayer):
     """Turns the hue either way by `factor` of half the colour wheel."""
 
     def _transform(self, images: torch.Tensor, draws: Draws) -> torch.Tensor:
-        hue, saturation, value = _to_hsv(_in_range(images, self.value_range, _UNIT))
+        hue, saturation, value = _to_hsv(in_range(images, self.value_range, _UNIT))
         hue = (hue + draws.sign() * draws.uniform(*self.factor) / 2) % 1
-        return _in_range(_from_hsv(hue, saturation, value).clamp(0, 1), _UNIT, self.value_range)
+        return in_range(_from_hsv(hue, saturation, value).clamp(0, 1), _UNIT, self.value_range)
 
 
 class RandomSaturation(ColourLayer):
@@ -140,7 +140,7 @@ class RandomGrayscale(PictureLayer):
         self.factor = factor
 
     def _transform(self, images: torch.Tensor, draws: Draws) -> torch.Tensor:
-        return torch.where(draws.uniform() < self.factor, _grey(images), images)
+        return torch.where(draws.uniform() < self.factor, grey(images), images)
 
 
 class RandomColorDegeneration(ColourLayer):
@@ -149,7 +149,7 @@ class RandomColorDegeneration(ColourLayer):
     _factor_bounds = (-1, 1)
 
     def _transform(self, images: torch.Tensor, draws: Draws) -> torch.Tensor:
-        return (images + draws.uniform(*self.factor) * (_grey(images) - images)).clamp(*self.value_range)
+        return (images + draws.uniform(*self.factor) * (grey(images) - images)).clamp(*self.value_range)
 
 
 class RandomInvert(ColourLayer):
@@ -176,7 +176,7 @@ class RandomPosterization(ColourLayer):
 
     def _transform(self, images: torch.Tensor, draws: Draws) -> torch.Tensor:
         step = (8 - draws.uniform(*self.factor).floor()).exp2()
-        return _in_range((_in_range(images, self.value_range, _BYTE) / step).floor() * step, _BYTE, self.value_range)
+        return in_range((in_range(images, self.value_range, BYTE) / step).floor() * step, BYTE, self.value_range)
 
 
 class Solarization(PictureLayer):
@@ -200,8 +200,8 @@ class Solarization(PictureLayer):
         addition, threshold = (
             draws.uniform(low, high * 255) for low, high in (self.addition_factor, self.threshold_factor)
         )
-        levels = (_in_range(images, self.value_range, _BYTE) + addition).clamp(*_BYTE)
-        return _in_range(torch.where(levels < threshold, levels, 255 - levels), _BYTE, self.value_range)
+        levels = (in_range(images, self.value_range, BYTE) + addition).clamp(*BYTE)
+        return in_range(torch.where(levels < threshold, levels, 255 - levels), BYTE, self.value_range)
 
 
 class AutoContrast(PictureLayer):
@@ -216,5 +216,5 @@ class AutoContrast(PictureLayer):
     def _transform(self, images: torch.Tensor, draws: Draws) -> torch.Tensor:
         least = images.amin((1, 2), keepdim=True)
         spread = images.amax((1, 2), keepdim=True) - least
-        stretched = _in_range((images - least) / spread.where(spread > 0, 1), _UNIT, self.value_range)
+        stretched = in_range((images - least) / spread.where(spread > 0, 1), _UNIT, self.value_range)
         return stretched.where(spread > 0, images)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from torchtfdata.keras._arguments import interval, one_of
+from torchtfdata.keras._arguments import interval, one_of, pair
 from torchtfdata.keras.layers import warping
 from torchtfdata.keras.layers.pictures import MovingLayer
 from torchtfdata.keras.layers.randomness import Draws
@@ -54,8 +54,7 @@ class _Warp(MovingLayer):
         raise NotImplementedError
 
     def _move(self, images: torch.Tensor, draws: Draws, interpolation: str) -> torch.Tensor:
-        y, x = (torch.arange(size, dtype=torch.float32, device=images.device) for size in images.shape[1:3])
-        y, x = self._source(y[:, None, None], x[:, None], draws)
+        y, x = self._source(*warping.grid(images), draws)
         return warping.sample(images, y, x, interpolation, self.fill_mode, self.fill_value)
 
 
@@ -166,3 +165,72 @@ class RandomShear(_Warp):
 def _slopes(name: str, factor: Any) -> tuple[float, float]:
     low, high = interval(name, factor, 0, 1, strict=True)
     return (low if isinstance(factor, (tuple, list)) else -high), high
+
+
+class RandomPerspective(_Warp):
+    """Moves three corners from or towards the top left one, by up to `scale / 2` of the picture's size.
+
+    It acts with a probability drawn from `factor`: half the time by default.
+    """
+
+    def __init__(
+        self,
+        factor: Any = 1.0,
+        scale: float = 1.0,
+        interpolation: str = "bilinear",
+        fill_value: float = 0.0,
+        seed: int | None = None,
+        data_format: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__("constant", interpolation, seed, fill_value, data_format, **kwargs)
+        self.factor, self.scale = interval("factor", factor, 0, 1), interval("scale", float(scale), 0, 1)[1]
+
+    def _source(self, y: torch.Tensor, x: torch.Tensor, draws: Draws) -> tuple[torch.Tensor, torch.Tensor]:
+        reach = draws.chance(*self.factor) * self.scale
+        # On the unit square, the corners go to (right, 0), (0, bottom) and (far_x, far_y). This undoes that.
+        right, bottom, far_x, far_y = (1 + reach * draws.uniform(-0.5, 0.5) for _ in range(4))
+        bulge = far_x / right + far_y / bottom - 1
+        across, down = bulge / far_x, bulge / far_y
+        depth = (across - 1 / right) / max(len(x) - 1, 1) * x + (down - 1 / bottom) / max(len(y) - 1, 1) * y + 1
+        return (down * y / depth).nan_to_num(-1), (across * x / depth).nan_to_num(-1)
+
+
+class RandomElasticTransform(_Warp):
+    """Shifts pixels by smoothed noise, whose strength and reach grow with a draw from `scale`.
+
+    It acts with a probability drawn from `factor`: half the time by default.
+    """
+
+    def __init__(
+        self,
+        factor: Any = 1.0,
+        scale: Any = 1.0,
+        interpolation: str = "bilinear",
+        fill_mode: str = "reflect",
+        fill_value: float = 0.0,
+        value_range: Any = (0, 255),
+        seed: int | None = None,
+        data_format: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(fill_mode, interpolation, seed, fill_value, data_format, **kwargs)
+        self.factor, self.scale = interval("factor", factor, 0, 1), interval("scale", scale, 0, 1)
+        self.value_range = pair("value_range", value_range)
+
+    def _transform(self, images: torch.Tensor, draws: Draws) -> torch.Tensor:
+        return super()._transform(images, draws).clamp(*self.value_range)
+
+    def _source(self, y: torch.Tensor, x: torch.Tensor, draws: Draws) -> tuple[torch.Tensor, torch.Tensor]:
+        size, scale = (len(y), len(x)), draws.uniform(*self.scale)
+        sigma = 0.05 * min(size) * scale
+        strength = draws.chance(*self.factor) * 0.1 * max(size) * scale * sigma
+        shifts = _blur_matrix(len(y), sigma) @ draws.normal((2, *size)) @ _blur_matrix(len(x), sigma) * strength
+        return y + shifts[:, 0, :, :, None], x + shifts[:, 1, :, :, None]
+
+
+def _blur_matrix(size: int, sigma: torch.Tensor) -> torch.Tensor:
+    """For each picture, the band matrix of a Gaussian filter that reaches three times the whole part of `sigma`."""
+    offsets = torch.arange(1 - size, size, device=sigma.device)
+    bell = (-0.5 * (offsets / sigma.clamp(min=1)) ** 2).exp() * (offsets.abs() <= 3 * sigma.floor())
+    return (bell / bell.sum(-1, keepdim=True))[:, 0].unfold(-1, size, 1).flip(-1)

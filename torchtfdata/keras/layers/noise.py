@@ -75,16 +75,10 @@ class RandomErasing(ColourLayer):
         self.fill_value = fill_value
 
     def _transform(self, images: torch.Tensor, draws: Draws) -> torch.Tensor:
-        rows, columns = (self._span(size, draws, images.device) for size in images.shape[1:3])
+        rows, columns = (draws.span(draws.uniform(*self.scale).sqrt() * size, size) for size in images.shape[1:3])
         box = draws.chance(*self.factor) & rows.transpose(1, 2) & columns
         if self.fill_value is None:
             fill = draws.normal(images.shape[1:]) * self.value_range[1]
         else:
             fill = torch.tensor(self.fill_value, dtype=torch.float32, device=images.device)
         return torch.where(box, fill.clamp(*self.value_range), images)
-
-    def _span(self, size: int, draws: Draws, device: torch.device) -> torch.Tensor:
-        length = draws.uniform(*self.scale).sqrt() * size
-        start = draws.uniform() * (size - length)
-        places = torch.arange(size, device=device)[:, None]
-        return (start <= places) & (places < start + length)

@@ -1,4 +1,4 @@
-"""What the picture layers share: layouts, dtypes, masks and chunks."""
+"""What the picture layers share: layouts, dtypes, masks, labels and chunks."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ class PictureLayer(Layer):
     _transforms_integers: ClassVar[bool] = False
     _rests_on_integers: ClassVar[bool] = False
     _draws_its_shape: ClassVar[bool] = False
+    _changes_labels: ClassVar[bool] = False
 
     def __init__(
         self, seed: int | None = None, data_format: str | None = None, bounding_box_format: Any = None, **kwargs: Any
@@ -42,13 +43,15 @@ class PictureLayer(Layer):
     def call(self, data: Any, training: Any = True) -> Any:
         active = not self._is_random or bool(training)
         if not isinstance(data, dict):
-            return _run(self, data, None, active)[0]
+            return _run(self, data, None, None, active)[0]
         if "bounding_boxes" in data:
             raise NotImplementedError(_NO_BOXES)
         if CURRENT.get() is not None:
             data = nest.map_leaves(lambda value: cast_numbers(value, self._dtype), data)
-        images, masks = _run(self, data["images"], data.get("segmentation_masks"), active)
-        return {**data, "images": images, **({} if masks is None else {"segmentation_masks": masks})}
+        labels = data.get("labels") if self._changes_labels else None
+        results = _run(self, data["images"], data.get("segmentation_masks"), labels, active)
+        names = "images", "segmentation_masks", "labels"
+        return {**data, **{name: result for name, result in zip(names, results) if result is not None}}
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "data_format": self.data_format}
@@ -60,7 +63,11 @@ class PictureLayer(Layer):
         """Gets the same draws as `_transform`."""
         return masks
 
-    def _run_batch(self, images: Any, masks: Any, key: Any, active: bool, chunk_axes: int) -> tuple[Any, Any]:
+    def _transform_labels(self, labels: torch.Tensor, size: tuple[int, ...], draws: Draws) -> torch.Tensor:
+        """Gets the same draws too, the pictures' height and width, and labels of shape [count, 1, 1, classes]."""
+        raise NotImplementedError
+
+    def _run_batch(self, images: Any, masks: Any, labels: Any, key: Any, active: bool, chunk_axes: int) -> Any:
         if not isinstance(images, torch.Tensor) or images.ndim - chunk_axes not in (3, 4):
             raise ValueError(
                 f"{type(self).__name__} takes numbers in 3 axes (a picture) or 4 (a batch), "
@@ -70,12 +77,25 @@ class PictureLayer(Layer):
         if images.is_floating_point() or not keeps_integers or CURRENT.get() is not None:
             images = images.to(self._dtype.torch_dtype)
         if not active:
-            return images, masks
+            return images, masks, labels
         if masks is not None:
             if masks.shape[:-3] != images.shape[:-3] or masks.ndim != images.ndim:
                 raise ValueError(f"masks of shape {tuple(masks.shape)} do not fit pictures of {tuple(images.shape)}")
             masks = self._as_batch(self._transform_masks, masks, key)
-        return self._as_batch(self._transform, images, key), masks
+        if labels is not None:
+            labels = self._labels_for(images, labels, key)
+        return self._as_batch(self._transform, images, key), masks, labels
+
+    def _labels_for(self, images: torch.Tensor, labels: Any, key: Any) -> torch.Tensor:
+        if not isinstance(labels, torch.Tensor) or not labels.ndim or labels.shape[:-1] != images.shape[:-3]:
+            raise ValueError(
+                f"{type(self).__name__} blends labels, so each picture needs a row such as tf.one_hot gives, but got "
+                f"labels of shape {tuple(labels.shape)} for pictures of {tuple(images.shape)}"
+            )
+        rows = labels.reshape(-1, 1, 1, labels.shape[-1]).to(images.device, self._dtype.torch_dtype)
+        size = images.shape[-2:] if self.data_format == "channels_first" else images.shape[-3:-1]
+        blended = self._transform_labels(rows, size, Draws(key, len(rows), rows.device))
+        return blended.reshape(labels.shape).to(rows.dtype)
 
     def _as_batch(self, transform: Any, images: torch.Tensor, key: Any) -> torch.Tensor:
         first = self.data_format == "channels_first"
@@ -89,17 +109,19 @@ _NO_BOXES = "the layers do not offer bounding boxes; move boxes with tf.image an
 
 
 @op(vmap=False)
-def _run(layer: PictureLayer, images: Any, masks: Any, active: bool) -> tuple[Any, Any]:
+def _run(layer: PictureLayer, images: Any, masks: Any, labels: Any, active: bool) -> Any:
     key = key_for(layer) if active and layer._is_random else 0
-    return layer._run_batch(convert(images), None if masks is None else convert(masks), key, active, 0)
+    masks, labels = (None if part is None else convert(part) for part in (masks, labels))
+    return layer._run_batch(convert(images), masks, labels, key, active, 0)
 
 
 @chunk_rule(_run)
-def _run_chunk(layer: PictureLayer, images: Any, masks: Any, active: bool) -> Any:
-    if type(images) is not Stacked or not (masks is None or type(masks) is Stacked) or layer._draws_its_shape:
+def _run_chunk(layer: PictureLayer, images: Any, masks: Any, labels: Any, active: bool) -> Any:
+    if layer._draws_its_shape or any(type(part) is not Stacked for part in (images, masks, labels) if part is not None):
         return NotImplemented
+    masks, labels = (None if part is None else part.values for part in (masks, labels))
     keys = next_keys(layer.seed) if active and layer._is_random else 0
-    results = layer._run_batch(images.values, None if masks is None else masks.values, keys, active, 1)
+    results = layer._run_batch(images.values, masks, labels, keys, active, 1)
     return tuple(None if result is None else Stacked(result) for result in results)
 
 
@@ -116,6 +138,13 @@ class MovingLayer(PictureLayer):
 
     def _transform_masks(self, masks: torch.Tensor, draws: Draws) -> torch.Tensor:
         return self._move(masks, draws, "nearest")
+
+
+class BlendingLayer(PictureLayer):
+    """Lays pictures over each other, after which no mask can say what a pixel shows."""
+
+    def _transform_masks(self, masks: torch.Tensor, draws: Draws) -> torch.Tensor:
+        raise ValueError(f"{type(self).__name__} blends pictures, so it takes no masks; CutMix and RandAugment do")
 
 
 class ColourLayer(PictureLayer):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata.random import samplers
 from torchtfdata.values import draws
 from torchtfdata.values.call import CURRENT
 
@@ -23,6 +24,12 @@ def key_for(layer: Any) -> int:
     return draws.fold(draws.seeded_key(None, layer.seed), next(_calls.setdefault(layer, itertools.count())))
 
 
+def log_gamma(key: draws.Key, sizes: Any, alpha: torch.Tensor) -> torch.Tensor:
+    """The logarithms of gamma draws, which for a small `alpha` would themselves round to zero."""
+    unit = draws.uniform(draws.fold(key, 0), sizes, torch.float64, alpha.device)
+    return samplers.gamma(draws.fold(key, 1), sizes, torch.float64, alpha + 1, 1).log() + (-unit).log1p() / alpha
+
+
 class Draws:
     """Random values for a batch of `count` pictures, made on `device`.
 
@@ -34,7 +41,7 @@ class Draws:
     def __init__(self, key: draws.Key, count: int, device: torch.device) -> None:
         self._key = key
         self._count = count
-        self._per_element = count // np.size(key)
+        self.per_element = count // np.size(key)
         self._device = device
         self._drawn = 0
 
@@ -44,8 +51,8 @@ class Draws:
 
     def uniform(self, low: float = 0.0, high: float = 1.0, shared: bool = False) -> torch.Tensor:
         """With `shared`, all the pictures of one element get the same number."""
-        unit = draws.uniform(self._next_key(), (1 if shared else self._per_element,), device=self._device)
-        return (unit * (high - low) + low).expand(*unit.shape[:-1], self._per_element).reshape(self._count, 1, 1, 1)
+        unit = draws.uniform(self._next_key(), (1 if shared else self.per_element,), device=self._device)
+        return (unit * (high - low) + low).expand(*unit.shape[:-1], self.per_element).reshape(self._count, 1, 1, 1)
 
     def on_host(self, low: float, high: float) -> float:
         """One number for the whole batch, for a draw that decides a shape."""
@@ -60,5 +67,29 @@ class Draws:
 
     def normal(self, shape: Sequence[int]) -> torch.Tensor:
         """Values of `shape` for each picture."""
-        values = draws.normal(self._next_key(), (self._per_element, *shape), device=self._device)
+        values = draws.normal(self._next_key(), (self.per_element, *shape), device=self._device)
         return values.reshape(self._count, *shape)
+
+    def span(self, length: torch.Tensor, size: int) -> torch.Tensor:
+        """Which of `size` places lie in a run of `length` at a random start, in the shape [count, 1, size, 1]."""
+        start = self.uniform() * (size - length)
+        places = torch.arange(size, device=self._device)[:, None]
+        return (start <= places) & (places < start + length)
+
+    def partners(self, repeats: bool = False) -> torch.Tensor:
+        """For each picture, the row of one from its own element, perhaps itself. Unless `repeats`, a permutation."""
+        bits = draws.bits(self._next_key(), (self.per_element,), self._device).reshape(np.size(self._key), -1)
+        places = bits % max(self.per_element, 1) if repeats else bits.argsort(-1)
+        return (places + torch.arange(len(bits), device=self._device)[:, None] * self.per_element).flatten()
+
+    def picture_keys(self) -> np.ndarray:
+        """A key for each picture, for choices that the host must know."""
+        keys = np.asarray(self._next_key(), np.uint64).reshape(-1, 1)
+        return draws.fold(keys, np.arange(self.per_element)).ravel()
+
+    def shares(self, parts: int, low: float, high: float) -> tuple[torch.Tensor, ...]:
+        """Numbers that sum to 1, from a Dirichlet distribution whose concentration lies between `low` and `high`."""
+        keys = self.picture_keys()  # On the host, since the gamma sampler looks at its values.
+        alpha = low + (high - low) * draws.uniform(draws.fold(keys, 0), (1,), torch.float64)
+        logs = log_gamma(draws.fold(keys, 1), (parts,), alpha)
+        return logs.softmax(-1).float().to(self._device, non_blocking=True)[:, None, None].split(1, -1)

@@ -39,6 +39,15 @@ def _window(images: torch.Tensor, top: int, left: int, height: int, width: int) 
     return images[..., top : top + height, left : left + width, :]
 
 
+def to_proportions(images: torch.Tensor, height: int, width: int, fill_value: float | None = None) -> torch.Tensor:
+    """Crops the middle to the proportions of `height` by `width`; or, given a `fill_value`, pads to them."""
+    size = images.shape[-3:-1]
+    if fill_value is None:
+        return _window(images, *central_box(size, height, width))
+    rows, columns = (max(0, want - have) // 2 for want, have in zip(_with_proportions(size, height, width), size))
+    return F.pad(images, (0, 0, columns, columns, rows, rows), value=fill_value)
+
+
 class _ToSize(MovingLayer):
     """Subclasses give every picture the size `height` by `width`."""
 
@@ -81,12 +90,8 @@ class Resizing(_ToSize):
 
     def _move(self, images: torch.Tensor, draws: Draws, interpolation: str) -> torch.Tensor:
         size = self.height, self.width
-        if self.crop_to_aspect_ratio:
-            images = _window(images, *central_box(images.shape[1:3], *size))
-        elif self.pad_to_aspect_ratio:
-            wanted = _with_proportions(images.shape[1:3], *size)
-            rows, columns = (max(0, want - have) // 2 for want, have in zip(wanted, images.shape[1:3]))
-            images = F.pad(images, (0, 0, columns, columns, rows, rows), value=self.fill_value)
+        if self.crop_to_aspect_ratio or self.pad_to_aspect_ratio:
+            images = to_proportions(images, *size, self.fill_value if self.pad_to_aspect_ratio else None)
         resized = _resize(images, *size, interpolation, self.antialias)
         if images.is_floating_point() or resized.dtype is images.dtype:
             return resized
@@ -107,7 +112,7 @@ class CenterCrop(_ToSize):
         top, left = ((have - want) // 2 for have, want in zip(images.shape[1:3], size))
         if min(top, left) >= 0:
             return _window(images, top, left, *size)
-        return _resize(_window(images, *central_box(images.shape[1:3], *size)), *size, interpolation)
+        return _resize(to_proportions(images, *size), *size, interpolation)
 
 
 class RandomCrop(_ToSize):
@@ -182,5 +187,5 @@ def _crop_and_resize(x: Any, size: Any, interpolation: str, channels_first: bool
     if images.ndim not in (3, 4) or len(size) != 2:
         raise ValueError(f"cannot resize a tensor of shape {tuple(images.shape)} to size {size}")
     images, (height, width) = images.movedim(-3, -1) if channels_first else images, as_ints(size)
-    images = _resize(_window(images, *central_box(images.shape[-3:-1], height, width)), height, width, interpolation)
+    images = _resize(to_proportions(images, height, width), height, width, interpolation)
     return images.movedim(-1, -3) if channels_first else images

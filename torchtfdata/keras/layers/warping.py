@@ -9,6 +9,12 @@ FILL_MODES = ("reflect", "wrap", "constant", "nearest")
 INTERPOLATIONS = ("nearest", "bilinear")
 
 
+def grid(images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The rows and the columns of a batch, in the shapes [height, 1, 1] and [width, 1]."""
+    y, x = (torch.arange(size, dtype=torch.float32, device=images.device) for size in images.shape[1:3])
+    return y[:, None, None], x[:, None]
+
+
 def sample(
     images: torch.Tensor, y: torch.Tensor, x: torch.Tensor, interpolation: str, fill_mode: str, fill_value: float
 ) -> torch.Tensor:

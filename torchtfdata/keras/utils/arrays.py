@@ -1,4 +1,4 @@
-"""Labels and sequences as arrays."""
+"""Labels, rows and sequences as arrays."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from torchtfdata.keras._arguments import one_of
+from torchtfdata.keras.ops import nn
 from torchtfdata.values.convert import as_int, convert, is_tensor
 from torchtfdata.values.dispatch import op
 
@@ -35,6 +36,14 @@ def to_categorical(x: Any, num_classes: Any = None) -> Any:
 
 class _NoSuchClass(IndexError):
     """Keras raises an IndexError here, and `@op` lets only subclasses of it through."""
+
+
+def normalize(x: Any, axis: int | None = -1, order: int = 2) -> Any:
+    """`x` over its norm along `axis`; zeros stay. An array gives an array."""
+    if not isinstance(x, np.ndarray):
+        return nn.normalize(x, axis, order)
+    norms = np.linalg.norm(x, order, axis, keepdims=True)
+    return x / np.where(norms == 0, 1, norms)
 
 
 def pad_sequences(

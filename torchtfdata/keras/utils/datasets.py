@@ -132,6 +132,21 @@ def _sizes(left_size: Any, right_size: Any, total: int) -> tuple[int, int]:
     return left, right
 
 
+def pack_x_y_sample_weight(x: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    """An element of inputs, targets and weights, without those that are None."""
+    if y is None:
+        return (x,) if isinstance(x, (tuple, list)) else x
+    return (x, y) if sample_weight is None else (x, y, sample_weight)
+
+
+def unpack_x_y_sample_weight(data: Any) -> tuple[Any, ...]:
+    """An element's inputs, targets and weights, with None for those that it lacks."""
+    parts = data if isinstance(data, (tuple, list)) else [data]
+    if not 1 <= len(parts) <= 3:
+        raise ValueError(f"expected x, (x, y) or (x, y, sample_weight), but got {len(parts)} parts")
+    return (*parts, None, None)[:3]
+
+
 class PyDataset(torch.utils.data.Dataset):
     """Subclass it and write `__getitem__`, which gives a batch, and `__len__` or `num_batches`.
 
