@@ -155,14 +155,17 @@ def _along(weights: np.ndarray, axis: int, images: torch.Tensor) -> torch.Tensor
     return on_device(weights.reshape(weights.shape + (1,) * (-1 - axis)), images)
 
 
-def resample(images: torch.Tensor, rows: Taps, columns: Taps, out: Any = None) -> torch.Tensor:
-    """float32 weighted sums of rows, and then of columns. Pictures that run natively may come with `out`."""
+def resample(images: torch.Tensor, rows: Taps, columns: Taps, out: Any = None, columns_first: bool = False) -> Any:
+    """float32 weighted sums of rows and of columns. Pictures that run natively may come with `out`.
+
+    The order decides the last bit, and so the level that a cast to integers gives.
+    """
     if runs_natively(images):
         out = _empty(images, len(rows.places), len(columns.places), torch.float32) if out is None else out
         tables = [(places.ctypes.data, weights.ctypes.data, *places.shape) for places, weights in (rows, columns)]
-        return _run("resample", _bytes_or_floats(images), out, *tables)
+        return _run("resample", _bytes_or_floats(images), out, *tables, columns_first)
     images = images.float()
-    for axis, taps in ((ROWS, rows), (COLUMNS, columns)):
+    for axis, taps in ((ROWS, rows), (COLUMNS, columns))[:: -1 if columns_first else 1]:
         total: Any = 0
         for places, weights in zip(on_device(taps.places.T, images), _along(taps.weights.T, axis, images)):
             total = total + images.index_select(axis, places) * weights

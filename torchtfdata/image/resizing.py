@@ -67,7 +67,9 @@ def resized(
         return kernels.bilinear(images, size, [taps.scale_of(*axis, align_corners) for axis in axes], half_pixel)
     if method == "area":
         down, across = (taps.area(*axis, align_corners) for axis in axes)
-    elif method == "bicubic" and not antialias:
+        height, width = (np.float32(taps.scale_of(*axis, align_corners) or 1) for axis in axes)
+        return kernels.resample(images, down, across, out, columns_first=True).mul_(1 / float(height * width))
+    if method == "bicubic" and not antialias:
         down, across = (taps.bicubic(*axis, align_corners, half_pixel) for axis in axes)
     else:
         down, across = (taps.filtered(*axis, method, bool(antialias)) for axis in axes)

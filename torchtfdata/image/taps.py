@@ -57,13 +57,14 @@ def bicubic(source: int, size: int, align_corners: bool, half_pixel: bool) -> Ta
 
 @_remembered
 def area(source: int, size: int, align_corners: bool) -> Taps:
+    """The weights are lengths of overlap, which add up to the scale, or to 1 if that is 0."""
     scale = scale_of(source, size, align_corners)
     edges = source_places(size + 1, scale, half_pixel=False)[:, None]
     starts, ends = edges[:-1], edges[1:]
     places = np.floor(starts) + np.arange(max(1, int((np.ceil(ends) - np.floor(starts)).max())))
     overlaps = np.maximum(np.minimum(places + 1, ends) - np.maximum(places, starts), 0)
     overlaps = np.where((places < starts) & (places + 1 > ends), np.float32(scale), overlaps)
-    return _taps(places, overlaps / np.float32(scale) if scale else np.ones_like(overlaps), source)
+    return _taps(places, overlaps if scale else np.ones_like(overlaps), source)
 
 
 def _lanczos(x: np.ndarray, radius: int) -> np.ndarray:

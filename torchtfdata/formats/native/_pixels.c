@@ -360,19 +360,41 @@ WIDE static void weigh_columns(const float *restrict in, Size channels, const Ta
         }
 }
 
-/* resample(pictures, out, row_taps, column_taps) */
+/* One picture, with the columns summed before the rows. `wide` and `narrow` have room for a row before and after. */
+static void sum_columns_first(const Pictures *p, Size i, const Taps *rows, const Taps *columns, float *wide,
+                              float *narrow, float *out) {
+    const Size before = p->width * p->channels, after = columns->size * p->channels;
+    Size held = -1;
+    memset(out, 0, rows->size * after * sizeof(float));
+    for (Size k = 0; k < rows->size * rows->span; k++) {
+        if (rows->weights[k] == 0) continue;
+        if (held != rows->places[k]) {
+            held = rows->places[k];
+            memset(wide, 0, before * sizeof(float));
+            add_row(row_at(p, i, held), p->item, 1, before, wide);
+            weigh_columns(wide, p->channels, columns, narrow);
+        }
+        add_row((const char *)narrow, sizeof(float), rows->weights[k], after, out + k / rows->span * after);
+    }
+}
+
+/* resample(pictures, out, row_taps, column_taps, columns_first) */
 static PyObject *resample(PyObject *self, PyObject *args) {
     Pictures p;
     Taps rows, columns;
     float *out;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&", as_pictures, &p, as_address, &out, as_taps, &rows, as_taps, &columns))
+    int columns_first;
+    if (!PyArg_ParseTuple(args, "O&O&O&O&p", as_pictures, &p, as_address, &out, as_taps, &rows, as_taps, &columns,
+                          &columns_first))
         return NULL;
     const Size before = p.width * p.channels, after = columns.size * p.channels;
     float *sum = calloc(before + after + 2 * SLACK, sizeof(float));
     if (!sum) return PyErr_NoMemory();
     float *finished = sum + before + SLACK;
     Py_BEGIN_ALLOW_THREADS
-    for (Size i = 0; i < p.count; i++)
+    for (Size i = 0; columns_first && i < p.count; i++)
+        sum_columns_first(&p, i, &rows, &columns, sum, finished, out + i * rows.size * after);
+    for (Size i = 0; !columns_first && i < p.count; i++)
         for (Size y = 0; y < rows.size; y++, out += after) {
             memset(sum, 0, before * sizeof(float));
             for (Size k = y * rows.span; k < (y + 1) * rows.span; k++)
