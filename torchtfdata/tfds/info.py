@@ -86,7 +86,7 @@ class DatasetInfo:
         if len(set(paths)) < len(paths):
             raise ValueError(f"the template {template!r} gives all the shards of split {name!r} one name")
         shards = [FileInstruction(path, 0, length, length) for path, length in zip(paths, lengths)]
-        return SplitInfo.of_files(name, shards, int(fields.get("num_bytes", 0)))
+        return SplitInfo(name, shards, int(fields.get("num_bytes", 0)))
 
     @property
     def dataset_size(self) -> int:

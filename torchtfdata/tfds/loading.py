@@ -32,7 +32,7 @@ def builder_from_directories(builder_dirs: Iterable[Any], *, filetype_suffix: st
     for name in dict.fromkeys(name for info in infos for name in info.splits):
         splits = [info.splits[name] for info in infos if name in info.splits]
         shards = [shard for split in splits for shard in split.shards]
-        joined[name] = SplitInfo.of_files(name, shards, sum(split.num_bytes for split in splits))
+        joined[name] = SplitInfo(name, shards, sum(split.num_bytes for split in splits))
     first.splits = joined
     return DatasetBuilder(first)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import dataclasses
-import functools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -53,41 +52,23 @@ class FileInstruction:
 
 
 class SplitInfo:
-    """The files and sizes of a split."""
+    """The files and sizes of a split. A shard is a `FileInstruction`, or just its length."""
 
-    def __init__(self, name: str, shard_lengths: Sequence[int], num_bytes: int = 0) -> None:
-        self.name, self.num_bytes = name, num_bytes
-        self.shards = [FileInstruction("", 0, length, length) for length in shard_lengths]
-
-    @classmethod
-    def of_files(cls, name: str, shards: Sequence[FileInstruction], num_bytes: int = 0) -> SplitInfo:
-        split = cls(name, (), num_bytes)
-        split.shards += shards
-        return split
-
-    @property
-    def num_shards(self) -> int:
-        return len(self.shards)
-
-    @property
-    def shard_lengths(self) -> list[int]:
-        return [shard.take for shard in self.shards]
-
-    @functools.cached_property
-    def num_examples(self) -> int:
-        return sum(self.shard_lengths)
-
-    @property
-    def file_instructions(self) -> list[FileInstruction]:
-        return [shard for shard in self.shards if shard.take]
-
-    @property
-    def filepaths(self) -> list[str]:
-        return sorted(shard.filename for shard in self.shards)
-
-    @property
-    def filenames(self) -> list[str]:
-        return sorted(shard.basename() for shard in self.shards)
+    def __init__(
+        self, name: str, shards: Sequence[Any] = (), num_bytes: int = 0, *, shard_lengths: Sequence[int] = ()
+    ) -> None:
+        self.name = name
+        self.num_bytes = num_bytes
+        given = (*shards, *shard_lengths)
+        self.shards = [
+            each if isinstance(each, FileInstruction) else FileInstruction("", 0, each, each) for each in given
+        ]
+        self.num_shards = len(self.shards)
+        self.shard_lengths = [shard.take for shard in self.shards]
+        self.num_examples = sum(self.shard_lengths)
+        self.file_instructions = [shard for shard in self.shards if shard.take]
+        self.filepaths = sorted(shard.filename for shard in self.shards)
+        self.filenames = sorted(shard.basename() for shard in self.shards)
 
     def __repr__(self) -> str:
         return f"<SplitInfo num_examples={self.num_examples}, num_shards={self.num_shards}>"
@@ -101,7 +82,7 @@ class SplitDict(dict[str, SplitInfo]):
     """Splits by name. A slice such as `"train[:10%]"` is a key too."""
 
     def __missing__(self, split: Any) -> SplitInfo:
-        return SubSplitInfo.of_files(str(split), [part for run in parsed(split).runs(self) for part in run.parts()])
+        return SubSplitInfo(str(split), [part for run in parsed(split).runs(self) for part in run.parts()])
 
     @property
     def total_num_examples(self) -> int:

@@ -96,6 +96,10 @@ def case_wordpiece_detokenize(tf, tmp):
     return bert.detokenize(pieces), bert.detokenize(pieces.merge_dims(1, 2)), bert.detokenize([[9, 4, 10, 99]])
 
 
+def case_the_table_that_libraries_reach_for(tf, tmp):
+    return text_of(tf).BertTokenizer(vocabulary_file(tmp))._wordpiece_tokenizer._vocab_lookup_table.lookup(tf.constant(["the", "x"]))
+
+
 def case_bert(tf, tmp):
     return of_every_shape(tf, text_of(tf).BertTokenizer(vocabulary_file(tmp), lower_case=True).tokenize, TEXTS)
 

@@ -77,7 +77,7 @@ class WordpieceTokenizer(Cutter, Detokenizer):
         known = table._table if isinstance(table, StaticVocabularyTable) else table
         if not isinstance(known, StaticHashTable) or known.key_dtype is not dtypes.string:
             raise TypeError(f"a vocabulary is a file's path or a static table of strings, but got {table!r:.80}")
-        self._table, self._dtype = table, dtypes.as_dtype(token_out_type)
+        self._vocab_lookup_table, self._dtype = table, dtypes.as_dtype(token_out_type)
         self._suffix, self._unknown = one_string(suffix_indicator, "suffix_indicator"), as_bytes(unknown_token or "")
         pieces, ids = (part.tolist() for part in known.export())
         self._pieces = dict(zip(ids, pieces))
@@ -95,7 +95,7 @@ class WordpieceTokenizer(Cutter, Detokenizer):
             for (word, start, kind), end in zip(found, ends)
         ])  # fmt: skip
         if self._dtype is not dtypes.string:
-            tokens = convert(self._table.lookup(tokens)).to(self._dtype.torch_dtype)
+            tokens = convert(self._vocab_lookup_table.lookup(tokens)).to(self._dtype.torch_dtype)
         owners, starts, _ = np.array(found, np.int64).reshape(-1, 3).T
         parts = [tokens, torch.from_numpy(starts), torch.tensor(ends, dtype=torch.int64)] if offsets else [tokens]
         rows = rows_of(np.bincount(owners, minlength=len(words)))
@@ -103,7 +103,7 @@ class WordpieceTokenizer(Cutter, Detokenizer):
 
     def vocab_size(self, name: str | None = None) -> Any:
         """The number of ids, a table's spare buckets included."""
-        return self._table.size()
+        return self._vocab_lookup_table.size()
 
     def _sentences(self, token_ids: Any) -> tuple[list[bytes], Layout]:
         """The text of each run of ids along the last axis, and the ids."""
