@@ -70,27 +70,37 @@ def probe(source: Stage, function: UserFunction, spec_for: Callable[[Any], Any])
     if _QUIET.get() and not function.pure:
         raise _WouldDisturb
     spec, problem = source.spec, None
+    # Within a probe the source may be made up too, and then it has no real elements to tell an unknown rank.
+    ranked = _with_some_rank if probe_size() else lambda leaf: leaf
+
+    def element() -> Any:
+        return made_up(nest.map_leaves(ranked, spec))
+
     for sizes in _PROBE_SIZES:
         try:
-            found = [attempt(size, lambda: made_up(spec)) for size in sizes]
+            found = [attempt(size, element) for size in sizes]
         except Exception as error:
             problem = problem or error
             continue
         if any(leaf.shape.rank and 0 < leaf.shape.count(None) <= 3 for leaf in nest.flatten(spec)):
             for size in _FURTHER_SIZES:
                 with contextlib.suppress(Exception):
-                    other = attempt(size, lambda: made_up(spec))
+                    other = attempt(size, element)
                     if _ranks(other) == _ranks(found[0]):  # An axis of size 1 may have been squeezed away.
                         found.append(other)
         return functools.reduce(common_spec, found)
     if _QUIET.get():
         raise _WouldDisturb
-    found = [attempt(0, lambda element=element: element) for element in samples(source, _SAMPLES)]  # type: ignore[misc]
+    found = [attempt(0, lambda real=real: real) for real in samples(source, _SAMPLES)]  # type: ignore[misc]
     if not found:
         raise ValueError(
             f"cannot tell what {function} returns: it has no input, and rejects made-up values"
         ) from problem
     return functools.reduce(common_spec, found)
+
+
+def _with_some_rank(spec: Any) -> Any:
+    return spec.with_shape([None] * (1 + probe_size() % 2)) if spec.shape.rank is None else spec
 
 
 def _ranks(spec: Any) -> list[int | None]:

@@ -135,6 +135,17 @@ def case_a_fed_pattern_and_shard(tf, session, tmp):
 
 
 @in_a_session
+def case_fed_names_that_python_code_loads(tf, session, tmp):
+    def resized(picture):
+        picture.set_shape([None, None, 3])
+        return tf.image.resize_images(picture, [1, 2])
+
+    names, pictures = tf.placeholder(tf.string, [None]), {b"grey": np.full((4, 4, 3), 9, np.uint8)}
+    dataset = tf.data.Dataset.from_tensor_slices(names).map(lambda name: tf.py_func(pictures.__getitem__, [name], tf.uint8))
+    return passes(tf, session, dataset.map(resized).batch(2), {names: ["grey"]})
+
+
+@in_a_session
 def case_fed_arrays_and_batch_size(tf, session, tmp):
     x, y, size = tf.placeholder(tf.float32, [None, 2]), tf.placeholder(tf.int32, [None]), tf.placeholder(tf.int64)
     dataset = tf.data.Dataset.from_tensor_slices({"x": x, "y": y}).repeat(2).batch(size, drop_remainder=True)
@@ -167,6 +178,15 @@ def case_functions_that_use_placeholders(tf, session, tmp):
     dataset = dataset.flat_map(lambda n, m: tf.data.Dataset.from_tensors(m).repeat(factor)).batch(20)
     feeds = {factor: 2, training: True}, {factor: 1, training: False, settings["least"]: 3}
     return passes(tf, session, dataset, *feeds)
+
+
+@in_a_session
+def case_buckets_of_a_fed_size(tf, session, tmp):
+    with tf.variable_scope("input"):
+        size = tf.placeholder(tf.int64, [])
+        buckets = tf.data.experimental.group_by_window(lambda n: n % size, lambda key, rows: rows.batch(size), size)
+    session.run([tf.initialize_all_variables(), tf.initialize_all_tables()])
+    return size.name, passes(tf, session, tf.data.Dataset.range(7).apply(buckets), {size: 2}, {size: 3})
 
 
 @in_a_session
@@ -305,6 +325,7 @@ def case_static_shapes_and_dtypes(tf, session, tmp):
         pictures, tf.image.resize_images(pictures, [4, 4]), tf.reshape(pictures, [-1, 144]), tf.shape(pictures), pictures[0],
         tf.reshape(pictures, [2, 6, 24]), tf.concat([pictures, pictures], -1), tf.reduce_max(pictures, 0), unknown, unknown + 1,
         tf.random_uniform([3, 2]), tf.image.decode_png(tf.placeholder(tf.string, []), 3),
+        tf.random_normal([80, 80]) * 2, tf.ones([80, 80])[tf.placeholder(tf.int32, []) :], tf.zeros([tf.shape(pictures)[0], 5000]),
     ]
     described = [(str(x.get_shape()), x.dtype.name, tf.is_tensor(x), isinstance(x, tf.Tensor)) for x in derived]
     unknown.set_shape([None, 5])

@@ -48,7 +48,10 @@ _AT_THE_TOP = {
         get_default_session reset_default_graph
     """,
     placeholders: "placeholder placeholder_with_default sparse_placeholder",
-    sessions: "ConfigProto GPUOptions=ConfigProto InteractiveSession Session tables_initializer",
+    sessions: """
+        ConfigProto GPUOptions=ConfigProto InteractiveSession Session initialize_all_tables=tables_initializer
+        tables_initializer
+    """,
     iterators: "SparseTensorValue",
     compat: "dimension_at_index dimension_value",
     errors: "OpError",

@@ -17,7 +17,8 @@ from torchtfdata.values.dispatch import has_effects
 
 __all__ = [
     "Print", "cond", "device", "executing_eagerly_outside_functions", "global_variables_initializer",
-    "local_variables_initializer", "name_scope", "py_func", "tuple", "while_loop",
+    "initialize_all_variables", "initialize_local_variables", "local_variables_initializer", "name_scope", "py_func",
+    "tuple", "variable_scope", "while_loop",
 ]  # fmt: skip
 
 _printed: collections.Counter[Any] = collections.Counter()
@@ -72,6 +73,13 @@ def name_scope(
     return ops.name_scope(name or default_name or "")
 
 
+def variable_scope(
+    name_or_scope: str | None, default_name: str | None = None, values: Any = None, **for_variables: Any
+) -> contextlib.AbstractContextManager[str]:
+    """`name_scope`. The other arguments concern `get_variable`, which is not offered."""
+    return name_scope(name_or_scope, default_name)
+
+
 @has_effects
 def py_func(func: Any, inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Any:
     """`tf.numpy_function`."""
@@ -108,4 +116,4 @@ def global_variables_initializer() -> Any:
     return ops.no_op()
 
 
-local_variables_initializer = global_variables_initializer
+local_variables_initializer = initialize_all_variables = initialize_local_variables = global_variables_initializer

@@ -12,7 +12,9 @@ from torchtfdata.compat.v1._graph.symbols import DatasetSymbol, NoValueError, Sy
 from torchtfdata.ops.kinds import Variable
 from torchtfdata.runtime.elements import to_element
 from torchtfdata.values.call import probe_size
-from torchtfdata.values.specs import type_spec_from_value
+from torchtfdata.values.specs import DatasetSpec, TensorSpec, type_spec_from_value
+
+_KEY = TensorSpec((), "int64")
 
 
 def build(method: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -22,28 +24,31 @@ def build(method: Any, /, *args: Any, **kwargs: Any) -> Any:
         return method(*args, **kwargs)
 
 
-def _with_function(method: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """For a method whose function takes an element. The function is traced only if it uses a symbol from outside."""
+def _with_functions(method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """For a method whose functions may use symbols from outside. Only one that does is replaced by its trace."""
     call = inspect.signature(method).bind(*args, **kwargs)
-    (_, dataset), (parameter, function), *_ = call.arguments.items()
-    body = Body(function, for_elements=True)
-    try:
-        if get_default_graph()._size or isinstance(dataset, Symbol):
-            body.trace({size: _arguments(dataset, size) for size in samples.SIZES})
-    except Exception:
-        if body.captured:
-            raise
-    if body.captured:
-        call.arguments[parameter] = body
+    dataset = call.arguments["self"]
+    if get_default_graph()._size:  # Otherwise there is no symbol.
+        for parameter, function in call.arguments.items():
+            if callable(function) and (body := _traced(function, parameter, dataset)).captured:
+                call.arguments[parameter] = body
     return build(method, *call.args, **call.kwargs)
 
 
-def _arguments(dataset: Any, size: int) -> tuple[Any, ...]:
-    with running():
-        spec = dataset.element_spec
-    with samples.probe(size):
-        element = samples.made_up(spec)
-    return element if type(element) is tuple else (element,)
+def _traced(function: Any, parameter: str, dataset: Any) -> Body:
+    body, arguments = Body(function, for_elements=True), {}
+    try:
+        with running():
+            whole = DatasetSpec.from_value(dataset)
+        spec = {"reduce_func": (_KEY, whole), "window_size_func": _KEY}.get(parameter, whole.element_spec)
+        for size in samples.SIZES:
+            with samples.probe(size):
+                arguments[size] = samples.made_up(spec if type(spec) is tuple else (spec,))
+        body.trace(arguments)
+    except Exception:
+        if body.captured:
+            raise
+    return body
 
 
 def _apply(method: Any, /, dataset: Any, transformation_func: Any) -> Any:
@@ -79,8 +84,8 @@ def _reduce(method: Any, /, dataset: Any, initial_state: Any, reduce_func: Any, 
 
 # What takes a method's call, if not `build`. None marks a method that is no part of a graph.
 HANDLERS: dict[str, Any] = {
-    **dict.fromkeys(("filter", "flat_map", "interleave", "map", "take_while"), _with_function),
-    **dict.fromkeys(("filter_with_legacy_function", "map_with_legacy_function"), _with_function),
+    **dict.fromkeys(("filter", "flat_map", "group_by_window", "interleave", "map", "take_while"), _with_functions),
+    **dict.fromkeys(("filter_with_legacy_function", "map_with_legacy_function"), _with_functions),
     **dict.fromkeys(("as_numpy_iterator", "explain", "load_state_dict", "options", "save", "set_epoch", "state_dict")),
     **dict.fromkeys(("make_initializable_iterator", "make_one_shot_iterator")),
     "apply": _apply,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -123,6 +124,8 @@ class Node:
                     results[size] = self.call(values)
             except Exception as error:  # If the real values are at fault too, the run will say so.
                 self.problem = self.problem or error.with_traceback(None)
+            if len(results) == 2 and samples.need_no_more(results, [symbol.samples for symbol in inputs]):
+                return dict(zip(samples.SIZES, itertools.cycle(results.values())))
         return results
 
     def give(self, results: dict[int, Any], otherwise: type[Symbol] = TensorSymbol) -> Any:

@@ -48,12 +48,26 @@ def shrunk(value: Any) -> Any:
     return value
 
 
+def need_no_more(results: dict[int, Any], inputs: list[dict[int, Any]]) -> bool:
+    """Whether probes are costly, as a result is large, and tell nothing new, as no shape varies."""
+
+    def sizes(value: Any) -> list[torch.Size | None]:
+        return [leaf.size() if isinstance(leaf, torch.Tensor) else None for leaf in nest.flatten(value, lists=True)]
+
+    def are_alike(values: dict[int, Any]) -> bool:
+        found = {tuple(sizes(value)) for value in values.values()}
+        return len(found) == 1 and None not in found.pop()
+
+    is_large = any(size and size.numel() > _KEPT_WHOLE for size in sizes(results))
+    return is_large and are_alike(results) and all(len(each) == len(SIZES) and are_alike(each) for each in inputs)
+
+
 def spec_of(samples: dict[int, Any]) -> Any:
     """What the samples of one value agree on."""
     specs, problem = {}, None
     for size, sample in samples.items():
         try:
-            with running():
+            with probe(size):
                 specs[size] = type_spec_from_value(sample)
         except Exception as error:  # A dataset calls its functions only now.
             problem = error
