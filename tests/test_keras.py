@@ -101,6 +101,17 @@ def test_masks_move_with_their_pictures_unblended(layer):
     assert np.abs(moved["images"].numpy() - masks)[changed].max() <= 0.501
 
 
+def test_a_policy_refuses_two_channels_whatever_it_draws():
+    with pytest.raises(ValueError, match="1 or 3 channels"):
+        layers.RandAugment(num_ops=0)(coordinates()[:1])
+
+
+@pytest.mark.parametrize("kind", [layers.AugMix, layers.MixUp, layers.RandAugment])
+def test_a_layer_for_bytes_computes_in_floats(kind):
+    pictures = (coordinates()[:40, ..., :1] * 30 + 130).astype(np.uint8)
+    assert torch.equal(kind(seed=1, dtype="uint8")(pictures), kind(seed=1)(pictures).byte())
+
+
 def test_a_small_alpha_hardly_mixes():
     labels = layers.MixUp(1e-4)({"images": coordinates(), "labels": np.eye(2)[np.arange(COUNT) % 2]})["labels"]
     assert (labels.amax(1) < 0.99).float().mean() < 0.005

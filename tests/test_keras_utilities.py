@@ -39,6 +39,12 @@ def test_split_takes_strings_and_torch_datasets_but_no_endless_one():
         utils.split_dataset(left.repeat(), 1)
 
 
+def test_ranks_must_share_the_seed_of_a_shuffled_split(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(ValueError, match="give a seed"):
+        utils.split_dataset(np.arange(4), 2, shuffle=True)
+
+
 def test_sounds_at_another_rate_are_refused(tmp_path):
     tf.io.write_file(str(tmp_path / "a.wav"), tf.audio.encode_wav([[0.5]], 8000))
     (batch,) = utils.audio_dataset_from_directory(tmp_path, None, sampling_rate=8000)

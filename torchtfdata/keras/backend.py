@@ -37,7 +37,7 @@ from torchtfdata.math import (
     softsign,
     square,
     tanh,
-)  # fmt: skip
+)
 from torchtfdata.ops import cast, foldl, foldr, ones_like, shape, stack, stop_gradient, transpose, zeros_like
 from torchtfdata.values import dtypes
 from torchtfdata.values.sparse import SparseTensor

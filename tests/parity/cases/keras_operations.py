@@ -129,6 +129,35 @@ def case_shapes_that_differ_by_element(tf, tmp):
     return ds.batch(4)
 
 
+def case_a_layer_that_shuffles_patches(tf, tmp):
+    keras, ops = tf.keras, tf.keras.ops
+
+    class Patches(keras.layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.generator = keras.random.SeedGenerator(1337)
+
+        def call(self, images):
+            count, height, width, channels = ops.shape(images)
+            patches = ops.reshape(ops.image.extract_patches(images, 2), (count, (height // 2) * (width // 2), 4 * channels))
+            order = ops.argsort(keras.random.uniform(ops.shape(patches)[:2], seed=self.generator))
+            return ops.take_along_axis(patches, ops.expand_dims(order, -1), axis=1)
+
+    ds = tf.data.Dataset.from_tensor_slices(np.float32([P, P // 2, P // 3])[..., :1]).batch(2).map(Patches())
+    return ds.element_spec.shape.as_list(), ds.map(lambda patches: ops.sort(patches, 1))
+
+
+def case_letterboxing_to_a_computed_size(tf, tmp):
+    ops = tf.keras.ops
+
+    def letterbox(picture):
+        size = ops.cast(ops.shape(picture)[:2], "float32")
+        height, width = ops.unstack(ops.cast(ops.round(size * 3 / ops.max(size)), "int32"))
+        return ops.pad(ops.image.resize(picture, (height, width)), [[0, 3 - height], [0, 3 - width], [0, 0]])
+
+    return tf.data.Dataset.range(2, 5).map(lambda rows: tf.constant(P[..., :1] / 255)[:rows]).map(letterbox).batch(3)
+
+
 def case_where_with_one_value_raises(tf, tmp):
     tf.keras.ops.where([True], 1)
 

@@ -37,16 +37,15 @@ class Equalization(PictureLayer):
         if not images.numel():
             return images
         levels = in_range(images.float(), self.value_range, BYTE)
-        levels = levels.reshape(len(images) // draws.per_element, -1, images.shape[-1]).mT
+        levels = levels.reshape(len(images) // draws.per_element, -1, images.shape[-1]).mT.contiguous()
         # A GPU would multiply by the reciprocal of a Python number, and fall just short of whole numbers.
-        bins = (levels * (self.bins - 1) / levels.new_full((), 255)).long().clamp(0, self.bins - 1)
+        bins = (levels.detach() * (self.bins - 1)).div_(levels.new_full((), 255)).long().clamp_(0, self.bins - 1)
         totals = _counts(bins, self.bins).cumsum(-1)
         above_lowest = totals - totals.where(totals > 0, bins.shape[-1]).amin(-1, keepdim=True)
         spread = above_lowest[..., -1:]
         table = (above_lowest.double() * 255 / spread).round().float()
-        return in_range(
-            table.gather(-1, bins).where(spread > 0, levels).mT.reshape(images.shape), BYTE, self.value_range
-        )
+        equalised = table.gather(-1, bins).where(spread > 0, levels)
+        return in_range(equalised.mT.contiguous().reshape(images.shape), BYTE, self.value_range)
 
 
 class ContrastLimitedAdaptiveHistogramEqualization(PictureLayer):

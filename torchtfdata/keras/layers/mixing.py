@@ -29,7 +29,8 @@ class MixUp(BlendingLayer):
 
     def _transform(self, images: torch.Tensor, draws: Draws) -> torch.Tensor:
         share, _ = draws.shares(2, self.alpha, self.alpha)
-        return images.lerp(images[draws.partners()], share.to(images.dtype))
+        images = images if images.is_floating_point() else images.float()
+        return images[draws.partners()].lerp_(images, share.to(images.dtype))
 
     def _transform_labels(self, labels: torch.Tensor, size: tuple[int, ...], draws: Draws) -> torch.Tensor:
         return self._transform(labels, draws)

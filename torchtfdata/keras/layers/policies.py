@@ -34,6 +34,11 @@ class _Policy(PictureLayer):
             *(kind(factor, value_range) for kind in tones if all_ops),
         ]
 
+    def _working_copy(self, images: torch.Tensor) -> torch.Tensor:
+        if any(isinstance(step, colour.RandomColorDegeneration) for step in self._steps):
+            colour.grey(images[:0])  # Refuses other numbers of channels now, not at the first draw of that step.
+        return images.to(torch.promote_types(images.dtype, torch.float32), copy=True)
+
     def _take_steps(self, batch: torch.Tensor, choices: np.ndarray, keys: np.ndarray, masks: bool = False) -> None:
         """In place, runs each step once, on the pictures that chose it. A choice beyond the steps changes nothing."""
         for number, step in enumerate(self._steps):
@@ -62,7 +67,7 @@ class RandAugment(_Policy):
         self.num_ops = num_ops
 
     def _transform(self, images: torch.Tensor, draws: Draws, masks: bool = False) -> torch.Tensor:
-        images, keys = images.clone(), draws.picture_keys()
+        images, keys = images.clone() if masks else self._working_copy(images), draws.picture_keys()
         for choices in integers(draws.picture_keys(), (self.num_ops,), len(self._steps)).numpy().T:
             self._take_steps(images, choices, keys, masks)
         return images
@@ -99,7 +104,7 @@ class AugMix(_Policy, BlendingLayer):
         kept, changed = draws.shares(2, self.alpha, self.alpha)
         mixed = kept * images
         for share in draws.shares(self.num_chains, self.alpha, self.alpha):
-            chain = images.clone()
+            chain = self._working_copy(images)
             for choices in integers(draws.picture_keys(), (self.chain_depth,), len(self._steps) + 1).numpy().T:
                 self._take_steps(chain, choices, draws.picture_keys())
             mixed = mixed.addcmul(chain, changed * share)

@@ -48,7 +48,17 @@ def spectra(x: torch.Tensor, window: torch.Tensor, stride: int, center: bool) ->
     made_up = probe_size() and (x.shape[-1] == probe_size() or x.shape[-1] <= len(window) // 2)
     if center and not made_up:
         x = convert(ops.pad(x, [[0, 0]] * (x.ndim - 1) + [[len(window) // 2] * 2], "REFLECT"))
-    return convert(signal.rfft(convert(signal.frame(x, len(window), stride)) * window.to(x)))
+    return convert(signal.rfft(_windowed_frames(x, window, stride)))
+
+
+def _windowed_frames(x: torch.Tensor, window: torch.Tensor, stride: int) -> torch.Tensor:
+    if probe_size() or x.shape[-1] < len(window):
+        return convert(signal.frame(x, len(window), stride))
+    return x.unfold(-1, len(window), stride) * window.to(x)  # With one copy, where `signal.frame` would add another.
+
+
+def _power(found: torch.Tensor) -> torch.Tensor:
+    return (found.real * found.real).add_(found.imag * found.imag)
 
 
 class MelSpectrogram(Layer):
@@ -98,8 +108,8 @@ class MelSpectrogram(Layer):
 
     def _compute(self, sounds: torch.Tensor) -> torch.Tensor:
         sounds = sounds.to(torch.promote_types(self._dtype.torch_dtype, torch.float32))
-        found = spectra(sounds, self._window, self.sequence_stride, center=True)
-        mels = ((found.real**2 + found.imag**2) ** (self.mag_exp / 2) @ self._filters.to(sounds)).mT
+        power = _power(spectra(sounds, self._window, self.sequence_stride, center=True))
+        mels = ((power if self.mag_exp == 2 else power ** (self.mag_exp / 2)) @ self._filters.to(sounds)).mT
         if not self.power_to_db or not mels.numel():
             return mels
         decibels = 10 * (mels.clamp(min=self.min_power) / max(abs(self.ref_power), self.min_power)).log10()
@@ -157,7 +167,7 @@ class STFTSpectrogram(Layer):
         if self.padding == "same":
             missing = self.frame_length - 1 - (sounds.shape[-1] - 1) % self.frame_step
             sounds = F.pad(sounds, (missing // 2, missing - missing // 2))
-        frames = convert(signal.frame(sounds, self.frame_length, self.frame_step)) * self._window.to(sounds)
+        frames = _windowed_frames(sounds, self._window, self.frame_step)
         # Keras rounds an odd length down. Every second frequency of twice that length leaves no sample out.
         length = self.fft_length // 2 * 2
         times = 1 + (length < self.frame_length)
@@ -171,7 +181,7 @@ class STFTSpectrogram(Layer):
             return getattr(found, self.mode)
         if self.mode in ("angle", "stft"):
             return found.angle() if self.mode == "angle" else torch.cat([found.real, found.imag], -1)
-        power = found.real**2 + found.imag**2
+        power = _power(found)
         if self.mode == "psd":  # The inner frequencies stand for their negatives too.
             return power + F.pad(power[..., 1:-1], (1, 1))
         magnitude = power.clamp(min=epsilon()).sqrt()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
+import os
 import random
 from collections.abc import Iterator
 from typing import Any
@@ -84,6 +85,8 @@ def split_dataset(
     """
     is_torchs = isinstance(dataset, torch.utils.data.Dataset) and not isinstance(dataset, Dataset)
     one_of("preferred_backend", preferred_backend, (None, "torch" if is_torchs else "tensorflow"), NotImplementedError)
+    if shuffle and seed is None and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise ValueError("give a seed, or each rank would make its own split and train on the others' held-out side")
     batch_size = dataset._stage.size if isinstance(dataset, Dataset) and type(dataset._stage) is Batch else None
     whole = dataset if is_torchs else _in_memory(dataset if batch_size is None else dataset.unbatch())
     order = list(range(len(nest.flatten(whole)[0])))
