@@ -105,3 +105,12 @@ def test_layers_that_hold_operations_and_generators_pickle():
     twin = pickle.loads(pickle.dumps(layer))
     assert twin(tf.constant([4])).tolist() == [2]
     assert random.normal((), seed=twin.generator) == random.normal((), seed=layer.generator)
+
+
+def test_a_mirrored_strategy_is_refused_for_several_devices(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    assert tf.distribute.MirroredStrategy().num_replicas_in_sync == 1
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    assert tf.distribute.MirroredStrategy(["GPU:1"]).num_replicas_in_sync == 1
+    with pytest.raises(NotImplementedError, match="one device, not 2"):
+        tf.distribute.MirroredStrategy()

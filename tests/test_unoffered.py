@@ -172,7 +172,7 @@ def test_the_fields_of_a_protocol_buffer_can_be_set_but_no_default_is_made_up():
         ("keras.applications.ResNet50()", "ResNet50"),
         ("keras.mixed_precision.set_global_policy('mixed_float16')", "set_global_policy"),
         ("tf.GradientTape().__enter__()", "GradientTape is not offered.*PyTorch itself"),
-        ("tf.distribute.MirroredStrategy().run(print)", "torch.distributed"),
+        ("tf.distribute.MultiWorkerMirroredStrategy().run(print)", "torch.distributed"),
         ("tf.xla.experimental.compile(print)", "compile is not offered"),
         ("tf.linalg.eig(tf.eye(2))", "tf.linalg.eig is not offered.*names.md"),
         ("tf.nn.ctc_loss()", "PyTorch itself"),

@@ -5,6 +5,8 @@ from torchtfdata.distribute.strategy import (
     InputContext,
     InputOptions,
     InputReplicationMode,
+    MirroredStrategy,
+    OneDeviceStrategy,
     ReduceOp,
     Strategy,
     get_strategy,
@@ -12,6 +14,6 @@ from torchtfdata.distribute.strategy import (
 )
 
 __all__ = [
-    "InputContext", "InputOptions", "InputReplicationMode", "ReduceOp", "Strategy", "cluster_resolver", "get_strategy",
-    "has_strategy",
+    "InputContext", "InputOptions", "InputReplicationMode", "MirroredStrategy", "OneDeviceStrategy", "ReduceOp",
+    "Strategy", "cluster_resolver", "get_strategy", "has_strategy",
 ]  # fmt: skip

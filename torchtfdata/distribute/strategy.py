@@ -1,12 +1,15 @@
-"""The default strategy: one replica, which gets the whole dataset. `Dataset.distribute` splits data among ranks."""
+"""Strategies with one replica, which gets the whole dataset. `Dataset.distribute` splits data among ranks."""
 
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import dataclasses
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+
+import torch
 
 from torchtfdata import math, ops
 
@@ -47,7 +50,7 @@ class InputReplicationMode(enum.Enum):
 
 @dataclasses.dataclass(frozen=True)
 class InputOptions:
-    """How elements reach the replicas' devices. As in TensorFlow, the default strategy has no use for them."""
+    """How elements reach the replicas' devices. One replica has no use for them."""
 
     experimental_fetch_to_device: bool | None = True
     experimental_replication_mode: InputReplicationMode = InputReplicationMode.PER_WORKER
@@ -66,8 +69,13 @@ class Strategy:
     num_replicas_in_sync = 1
     cluster_resolver = None
 
-    def scope(self) -> contextlib.AbstractContextManager[Strategy]:
-        return contextlib.nullcontext(self)
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[Strategy]:
+        token = _ENTERED.set(self)
+        try:
+            yield self
+        finally:
+            _ENTERED.reset(token)
 
     def experimental_distribute_dataset(self, dataset: Any, options: InputOptions | None = None) -> Any:
         return dataset
@@ -102,18 +110,38 @@ class Strategy:
         return total if how is ReduceOp.SUM else total / math.reduce_sum(ops.ones_like(value), axis)
 
 
+class OneDeviceStrategy(Strategy):
+    """One replica. As with `tf.device`, nothing is moved to the device; `Dataset.to` does that."""
+
+    def __init__(self, device: str) -> None:
+        pass
+
+
+class MirroredStrategy(Strategy):
+    """One replica, where TensorFlow would have one too: on the only device named, or with at most one GPU."""
+
+    def __init__(self, devices: Sequence[Any] | None = None, cross_device_ops: Any = None) -> None:
+        count = len(devices) if devices else torch.cuda.device_count()
+        if count > 1:
+            raise NotImplementedError(
+                f"MirroredStrategy is offered for one device, not {count}. Start a process for each "
+                "(torch.distributed), and let Dataset.distribute give each its share of the data."
+            )
+
+
 _DEFAULT = Strategy()
+_ENTERED = contextvars.ContextVar("strategy", default=_DEFAULT)
 
 
 def get_strategy() -> Strategy:
-    """The default strategy.
+    """The strategy whose scope this is, or the default one.
 
     >>> tf.distribute.get_strategy().num_replicas_in_sync
     1
     """
-    return _DEFAULT
+    return _ENTERED.get()
 
 
 def has_strategy() -> bool:
-    """False: the default strategy does not count."""
-    return False
+    """Whether this is the scope of a strategy other than the default one."""
+    return get_strategy() is not _DEFAULT

@@ -313,3 +313,12 @@ def case_steps_of_the_default_strategy(tf, tmp):
     value = strategy.run(lambda x, by: x * by, args=(tf.constant([[1, 2], [4, 6]]),), kwargs={"by": 3})
     reduced = [strategy.reduce(how, value, axis) for how in ("sum", tf.distribute.ReduceOp.MEAN) for axis in (None, 0, (0, 1))]
     return strategy.experimental_local_results(value), strategy.gather(value, 0), reduced
+
+
+def case_strategies_for_one_device(tf, tmp):
+    seen = []
+    for strategy in (tf.distribute.MirroredStrategy(["CPU:0"]), tf.distribute.OneDeviceStrategy("/cpu:0")):
+        with strategy.scope():
+            seen.append((tf.distribute.get_strategy() is strategy, tf.distribute.has_strategy(), strategy.num_replicas_in_sync))
+        seen.append((tf.distribute.has_strategy(), list(strategy.experimental_distribute_dataset(tf.data.Dataset.range(5).batch(2)))))
+    return seen
