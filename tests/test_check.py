@@ -39,7 +39,7 @@ def test_a_script_that_needs_nothing_passes_and_is_not_run(check):
 def test_missing_names_are_found_through_every_kind_of_alias(check):
     status, findings = check("""
         import tensorflow.compat.v1 as old, tensorflow
-        from tensorflow.io import read_file, decode_proto as proto
+        from tensorflow.io import read_file, write_graph as proto
         from tensorflow.keras import layers
         from torchtfdata.compat.v1 import *
         def build():
@@ -51,7 +51,7 @@ def test_missing_names_are_found_through_every_kind_of_alias(check):
     """)
     assert status == 1
     assert heads(findings) == [
-        "2: missing: tf.io.decode_proto",
+        "2: missing: tf.io.write_graph",
         "6: missing: tf.compat.v1.image.nothing",
         "6: missing: tf.keras.layers.Dense",
         "6: missing: tf.linalg.eig",

@@ -10,14 +10,14 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-_pool = descriptor_pool.DescriptorPool()
+POOL = descriptor_pool.DescriptorPool()
 _compiled = resources.files("torchtfdata.formats").joinpath("messages.binpb").read_bytes()
 for _file in descriptor_pb2.FileDescriptorSet.FromString(_compiled).file:
-    _pool.AddSerializedFile(_file.SerializeToString())
+    POOL.AddSerializedFile(_file.SerializeToString())
 
 
 def _message(name: str, module: str = __name__) -> Any:
-    made = message_factory.GetMessageClass(_pool.FindMessageTypeByName(name))
+    made = message_factory.GetMessageClass(POOL.FindMessageTypeByName(name))
     made.__module__ = module  # Where pickle looks for it.
     return made
 

@@ -7,6 +7,7 @@ from torchtfdata.io import (
     gfile,
     parsing,
     pictures,
+    protos,
     records,
     sparse_serialization,
     whole_files,
@@ -16,6 +17,7 @@ from torchtfdata.io.encodings import *  # noqa: F403
 from torchtfdata.io.features import *  # noqa: F403
 from torchtfdata.io.parsing import *  # noqa: F403
 from torchtfdata.io.pictures import *  # noqa: F403
+from torchtfdata.io.protos import *  # noqa: F403
 from torchtfdata.io.records import *  # noqa: F403
 from torchtfdata.io.sparse_serialization import *  # noqa: F403
 from torchtfdata.io.whole_files import *  # noqa: F403
@@ -26,6 +28,7 @@ __all__ += encodings.__all__
 __all__ += features.__all__
 __all__ += parsing.__all__
 __all__ += pictures.__all__
+__all__ += protos.__all__
 __all__ += records.__all__
 __all__ += sparse_serialization.__all__
 __all__ += whole_files.__all__
