@@ -512,3 +512,25 @@ def case_split_without_seed_raises(tf, tmp):
 
 def case_empty_folder_raises(tf, tmp):
     tf.keras.utils.image_dataset_from_directory(str(tmp))
+
+
+def case_sublayers_set_early_through_a_property_and_replaced(tf, tmp):
+    class Both(tf.keras.layers.Layer):
+        def __init__(self, first):
+            self.first = first
+            super().__init__()
+            self.second = self.last = tf.keras.layers.Rescaling(3.0)
+            self.last = tf.negative
+
+        @property
+        def second(self):
+            return self._seconds[0]
+
+        @second.setter
+        def second(self, layer):
+            self._seconds = [layer]
+
+        def call(self, x):
+            return self.last(self.second(self.first(x)))
+
+    return tf.data.Dataset.from_tensor_slices([1.0, 2.0]).map(Both(tf.keras.layers.Rescaling(2.0)))

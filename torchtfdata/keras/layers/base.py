@@ -69,7 +69,10 @@ class Layer(torch.nn.Module):
     ) -> None:
         if kwargs:
             raise ValueError(f"{type(self).__name__} does not take the arguments {', '.join(kwargs)}")
+        early = {} if "_modules" in vars(self) else dict(vars(self))
         super().__init__()
+        for item in early.items():
+            setattr(self, *item)
         self.name = name or _default_name(type(self))
         self.trainable = trainable
         self.autocast = autocast
@@ -85,6 +88,11 @@ class Layer(torch.nn.Module):
             cls.build = _marking_built(cls.build)  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
+        # Keras allows what torch does not: a sublayer that is set before __init__, through a property, or replaced.
+        if "_modules" not in vars(self) or isinstance(getattr(type(self), name, None), property):
+            return object.__setattr__(self, name, value)
+        if name in self._modules and not isinstance(value, torch.nn.Module):
+            del self._modules[name]
         # Keras finds the layers in a list or dict; torch needs its own containers to reach them.
         if type(value) in (list, tuple) and value and all(isinstance(item, torch.nn.Module) for item in value):
             value = torch.nn.ModuleList(value)
