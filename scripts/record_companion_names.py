@@ -14,6 +14,7 @@ import json
 import os
 import pathlib
 import re
+import typing
 
 from record_names import FOLDER, Recording, is_plain
 
@@ -47,6 +48,8 @@ def add_package(recording, root, name):
             path, is_module = f"{home}.{member}", inspect.ismodule(value)
             if is_plain(value):
                 is_wanted = member.isupper() and "/" not in str(value)
+            elif typing.get_origin(value):  # A name for annotations.
+                is_wanted = not hasattr(typing, member)
             else:
                 is_inside = not is_module or home == root or value.__name__.startswith(module.__name__)
                 is_wanted = is_inside and is_own(value, package)

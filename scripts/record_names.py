@@ -122,6 +122,8 @@ class Recording:
         return next(filter(None, (self.by_path.get(f"{home}.{value.__name__}") for home in homes)), None)
 
     def reference(self, kind):
+        if kind is type(None):
+            return "types:NoneType"
         thing = self.by_id.get(id(kind))
         return thing[0][0] if thing and not is_foreign(kind) else f"{kind.__module__}:{kind.__name__}"
 
@@ -133,6 +135,8 @@ class Recording:
         if typing.get_origin(value) is typing.Union:
             kinds = [kind for kind in typing.get_args(value) if inspect.isclass(kind)]
             return {"kind": "class", "heirs": [self.reference(kind) for kind in kinds]}
+        if typing.get_origin(value):
+            return {"kind": "class"}
         if not inspect.isclass(value):
             return {"kind": "function" if callable(value) else "object"}
         if is_foreign(value):

@@ -107,7 +107,7 @@ class DatasetBuilder:
 
     def _record_decoding(self, features: FeatureConnector, decoders: Any) -> Any:
         """`deserialize_example`, with the decoders checked and set up once."""
-        return functools.partial(decode_record, features._parser, features._decoding(decoders, 0))
+        return functools.partial(decode_record, features._parser, features._applied(decoders, 0))
 
     def _records(self, split: Any, config: ReadConfig, shuffle_files: bool) -> Dataset:
         parts: Sequence[FileInstruction] = self.info.splits[split].file_instructions

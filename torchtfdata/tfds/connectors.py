@@ -8,8 +8,9 @@ import dataclasses
 import functools
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
+from torchtfdata.ops.loops import map_fn
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.tfds.steps import as_steps
 from torchtfdata.tfds.stored import Parser, TensorInfo
@@ -18,6 +19,7 @@ from torchtfdata.values.dtypes import as_dtype
 
 # Stored tensors to decoded ones. Decodings are nested `functools.partial`s, which the purity check sees through.
 Decoding = Callable[[Any], Any]
+DEFINED: dict[str, type[FeatureConnector]] = {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,8 +40,44 @@ def _decode_each(decodings: tuple[tuple[str, Decoding], ...], stored: Any) -> di
     return {name: decoding(stored[name]) for name, decoding in decodings}
 
 
-class FeatureConnector(abc.ABC):
-    """One part of an example: what it is, and how a record holds it."""
+class Decodes(abc.ABC):
+    """Decodes one item, and so each item of a sequence."""
+
+    @property
+    @abc.abstractmethod
+    def dtype(self) -> Any:
+        """That of the result, which a sequence needs to know."""
+
+    @abc.abstractmethod
+    def decode_example(self, serialized_example: Any) -> Any:
+        """The value for what the record holds."""
+
+    def decode_batch_example(self, serialized_example: Any) -> Any:
+        return map_fn(self.decode_example, serialized_example, fn_output_signature=self.dtype)
+
+    def decode_ragged_example(self, serialized_example: Any) -> Any:
+        values = self.decode_batch_example(nest.map_leaves(lambda part: part.flat_values, serialized_example))
+        return nest.map_leaves(nest.flatten(serialized_example)[0].with_flat_values, values)
+
+    def _at_depth(self, depth: int) -> Decoding:
+        return (self.decode_example, self.decode_batch_example, self.decode_ragged_example)[min(depth, 2)]
+
+
+class FeatureConnector(Decodes):
+    """One part of an example: what it is, and how a record holds it.
+
+    A program's own subclass is used where `features.json` has its name, or one of its `ALIASES`.
+    """
+
+    ALIASES: ClassVar[list[str]] = []
+
+    def __init_subclass__(cls) -> None:
+        DEFINED.update(dict.fromkeys([f"{cls.__module__}.{cls.__name__}", *vars(cls).get("ALIASES", ())], cls))
+
+    @classmethod
+    def from_json_content(cls, value: Any, doc: Any = None) -> Any:
+        """The feature for what a subclass's `to_json_content` gave."""
+        return cls(doc=doc, **value)
 
     def __init__(self, doc: str | Documentation | None = None) -> None:
         self.doc = doc if isinstance(doc, Documentation) else Documentation(doc)
@@ -83,6 +121,11 @@ class FeatureConnector(abc.ABC):
     def _usual_decoding(self) -> Decoding:
         return self._decoding(None, 0)
 
+    def _as_part(self, decoders: Any, depth: int) -> Decoding:
+        """Inside another feature, TFDS takes dicts and sequences apart, and calls no `decode_example` of theirs."""
+        is_taken_apart = isinstance(self, (FeaturesDict, Sequence)) and not isinstance(self, Dataset)
+        return (self._decoding if is_taken_apart else self._applied)(decoders, depth)
+
     def _own_decoding(self) -> Decoding:
         """It takes any number of sequence axes."""
         return unchanged
@@ -95,7 +138,14 @@ class FeatureConnector(abc.ABC):
             raise TypeError(f"expected a decoder for {self!r}, such as SkipDecoding(), but got {decoders!r}")
         decoder = copy.copy(decoders)  # One decoder may be given for several features.
         decoder.setup(feature=self)
-        return (decoder.decode_example, decoder.decode_batch_example, decoder.decode_ragged_example)[min(depth, 2)]
+        return Decodes._at_depth(decoder, depth)
+
+    def _applied(self, decoders: Any, depth: int) -> Decoding:
+        """`_decoding`, unless a subclass has its own `decode_example`, which may call on that."""
+        if type(self).decode_example is FeatureConnector.decode_example or hasattr(decoders, "setup"):
+            return self._decoding(decoders, depth)
+        own = self._at_depth(depth)
+        return own if decoders is None else functools.partial(own, decoders=decoders)  # type: ignore[call-arg]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(shape={self.shape}, dtype={self.dtype.name}{self._details()})"
@@ -109,10 +159,10 @@ class Plain(FeatureConnector):
 
     def __init__(self, shape: Any, dtype: Any, doc: Any = None) -> None:
         super().__init__(doc)
-        self._info = TensorInfo(tuple(shape), as_dtype(dtype))
+        self._shape, self._dtype = tuple(shape), as_dtype(dtype)
 
     def get_tensor_info(self) -> Any:
-        return self._info
+        return TensorInfo(self._shape, self._dtype)
 
 
 def as_feature(value: Any) -> FeatureConnector:
@@ -150,7 +200,7 @@ class FeaturesDict(FeatureConnector, Mapping[str, Any]):
             raise ValueError(f"the decoders for the features {list(self)} must be a dict, but are {decoders!r}")
         if unknown := [name for name in decoders if name not in self]:
             raise ValueError(f"there is a decoder for {unknown[0]!r}, but the features are {list(self)}")
-        parts = tuple((name, feature._decoding(decoders.get(name), depth)) for name, feature in self.items())
+        parts = tuple((name, feature._as_part(decoders.get(name), depth)) for name, feature in self.items())
         return functools.partial(_decode_each, parts)
 
     def __repr__(self) -> str:
@@ -190,7 +240,7 @@ class Sequence(FeatureConnector):
         return nest.map_leaves(self._with_axis, self.feature.get_serialized_info())
 
     def _decoding(self, decoders: Any, depth: int) -> Decoding:
-        return self.feature._decoding(decoders, depth + 1)
+        return self.feature._as_part(decoders, depth + 1)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.feature!r})"
@@ -205,7 +255,7 @@ class Dataset(Sequence):
     def _decoding(self, decoders: Any, depth: int) -> Decoding:
         if decoders is not None and not isinstance(decoders, Mapping):
             return FeatureConnector._decoding(self, decoders, 0)
-        step = functools.partial(decode_step, self.feature._decoding(decoders, 0))
+        step = functools.partial(decode_step, self.feature._applied(decoders, 0))
         return functools.partial(as_steps, UserFunction(step, "map"))
 
 

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import abc
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from torchtfdata.ops.loops import map_fn
-from torchtfdata.tfds.connectors import Dataset, FeatureConnector, FeaturesDict, Sequence, as_feature
-from torchtfdata.values import nest
+from torchtfdata.tfds.connectors import Dataset, Decodes, FeatureConnector, FeaturesDict, Sequence, as_feature
 from torchtfdata.values.shapes import TensorShape
 
 __all__ = ["Decoder", "PartialDecoding", "SkipDecoding", "make_decoder"]
 
 
-class Decoder(abc.ABC):
+class Decoder(Decodes):
     """Takes the place of a feature's own decoding. Inside a sequence it is applied to each item."""
 
     feature: Any = None
@@ -28,19 +25,7 @@ class Decoder(abc.ABC):
 
     @property
     def dtype(self) -> Any:
-        """That of the result, which a sequence needs to know."""
         return self.feature.dtype
-
-    @abc.abstractmethod
-    def decode_example(self, serialized_example: Any) -> Any:
-        """The value for what the record holds."""
-
-    def decode_batch_example(self, serialized_example: Any) -> Any:
-        return map_fn(self.decode_example, serialized_example, fn_output_signature=self.dtype)
-
-    def decode_ragged_example(self, serialized_example: Any) -> Any:
-        values = self.decode_batch_example(nest.map_leaves(lambda part: part.flat_values, serialized_example))
-        return nest.map_leaves(nest.flatten(serialized_example)[0].with_flat_values, values)
 
 
 class SkipDecoding(Decoder):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import enum
 import functools
 from collections.abc import Iterable
@@ -47,25 +46,34 @@ class Tensor(Plain):
     """A tensor. If it is `optional`, a record that lacks it gives the lowest value of the dtype."""
 
     def __init__(
-        self, *, shape: Any, dtype: Any, encoding: str | Encoding = "none", optional: bool = False, doc: Any = None
+        self,
+        *,
+        shape: Any,
+        dtype: Any,
+        encoding: str | Encoding = "none",
+        minimum: Any = None,
+        maximum: Any = None,
+        optional: bool = False,
+        doc: Any = None,
     ) -> None:
         super().__init__(shape, dtype, doc)
+        self.minimum, self.maximum = minimum, maximum
         self.encoding = Encoding(encoding.lower() if isinstance(encoding, str) else encoding)
         self.optional = optional
-        if self.dtype is dtypes.string and self.encoding is not Encoding.NONE:
+        if self._dtype is dtypes.string and self.encoding is not Encoding.NONE:
             raise ValueError(f"strings cannot have the encoding {self.encoding.value!r}")
 
     def get_serialized_info(self) -> Any:
         if self.encoding is Encoding.NONE:
-            return dataclasses.replace(self._info, default_value=_lowest(self.dtype) if self.optional else None)
-        if self.shape.count(None) < 2:
+            return TensorInfo(self._shape, self._dtype, _lowest(self._dtype) if self.optional else None)
+        if self._shape.count(None) < 2:
             return _ONE_STRING
-        return {"shape": TensorInfo((len(self.shape),), dtypes.int32), "value": _ONE_STRING}
+        return {"shape": TensorInfo((len(self._shape),), dtypes.int32), "value": _ONE_STRING}
 
     def _own_decoding(self) -> Decoding:
         if self.encoding is Encoding.NONE:
             return unchanged
-        return functools.partial(decode_items, Raw(self.shape, self.dtype, self.encoding is Encoding.ZLIB))
+        return functools.partial(decode_items, Raw(self._shape, self._dtype, self.encoding is Encoding.ZLIB))
 
 
 def _lowest(dtype: dtypes.DType) -> Any:
@@ -157,7 +165,7 @@ class Audio(Tensor):
     def _own_decoding(self) -> Decoding:
         if not self.lazy_decode:
             return super()._own_decoding()
-        return functools.partial(decode_items, Sound(self.shape, self.dtype))
+        return functools.partial(decode_items, Sound(self._shape, self._dtype))
 
 
 class Image(Plain):
@@ -174,14 +182,14 @@ class Image(Plain):
     ) -> None:
         super().__init__(shape or (None, None, 3), dtype or dtypes.uint8, doc)
         self.encoding_format, self.use_colormap = encoding_format, use_colormap
-        if len(self.shape) < 3 or self.dtype not in (dtypes.uint8, dtypes.uint16, dtypes.float32):
+        if len(self._shape) < 3 or self._dtype not in (dtypes.uint8, dtypes.uint16, dtypes.float32):
             raise ValueError(f"a picture cannot be of {self.dtype.name} and shape {self.shape}")
 
     def get_serialized_info(self) -> Any:
         return _ONE_STRING
 
     def _own_decoding(self) -> Decoding:
-        return functools.partial(decode_items, Picture(self.shape, self.dtype))
+        return functools.partial(decode_items, Picture(self._shape, self._dtype))
 
 
 class LabeledImage(Image):

@@ -36,6 +36,9 @@ class TensorInfo:
     default_value: Any = None
     sequence_rank: int = 0
 
+    def __post_init__(self) -> None:
+        vars(self).update(shape=tuple(self.shape), dtype=dtypes.as_dtype(self.dtype))
+
     @property
     def tf_dtype(self) -> DType:
         return self.dtype

@@ -1,6 +1,7 @@
 """What tutorials and libraries call in TFDS besides reading. Recording needs tensorflow-datasets 4.9.10 and pandas."""
 
 import importlib
+import json
 import os
 import pathlib
 
@@ -76,3 +77,82 @@ def case_names(tf, tmp):
     naming = tfds_of(tf).core.naming
     name, parts = naming.parse_builder_name_kwargs("MyPets/small:1.*.*", data_dir="here")
     return str(name), parts, naming.camelcase_to_snakecase("ImageNet2012Real")
+
+
+def own_features(tf, tmp):
+    """A folder whose features are of classes that the program defines, with one example."""
+    features = tfds_of(tf).features
+
+    class Quiet(features.Audio):
+        ALIASES = ["birds.Quiet"]  # noqa: RUF012
+
+        def __init__(self, *, encoding, doc: features.DocArg = None, **options):
+            super().__init__(encoding=encoding, doc=doc, **options)
+            self._stored = features.Tensor(shape=options["shape"], dtype=np.int16, encoding=encoding)
+
+        def get_serialized_info(self):
+            return self._stored.get_serialized_info()
+
+        def decode_example(self, stored):
+            return tf.cast(self._stored.decode_example(stored), tf.float32) / 4
+
+    class Words(features.FeatureConnector):
+        ALIASES = ["birds.Words"]  # noqa: RUF012
+
+        def __init__(self, separator):
+            self.separator = separator
+
+        @classmethod
+        def from_json_content(cls, value):
+            return cls(value["between"])
+
+        def get_tensor_info(self):
+            return features.TensorInfo(shape=(2,), dtype=np.object_)
+
+        def get_serialized_info(self):
+            return features.TensorInfo(shape=(), dtype=np.object_)
+
+        def encode_example(self, words):
+            return self.separator.join(words)
+
+        def decode_example(self, stored):
+            return tf.strings.split(stored, self.separator)
+
+    class Span(features.FeaturesDict):
+        ALIASES = ["birds.Span"]  # noqa: RUF012
+
+        def decode_example(self, stored, decoders=None):
+            ends = super().decode_example(stored, decoders=decoders)
+            return ends["end"] - ends["start"]
+
+    def usual(name, key, content):
+        return {"pythonClassName": f"tensorflow_datasets.core.features.{name}", key: content}
+
+    number = usual("tensor_feature.Tensor", "tensor", {"dtype": "int64", "shape": {}})
+    words = {"pythonClassName": "birds.Words", "jsonFeature": {"json": '{"between": "+"}'}}
+    entries = {
+        "song": {"pythonClassName": "birds.Quiet", "audio": {"dtype": "float32", "encoding": "BYTES", "sampleRate": "8", "shape": {"dimensions": ["3"]}}},
+        "name": words,
+        "others": usual("sequence_feature.Sequence", "sequence", {"feature": words, "length": "-1"}),
+        "span": {"pythonClassName": "birds.Span", "featuresDict": {"features": {"start": number, "end": number}}},
+    }
+    (tmp / "features.json").write_text(json.dumps(usual("features_dict.FeaturesDict", "featuresDict", {"features": entries})))
+    splits = [{"name": "train", "shardLengths": ["1"]}]
+    (tmp / "dataset_info.json").write_text(json.dumps({"name": "birds", "version": "1.0.0", "fileFormat": "tfrecord", "splits": splits}))
+    texts = {"song": [np.int16([2, -4, 9]).tobytes()], "name": [b"barn+owl"], "others": [b"great+tit", b"grey+heron"]}
+    held = {key: {"bytes_list": {"value": row}} for key, row in texts.items()}
+    held |= {"span/start": {"int64_list": {"value": [3]}}, "span/end": {"int64_list": {"value": [10]}}}
+    with tf.io.TFRecordWriter(str(tmp / "birds-train.tfrecord-00000-of-00001")) as writer:
+        writer.write(tf.train.Example(features={"feature": held}).SerializeToString())
+    return tfds_of(tf).builder_from_directory(str(tmp))
+
+
+def case_a_programs_own_features(tf, tmp):
+    builder = own_features(tf, tmp)
+    song = builder.info.features["song"]
+    return builder.as_dataset("train"), type(song).__name__, song.sample_rate
+
+
+def case_a_programs_own_features_not_decoded(tf, tmp):
+    skip = tfds_of(tf).decode.SkipDecoding()
+    return own_features(tf, tmp).as_dataset("train", decoders={"song": skip, "others": skip, "span": {"end": skip}})
