@@ -8,14 +8,13 @@ import types
 import numpy as np
 import pytest
 import torch
+from chunks import Replayed, replayed
 
 import torchtfdata as tf
-from torchtfdata.values import dispatch
-from torchtfdata.values.call import CURRENT, Call, NotVectorisable
+from torchtfdata.values.call import CURRENT, Call
 from torchtfdata.values.columns import Stacked, Varying, column_of, splits_of
 from torchtfdata.values.composite import plain, publish
 from torchtfdata.values.convert import concatenate, convert, rearrange
-from torchtfdata.values.dispatch import Chunked
 
 SCRIPTS = pathlib.Path(__file__).parents[1] / "scripts" / "differential"
 PATHS = np.array([11, 5, 2**63 + 7, 40], np.uint64)
@@ -29,15 +28,11 @@ def in_call(call, function, *args):
         CURRENT.reset(token)
 
 
-def stand_in(rows):
+def as_column(rows):
     column = column_of([plain(row) for row in rows])
-    if not isinstance(column, Stacked):
-        column = Varying(concatenate([convert(row) for row in rows]), splits_of([len(row) for row in rows]))
-    return Chunked(column)
-
-
-def element(result, row):
-    return tf.nest.map_structure(lambda x: publish(x._column.rows()[row]) if isinstance(x, Chunked) else x, result)
+    if isinstance(column, Stacked):
+        return column
+    return Varying(concatenate([convert(row) for row in rows]), splits_of([len(row) for row in rows]))
 
 
 def assert_same(got, want, label):
@@ -58,20 +53,28 @@ def variant(tensor, row, shorten):
     return publish(value[: len(value) - row % 2] if shorten and value.ndim and len(value) else value)
 
 
-def evaluate(source, varied, shorten, row):
-    """Runs a generated call in which some constants differ by element; for the whole chunk if `row` is None."""
-    numbers = itertools.count()
+def function_and_rows(source, varied, shorten):
+    """A generated call as a function of some of its constants, and each element's version of those."""
+    code, constants = compile(source, "generated", "eval"), []
 
-    def constant(*args):
-        tensor, number = tf.constant(*args), next(numbers)
-        if not varied(number):
-            return tensor
-        rows = [variant(tensor, i, shorten(number)) for i in range(len(PATHS))]
-        return stand_in(rows) if row is None else rows[row]
+    def function(*given):
+        numbers, given = itertools.count(), list(given)
 
-    module = types.SimpleNamespace(**{**vars(tf), "constant": constant})
-    call = Call(PATHS, 3, 9, chunk=len(PATHS)) if row is None else Call(int(PATHS[row]), 3, 9)
-    return in_call(call, eval, source, {"tf": module, "np": np, "nan": np.nan, "inf": np.inf})
+        def constant(*args):
+            return given.pop(0) if varied(next(numbers)) else tf.constant(*args)
+
+        return run(constant)
+
+    def run(constant):
+        module = types.SimpleNamespace(**{**vars(tf), "constant": constant})
+        return eval(code, {"tf": module, "np": np, "nan": np.nan, "inf": np.inf})
+
+    run(lambda *args: constants.append(tf.constant(*args)) or constants[-1])
+    return function, [
+        [variant(tensor, row, shorten(number)) for row in range(len(PATHS))]
+        for number, tensor in enumerate(constants)
+        if varied(number)
+    ]
 
 
 def generated(stem, count):
@@ -97,16 +100,21 @@ def compare_generated(stem, count):
     for (_, source), way in zip(generated(stem, count), itertools.cycle(WAYS_TO_VARY)):
         source = source.removeprefix("tf.zeros_like") if stem == "random_draws" else source
         try:
-            got = evaluate(source, *way, None)
-        except (Exception, NotVectorisable):  # The chunk is then run element by element.
+            function, versions = function_and_rows(source, *way)
+            wanted = [
+                in_call(Call(path, 3, 9), function, *[rows[row] for rows in versions])
+                for row, path in enumerate(PATHS.tolist())
+            ]
+        except Exception:  # Many of the generated calls are wrong on purpose.
             continue
-        for row in range(len(PATHS)):
-            try:
-                want = evaluate(source, *way, row)
-            except Exception as error:
-                pytest.fail(f"the chunk hid an element's error in {source}: {error!r}")
-            assert_same(element(got, row), want, source)
-        compared += 1
+        if any(isinstance(leaf, tf.DType) for leaf in tf.nest.flatten(wanted)):
+            continue
+        together = Replayed(function, *map(as_column, versions), paths=PATHS, seed=3, global_seed=9)
+        for got, want in zip(together.rows, wanted):
+            assert_same(
+                got, [x if x is None or tf.is_tensor(x) else tf.constant(x) for x in tf.nest.flatten(want)], source
+            )
+        compared += together.refusal is None
     return compared
 
 
@@ -196,38 +204,18 @@ COMMON = {
 
 
 @pytest.mark.parametrize("name", COMMON)
-def test_common_code_needs_no_loop_over_elements(name, monkeypatch):
+def test_common_code_needs_no_loop_over_elements(name):
     rows, function = COMMON[name]
-    monkeypatch.setattr(dispatch, "_WAYS", tuple(way for way in dispatch._WAYS if way is not dispatch._per_element))
-    got = in_call(Call(PATHS, 3, None, chunk=len(PATHS)), function, stand_in(rows))
-    for row, path in enumerate(PATHS.tolist()):
-        assert_same(element(got, row), in_call(Call(path, 3, None), function, rows[row]), name)
+    together = replayed(function, as_column(rows), paths=PATHS, seed=3)
+    assert not together.looped
+    for got, row, path in zip(together.rows, rows, PATHS.tolist(), strict=True):
+        assert_same(got, in_call(Call(path, 3, None), function, row), name)
 
 
 @pytest.mark.parametrize("bounds", [(0, 1), (-0.3, 1.7), (1e-3, 1e6), (-5, 2**30, tf.int32), (-(2**40), 7, tf.int64)])
 def test_single_uniform_draws_are_equal_bit_for_bit(bounds):
     paths = np.arange(200, dtype=np.uint64)
-    together = in_call(Call(paths, 3, None, chunk=len(paths)), tf.random.uniform, [], *bounds)._column.values
-    assert together.tolist() == [in_call(Call(i, 3, None), tf.random.uniform, [], *bounds).item() for i in range(200)]
-
-
-def test_shape_of_a_stacked_column_is_one_tensor():
-    shape = in_call(Call(PATHS, 3, None, chunk=len(PATHS)), tf.shape, stand_in(PICTURES))
-    assert isinstance(shape, torch.Tensor) and shape.tolist() == [2, 4, 3]
-
-
-def test_a_stand_in_is_a_tensor():
-    assert isinstance(stand_in(IDS), tf.Tensor) and isinstance(stand_in(NAMES), tf.Tensor)
-
-
-@pytest.mark.parametrize(
-    "effect",
-    [
-        lambda x: tf.Variable(0).assign_add(1),
-        lambda x: tf.py_function(lambda: 1, [], tf.int32),
-        lambda x: tf.TensorArray(tf.int32, 1).write(0, x),
-    ],
-)
-def test_effects_refuse_a_chunk(effect):
-    with pytest.raises(NotVectorisable):
-        in_call(Call(PATHS, 3, None, chunk=len(PATHS)), effect, stand_in(LABELS))
+    (together,) = replayed(lambda: tf.random.uniform([], *bounds), paths=paths, seed=3).columns
+    assert together.values.tolist() == [
+        in_call(Call(i, 3, None), tf.random.uniform, [], *bounds).item() for i in range(200)
+    ]

@@ -8,14 +8,13 @@ import random
 
 import numpy as np
 import pytest
+from chunks import replayed
 
 import torchtfdata as tf
 from torchtfdata.formats import text
 from torchtfdata.formats.delimited import Dialect
 from torchtfdata.io.csv_parser import ANY_NUMBER, COLUMN_TYPES, Parser, fields_of
-from torchtfdata.values.call import CURRENT, Call
 from torchtfdata.values.columns import Stacked, Varying
-from torchtfdata.values.dispatch import Chunked
 from torchtfdata.values.strings import StringArray
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -230,14 +229,8 @@ def test_the_kernel_refuses_spans_outside_the_text():
 def test_decoding_a_chunk_equals_decoding_each_element(varying):
     records = StringArray.from_list([b"1,a", b',"b,"', b"3,"])
     column = Varying(records, np.array([0, 2, 2, 3])) if varying else Stacked(records)
-    token = CURRENT.set(Call(np.arange(3, dtype=np.uint64), 0, None, chunk=3))
-    try:
-        together = tf.io.decode_csv(Chunked(column), [-1, "?"])
-    finally:
-        CURRENT.reset(token)
-    apart = zip(*[tf.io.decode_csv(record, [-1, "?"]) for record in column.rows()])
-    for chunk, values in zip(together, apart):
-        assert type(chunk._column) is type(column)
-        assert [np.array(row.numpy()).tolist() for row in chunk._column.rows()] == [
-            np.array(value.numpy()).tolist() for value in values
-        ]
+    together = replayed(lambda record: tf.io.decode_csv(record, [-1, "?"]), column)
+    assert {type(result) for result in together.columns} == {type(column)}
+    for got, record in zip(together.rows, column.rows(), strict=True):
+        wanted = tf.io.decode_csv(record, [-1, "?"])
+        assert [np.array(x.numpy()).tolist() for x in got] == [np.array(x.numpy()).tolist() for x in wanted]

@@ -270,10 +270,11 @@ def test_indexed_records(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("position", [20 + 9, 20 + 13])
 def test_indexed_records_check_both_checksums(tmp_path, position):
-    records = tf.IndexedRecords(write(tmp_path / "a", [b"abcd"] * 3))
+    records, then = tf.IndexedRecords(write(tmp_path / "a", [b"abcd"] * 3)), (tmp_path / "a").stat()
     data = bytearray((tmp_path / "a").read_bytes())
     data[position] ^= 1
     (tmp_path / "a").write_bytes(data)
+    os.utime(tmp_path / "a", ns=(then.st_atime_ns, then.st_mtime_ns))  # Decay leaves the time alone.
     assert records[0] == records[2] == b"abcd"
     with pytest.raises(tf.errors.DataLossError, match=r"record 1 .* at byte 20"):
         records[1]

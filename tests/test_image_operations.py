@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from chunks import replayed
 
 import torchtfdata as tf
 from torchtfdata.image import kernels, keys, v1
-from torchtfdata.values import dispatch, draws, nest
+from torchtfdata.values import draws, nest
 from torchtfdata.values.call import CURRENT, Call
 from torchtfdata.values.columns import Listed, Stacked, column_of
 from torchtfdata.values.composite import plain
-from torchtfdata.values.dispatch import Chunked
 
 image = tf.image
 BOXES = [[0.1, 0.2, 0.7, 0.9], [0.1, 0.25, 0.7, 0.85], [0.85, 1.15, 0.33, 0.45]]
@@ -149,13 +149,11 @@ def assert_alike(got, want):
 
 
 def assert_chunk_matches(function, *columns):
-    count = len(columns[0])
-    chunk = Call(np.arange(count, dtype=np.uint64), 7, None, chunk=count)
-    results = within(chunk, function, *map(Chunked, columns))
-    for row in range(count):
-        got = [result._column.rows()[row] if isinstance(result, Chunked) else result for result in results]
+    together = replayed(function, *columns)
+    for row, got in enumerate(together.rows):
         want = run(function, *[tf.convert_to_tensor(column.rows()[row]) for column in columns], path=row)
         torch.testing.assert_close(got, want, rtol=1e-5, atol=1e-5)
+    return together
 
 
 def test_every_public_function_is_in_a_table():
@@ -243,8 +241,9 @@ def test_chunk_equals_each_element(function, shape, dtype):
 def test_amounts_offsets_and_seeds_may_vary_within_a_chunk(function, native, monkeypatch):
     if not native:
         monkeypatch.setattr(kernels, "_pixels", None)
-    monkeypatch.setattr(dispatch, "_WAYS", tuple(way for way in dispatch._WAYS if way is not dispatch._per_element))
-    assert_chunk_matches(function, Stacked(pictures((6, 7, 7, 3))), Stacked(torch.arange(6, dtype=torch.int32)))
+    assert not assert_chunk_matches(
+        function, Stacked(pictures((6, 7, 7, 3))), Stacked(torch.arange(6, dtype=torch.int32))
+    ).looped
 
 
 @pytest.mark.parametrize("method", METHODS)

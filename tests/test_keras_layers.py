@@ -8,13 +8,13 @@ import re
 import numpy as np
 import pytest
 import torch
+from chunks import replayed
 
 import torchtfdata as tf
 from torchtfdata.keras import Sequential, layers
 from torchtfdata.values.call import CURRENT, Call
 from torchtfdata.values.columns import Listed, Stacked, Varying
 from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import Chunked
 
 PICTURES = torch.from_numpy(np.random.RandomState(0).randint(0, 256, (4, 6, 7, 3)).astype(np.float32))
 TEXTS = ["The cat, the hat", "", "a cat", "dog"]
@@ -132,9 +132,9 @@ def make(name):
     return layer, convert(batch)
 
 
-def called(layer, value, path=7, chunk=0):
+def called(layer, value, path=7):
     """What the layer gives inside a map function."""
-    token = CURRENT.set(Call(path, 3, None, chunk=chunk))
+    token = CURRENT.set(Call(path, 3, None))
     try:
         return layer(value)
     finally:
@@ -151,8 +151,8 @@ def assert_same(got, wanted, atol=1e-3):
 
 def assert_chunk_matches(layer, column, part=lambda result: result):
     paths = np.arange(len(column), dtype=np.uint64) + 10
-    rows = part(called(layer, Chunked(column), paths, len(column)))._column.rows()
-    for row, value, path in zip(rows, column.rows(), paths.tolist(), strict=True):
+    rows = replayed(lambda x: part(layer(x)), column, paths=paths, seed=3).rows
+    for (row,), value, path in zip(rows, column.rows(), paths.tolist(), strict=True):
         assert_same(row, part(called(layer, tf.convert_to_tensor(value), path)))
 
 

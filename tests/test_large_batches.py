@@ -69,7 +69,7 @@ def test_steps_after_a_resize_give_the_same_bits_for_a_chunk(seed):
     pictures = pictures if seed % 5 else [picture.astype(np.float32) for picture in pictures]
     chunked = mapped(pictures, function, True)
     torch.testing.assert_close(list(chunked), list(mapped(pictures, function, False)), rtol=0, atol=0)
-    assert chunked._stage.input.function.chunks
+    assert "[replayed" in chunked.explain()
 
 
 @pytest.mark.skipif(native.load("pixels") is None, reason="needs the C extension")
@@ -80,7 +80,8 @@ def test_the_usual_steps_after_a_resize_take_no_pass_of_their_own(monkeypatch):
 
     calls, run = [], kernels._run
     monkeypatch.setattr(kernels, "_run", lambda name, *args: calls.append((name, args)) or run(name, *args))
-    list(mapped([np.ones((5, 5, 3), np.uint8)] * 9, function, True).batch(9))
+    batches = mapped([np.ones((5, 5, 3), np.uint8)] * 8, function, True).batch(8)
+    list(batches), calls.clear(), list(batches)  # The first pass records.
     ((name, arguments),) = [call for call in calls if call[1][0].ndim == 4]
     assert (name, len(arguments[-1])) == ("bilinear", 8 * 4 * 20)  # Pictures, steps, and the bytes of each.
 

@@ -3,9 +3,11 @@
 import collections
 import functools
 import itertools
+import logging
 import random
 import threading
 import traceback
+import types
 
 import numpy as np
 import pytest
@@ -94,11 +96,44 @@ def test_a_function_within_a_method_has_self_copied_too_unless_it_runs_a_py_func
     assert (list(map(plain, built)), scaler.calls) == ([[0, 2, 4], [0, 1, 2], [0, 100, 200]], 3)
 
 
-def test_containers_are_read_at_call_time():
-    config = {"factor": 1}
-    dataset = D.range(9).map(lambda x: x * config["factor"]).batch(9)
-    config["factor"] = 2
-    assert plain(dataset) == [list(range(0, 18, 2))]
+@pytest.mark.parametrize("passes_before", [0, 1])
+def test_containers_and_attributes_are_bound_too(passes_before):
+    config, table = {"factor": 1, "inner": types.SimpleNamespace(offset=0)}, np.arange(20)
+    steps = [lambda x: x * config["factor"], lambda x: tf.gather(table, x) + config["inner"].offset]
+    dataset = D.range(20).map(lambda x: functools.reduce(lambda value, step: step(value), steps, x))
+    for _ in range(passes_before):
+        list(dataset)
+    config["factor"], config["inner"].offset, table[:] = 2, 5, 0
+    steps.append(lambda x: -x)
+    assert plain(dataset) == plain(dataset.workers(2)) == list(range(20))
+    assert "[replayed" in dataset.explain()
+
+
+def test_a_variable_is_read_promptly():
+    scale = tf.Variable(1, dtype=tf.int64)
+    iterator = iter(D.counter().map(lambda x: scale + 0 * x).batch(4))
+    for _ in range(50):
+        next(iterator)
+    scale.assign(2)
+    assert set(flat(plain(itertools.islice(iterator, 5, 9)))) == {2}
+
+
+def test_a_tensor_is_no_key():
+    with pytest.raises(TypeError, match="unhashable"):
+        list(D.range(3).map(lambda y: y in {1, 2}))
+
+
+def test_an_empty_list_takes_the_dtype_of_the_other_elements():
+    lines = D.from_tensor_slices(["", "a bc", ""]).map(lambda line: {"ids": list(map(len, line.numpy().split()))})
+    assert [row["ids"].dtype for row in lines] == [torch.int32] * 3
+
+
+def test_elements_of_a_replayed_constant_are_apart():
+    constant = torch.zeros(2)
+    for function in (lambda _: constant, lambda _: tf.zeros([2]), lambda _: tf.reshape(constant, [2])):
+        elements = list(D.range(40).map(function))
+        elements[20] += 1
+        assert sum(flat(plain([*elements, constant]))) == 2
 
 
 @pytest.mark.parametrize(
@@ -175,7 +210,10 @@ def test_an_error_keeps_its_type_and_traceback_and_names_stage_and_record(tmp_pa
     paths, _ = write_shards(tmp_path, (3, 4))
     with pytest.raises(ZeroDivisionError, match="no fives") as caught:
         list(tf.data.TFRecordDataset(paths).map(picky).shuffle(9).batch(7))
-    assert caught.value.__notes__ == ["in map(picky)", f"on {paths[1]}: record 2"]
+    assert caught.value.__notes__ == [
+        f"in map(picky), defined at {__file__}:{picky.__code__.co_firstlineno}",
+        f"on {paths[1]}: record 2",
+    ]
     assert traceback.extract_tb(caught.tb)[-1].name == "picky"
 
 
@@ -216,7 +254,7 @@ def edits_its_dict(row):
     return row
 
 
-VECTORISED = [
+REPLAYED = [
     lambda row: row["x"] * 2 + 1,
     lambda row: (row["n"], 1.5, "text", None),
     lambda row: [[row["n"], 2], row["x"][::-1]],
@@ -229,6 +267,9 @@ VECTORISED = [
     lambda row: {key: value + 1 if isinstance(value, torch.Tensor) else None for key, value in row.items()},
     functools.partial(helper, scale=3),
     tf.function(edits_its_dict),
+    lambda row: logging.getLogger("quiet").debug("%d", len(row)) or row["n"],
+    lambda row: sum(x for x in tf.range(row["n"] % 4)) + row["n"],
+    lambda row: tf.while_loop(lambda n: n > 3, lambda n: (n // 2 + tf.random.uniform([], 0, 2, tf.int64),), [row["n"]]),
 ]
 
 
@@ -238,7 +279,7 @@ def comparable(element):
     )
 
 
-@pytest.mark.parametrize("function", VECTORISED)
+@pytest.mark.parametrize("function", REPLAYED)
 def test_a_call_for_a_chunk_equals_calls_for_each_element(function):
     def mapped():
         tf.random.set_seed(2)
@@ -246,7 +287,7 @@ def test_a_call_for_a_chunk_equals_calls_for_each_element(function):
 
     chunked = mapped()
     assert list(map(comparable, chunked)) == list(map(comparable, with_vectorising(mapped(), False)))
-    assert "[vectorised]" in chunked.explain()
+    assert "[replayed" in chunked.explain()
 
 
 class Filler:
@@ -270,10 +311,10 @@ class Filler:
 
 
 @pytest.mark.parametrize("function", [Scaler().scale, Filler().fill, lambda x: Filler.doubled(x)])
-def test_methods_of_plain_objects_and_classes_are_vectorised(function):
+def test_methods_of_plain_objects_and_classes_are_replayed(function):
     dataset = D.range(50).map(function)
     assert plain(dataset) == list(range(0, 100, 2))
-    assert "[vectorised]" in dataset.explain()
+    assert "[replayed" in dataset.explain()
 
 
 class Jitter:
@@ -322,20 +363,24 @@ def _hidden_draws():
 def test_other_generators_and_counters_are_never_frozen_across_a_chunk(function):
     dataset = D.range(64).map(function, tf.data.AUTOTUNE).batch(32)
     assert len(set(flat(plain(dataset)))) == 64
-    assert "not vectorised: " in dataset.explain()
 
 
-def test_a_branch_on_a_value_runs_per_element():
+def test_explain_counts_operations_and_paths_or_names_the_line():
+    def escaping(x):
+        return x + np.sum(x.numpy())
+
     dataset = D.range(40).map(lambda x: x if x % 2 else -x)
     assert plain(dataset) == [x if x % 2 else -x for x in range(40)]
-    assert "not vectorised: it branches on a tensor's value" in dataset.explain()
+    assert "[replayed: 3 operations, 2 paths]" in dataset.explain()
+    line = escaping.__code__.co_firstlineno + 1
+    assert f"[per element: it uses a tensor's .numpy at {__file__}:{line}]" in D.range(40).map(escaping).explain()
 
 
 def test_one_bad_element_in_a_chunk_costs_only_itself():
     texts = [str(n) if n != 37 else "x" for n in range(2000)]
     numbers = D.from_tensor_slices(texts).map(lambda text: tf.strings.to_number(text, tf.int64), tf.data.AUTOTUNE)
     assert plain(numbers.ignore_errors()) == [n for n in range(2000) if n != 37]
-    assert "[vectorised]" in numbers.explain()
+    assert "[replayed" in numbers.explain()
 
 
 def test_a_profile_charges_pending_work_to_its_stage():
@@ -352,14 +397,6 @@ def test_a_profile_charges_pending_work_to_its_stage():
 def test_a_chain_of_a_thousand_concatenations_works():
     dataset = functools.reduce(D.concatenate, [D.from_tensors(n) for n in range(1000)])
     assert (len(dataset), flat(plain(dataset.batch(64).workers(2)))) == (1000, list(range(1000)))
-
-
-def test_a_step_added_to_a_list_of_transforms_is_noticed():
-    steps = [lambda x: x * 0]
-    dataset = D.range(60).map(lambda x: functools.reduce(lambda value, step: step(value), steps, x))
-    assert set(plain(dataset)) == {0}
-    steps.append(lambda x: x + random.getrandbits(50))
-    assert len(set(plain(dataset))) == 60
 
 
 def test_what_a_stand_in_cannot_mimic_runs_per_element(tmp_path):

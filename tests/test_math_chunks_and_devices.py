@@ -6,13 +6,13 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from chunks import replayed
 
 import torchtfdata as tf
 from torchtfdata.values import nest
 from torchtfdata.values.call import CURRENT, Call
 from torchtfdata.values.columns import Stacked, Varying, splits_of
 from torchtfdata.values.composite import publish
-from torchtfdata.values.dispatch import Chunked
 
 SOURCE = torch.Generator().manual_seed(0)
 PICTURES = torch.randn(3, 2, 7, 6, 4, generator=SOURCE)
@@ -72,12 +72,10 @@ def for_one(function, value, path=0):
 
 
 def assert_same_for_a_chunk(function, column):
-    paths = np.arange(len(column), dtype=np.uint64)
-    together = called(function, Chunked(column), Call(paths, 7, None, chunk=len(column)))
-    for path, row in enumerate(column.rows()):
-        rows = [leaf._column.rows()[path] for leaf in together]
-        torch.testing.assert_close(rows, for_one(function, row, path), equal_nan=True, atol=1e-5, rtol=1e-5)
-    return together
+    together = replayed(function, column)
+    for path, (got, row) in enumerate(zip(together.rows, column.rows())):
+        torch.testing.assert_close(got, for_one(function, row, path), equal_nan=True, atol=1e-5, rtol=1e-5)
+    return together.columns
 
 
 @every_function
@@ -93,7 +91,7 @@ def test_reductions_of_varying_lengths(dtype, axis, keepdims):
     column = Varying(values.to(dtype), splits_of([2, 0, 3, 1, 0]))
     names = ("any", "all") if dtype is torch.bool else ("sum", "prod", "mean", "max", "min")
     results = assert_same_for_a_chunk(lambda x: [getattr(tf, f"reduce_{n}")(x, axis, keepdims) for n in names], column)
-    assert {type(result._column) for result in results} == {Varying if axis in (-1, []) else Stacked}
+    assert {type(result) for result in results} == {Varying if axis in (-1, []) else Stacked}
 
 
 @every_function

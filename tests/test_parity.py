@@ -10,6 +10,7 @@ import pytest
 from parity import run
 
 import torchtfdata as tf
+from torchtfdata._tape import replay
 from torchtfdata.runtime import mapping
 from torchtfdata.runtime.functions import UserFunction
 
@@ -24,6 +25,12 @@ def recorded_cases():
         answers = json.loads((ROOT / "answers" / f"{file.stem}.json").read_text())
         for name, case in run.load_cases(file).items():
             yield pytest.param(case, answers[name], id=f"{file.stem}:{name}")
+
+
+def replayed_once_recorded(caller, values, paths, replayed=mapping.Caller._replayed):
+    """Most cases have so few elements that each would otherwise be the first on its path."""
+    results = replayed(caller, values, paths)
+    return replayed(caller, values, paths) if caller.program.is_quiet else results
 
 
 @pytest.mark.parametrize(("case", "answer"), list(recorded_cases()))
@@ -46,8 +53,10 @@ def test_matches_tensorflow(case, answer, monkeypatch):
 
     # Again with every map that has no side effects on threads, and called for chunks however small they are.
     monkeypatch.setattr(tf.data.Dataset, "map", parallel_map)
-    monkeypatch.setattr(mapping, "_MIN_CHUNK", 1)
+    monkeypatch.setattr(replay, "MIN_CHUNK", 1)
+    monkeypatch.setattr(mapping, "_WORTH_RECORDING", 1)
     monkeypatch.setattr(mapping, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(mapping.Caller, "_replayed", replayed_once_recorded)
     assert run.difference(answer, run.outcome(case, tf), case) is None
 
 

@@ -7,14 +7,15 @@ import struct
 import numpy as np
 import pytest
 import torch
+from chunks import replayed
 
 import torchtfdata as tf
 from torchtfdata.formats import examples
 from torchtfdata.formats.examples import BYTES, FLOAT, INT64, STEPS, VARYING, Field, Layout
 from torchtfdata.values import nest
 from torchtfdata.values.call import CURRENT, Call
-from torchtfdata.values.columns import Listed, Stacked
-from torchtfdata.values.dispatch import Chunked, substitute
+from torchtfdata.values.columns import Stacked
+from torchtfdata.values.convert import convert
 from torchtfdata.values.strings import StringArray
 from torchtfdata.values.tensor import Tensor
 
@@ -83,7 +84,7 @@ def plain_data(value):
             return plain_data([item.flat_values, item.nested_row_splits])
         if item is None or isinstance(item, bytes):
             return item and bytes(item)
-        return str(item.dtype), tuple(item.shape), repr(item.tolist())
+        return tf.as_dtype(item.dtype).name, tuple(item.shape), repr(item.tolist())
 
     return nest.map_leaves(leaf, value, lists=True)
 
@@ -138,28 +139,16 @@ SPECS = [
 ]
 
 
-def within(call, function, value):
-    token = CURRENT.set(call)
-    try:
-        return function(value)
-    finally:
-        CURRENT.reset(token)
-
-
 def assert_chunk_equals_singles(function, items):
-    count = len(items)
-    call = Call(np.arange(count, dtype=np.uint64), 0, None, chunk=count)
-    result = within(call, function, Chunked(Stacked(tf.constant(items))))
-    for row, item in enumerate(items):
-        own = substitute(result, Chunked, lambda value: value._column.rows()[row])  # noqa: B023
-        assert plain_data(own) == plain_data(function(item))
+    result = replayed(function, Stacked(convert(items)))
+    assert list(map(plain_data, result.rows)) == [plain_data(tf.nest.flatten(function(item))) for item in items]
     return result
 
 
 @pytest.mark.parametrize("spec", SPECS)
 def test_a_chunk_equals_its_records(spec):
     result = assert_chunk_equals_singles(lambda record: io.parse_single_example(record, spec), RECORDS)
-    assert spec.keys() & {"r", "p"} or not any(isinstance(value._column, Listed) for value in result.values())
+    assert spec.keys() & {"r", "p"} or not result.looped
     assert_chunk_equals_singles(lambda batch: io.parse_example(batch, spec), [RECORDS[:2], RECORDS[2:]])
 
 
@@ -225,6 +214,14 @@ def test_errors_use_the_names_of_records():
 def test_a_small_string_cannot_ask_for_a_huge_tensor():
     with pytest.raises(tf.errors.InvalidArgumentError, match="2 GiB"):
         io.parse_tensor(b"\x08\x01" + field(2, field(2, b"\x08" + varint(2**40))), tf.float32)
+
+
+def within(call, function, value):
+    token = CURRENT.set(call)
+    try:
+        return function(value)
+    finally:
+        CURRENT.reset(token)
 
 
 def probed_shapes(function):

@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import torchtfdata as tf
+from torchtfdata.engine import planning
 from torchtfdata.runtime.landmarks import Landmarks
 from torchtfdata.runtime.stage import Stage
 
@@ -118,6 +119,7 @@ STAGES = {
     "group_by_reducer": lambda seed, _: mixed(seed).apply(
         OLD.group_by_reducer(lambda x: x % 9, OLD.Reducer(lambda key: key, lambda a, b: 2 * a + b, lambda a: a))
     ),
+    "split": lambda seed, _: [(whole := mixed(seed)).take(9), whole.skip(9)][1],
     "cache": lambda seed, _: mixed(seed).cache().shuffle(5, seed),
     "assert_cardinality": lambda seed, _: mixed(seed).filter(lambda x: x < 30).assert_cardinality(30),
     "prefetch": lambda seed, _: mixed(seed).prefetch(4).with_options(tf.data.Options()).to("cpu"),
@@ -166,7 +168,9 @@ def test_every_stage_is_in_the_resume_test(tmp_path):
     covered = {type(stage).__name__ for build in STAGES.values() for stage in build(1, tmp_path)._stage.walk()}
     # These are opened by other stages, or are never iterated by users.
     inner = {"RecordFile", "LineFile", "FixedLengthFile", "CsvFile", "StoredShard", "TensorFlowShard", "Excerpt"}
-    assert leaves(Stage) - covered - inner - {"_Promised", "_Ids", "Steps", "MadeUp", "Save"} == set()
+    assert (
+        leaves(Stage) - covered - inner - {"_Promised", "_Places", "Pinned", "_Ids", "Steps", "MadeUp", "Save"} == set()
+    )
 
 
 def test_state_is_small_and_a_far_position_is_reached_without_replaying(tmp_path):
@@ -269,7 +273,7 @@ def test_state_from_another_pipeline_or_other_files_is_refused(tmp_path):
         with pytest.raises(ValueError, match=message):
             other.load_state_dict(state)
     with pytest.raises(ValueError, match="upgrade"):
-        build("a").batch(2).load_state_dict({**state, "version": 2})
+        build("a").batch(2).load_state_dict({**state, "version": 3})
     with pytest.raises(ValueError, match="not the state"):
         build("a").load_state_dict({"epoch": 1})
 
@@ -284,8 +288,9 @@ def stored_sample_pipeline(folder):
     )
 
 
-def test_state_of_format_version_1_still_opens(tmp_path):
-    sample = json.loads((SAMPLES / "state-1.json").read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_state_of_each_format_version_still_opens(version, tmp_path):
+    sample = json.loads((SAMPLES / f"state-{version}.json").read_text())
     dataset = stored_sample_pipeline(tmp_path)
     dataset.load_state_dict(sample["state"])
     assert plain(itertools.islice(dataset, len(sample["next"]))) == sample["next"]
@@ -328,3 +333,24 @@ def test_the_first_ranks_state_serves_another_rank_or_is_refused():
     assert torch.equal(next(iter(restored)), next(second))
     with pytest.raises(ValueError, match="Save each rank's state"):
         build(1, None).load_state_dict(first.state_dict())
+
+
+def test_state_keeps_its_cut_when_the_planner_would_choose_another(tmp_path, monkeypatch):
+    def build():
+        return records(tmp_path, "GZIP").shuffle(5, 1).map(parse).workers(2)
+
+    iterator = iter(build())
+    list(itertools.islice(iterator, 9))
+    state, rest = iterator.state_dict(), plain(iterator)
+    monkeypatch.setattr(planning, "plan", lambda *_: [])
+    restored = build()
+    restored.load_state_dict(state)
+    assert plain(restored) == rest != plain(build())[9:]
+
+
+def test_a_generator_that_does_not_replay_alike_is_refused():
+    dataset = D.from_generator(lambda: np.random.default_rng().permutation(50), tf.int64, ())
+    list(itertools.islice(dataset, 20))
+    dataset.load_state_dict(dataset.state_dict())
+    with pytest.raises(tf.errors.FailedPreconditionError, match="cannot resume"):
+        list(dataset)

@@ -162,6 +162,7 @@ def test_what_cannot_be_stored(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.filterwarnings("ignore:The snapshot")
 def test_snapshot_follows_constants_objects_and_files(tmp_path):
     words = tmp_path / "words"
 
@@ -177,10 +178,67 @@ def test_snapshot_follows_constants_objects_and_files(tmp_path):
             words.write_text(text)
         found = lengths(offset, types.SimpleNamespace(extra=extra), tf.constant([entry]))
         assert found == [len(text) + offset + extra + entry]
-    assert len(list(tmp_path.glob("s/*.json"))) == 8
+    assert len(list(tmp_path.glob("s/*.json"))) == 4
 
 
 def test_snapshot_is_not_computed_again(tmp_path, capsys):
     for _ in range(2):
         assert ints(Dataset.range(3).map(lambda x: print("called") or x).snapshot(tmp_path)) == [0, 1, 2]
     assert capsys.readouterr().out.count("called") == 3
+
+
+@pytest.mark.filterwarnings("ignore:The cache")
+def test_a_cache_follows_its_pipeline_and_the_files_that_it_reads(tmp_path):
+    def cached(factor):
+        names = Dataset.from_tensor_slices(["size"])
+        sizes = names.map(lambda name: tf.strings.to_number(tf.io.read_file(f"{tmp_path}/" + name), tf.int32) * factor)
+        return ints(sizes.cache(tmp_path / "c"))
+
+    for size, factor in [(1, 1), (1, 2), (30, 2), (30, 2)]:
+        (tmp_path / "size").write_text(str(size))
+        assert cached(factor) == [size * factor]
+    assert len(list(tmp_path.glob("c.*"))) == 2
+    (tmp_path / "size").unlink()
+    assert cached(2) == [60]
+    with pytest.raises(tf.errors.FailedPreconditionError, match=r"only copy of .*size"):
+        cached(3)
+
+
+@pytest.mark.filterwarnings("ignore:The cache")
+@pytest.mark.parametrize("seed_with", [tf.random.set_seed, torch.manual_seed])
+def test_a_cache_follows_the_seed_only_if_something_draws(seed_with, tmp_path):
+    def cached(seed, function):
+        tf.random.set_seed(None)
+        seed_with(seed)
+        dataset = Dataset.range(20).map(function).cache(tmp_path / "c")
+        return ints(dataset), (tmp_path / "c.manifest.json").read_text()
+
+    def noisy(x):
+        return tf.random.uniform([], 0, 1000, tf.int64)
+
+    assert cached(1, abs) == cached(2, abs)
+    assert cached(1, noisy) == cached(1, noisy) != cached(2, noisy)
+
+
+def test_a_cache_follows_a_folder_that_a_generator_lists(tmp_path):
+    def cached():
+        return Dataset.from_generator(lambda: sorted(map(int, os.listdir(tmp_path / "in"))), tf.int32).cache(
+            tmp_path / "c"
+        )
+
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "1").touch()
+    assert ints(cached()) == [1]
+    (tmp_path / "in" / "2").touch()
+    with pytest.warns(UserWarning, match="in has changed"):
+        assert ints(cached()) == [1, 2]
+
+
+def test_writing_again_keeps_files_private(tmp_path):
+    Dataset.range(3).save(tmp_path / "saved")
+    tf.write_examples([{"n": 1}], tmp_path / "saved" / "rows")
+    for path in (tmp_path / "saved").iterdir():
+        path.chmod(0o600)
+    Dataset.range(4).save(tmp_path / "saved")
+    tf.write_examples([{"n": 2}], tmp_path / "saved" / "rows")
+    assert {path.stat().st_mode & 0o777 for path in (tmp_path / "saved").iterdir()} == {0o600}

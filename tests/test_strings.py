@@ -6,13 +6,13 @@ import random
 import numpy as np
 import pytest
 import torch
+from chunks import replayed
 
 import torchtfdata as tf
 from torchtfdata.formats import native
 from torchtfdata.strings import kernels, regex
 from torchtfdata.strings.hashing import fingerprint
 from torchtfdata.strings.splitting import split_v1, string_split_v1
-from torchtfdata.values import dispatch
 from torchtfdata.values.call import CURRENT, Call
 from torchtfdata.values.columns import Stacked, Varying, VaryingSparse, splits_of
 from torchtfdata.values.composite import publish
@@ -163,20 +163,11 @@ def listed(value):
     return value.dtype, tuple(value.shape), np.asarray(value.numpy(), object).tolist()
 
 
-def on_chunk(function, column):
-    token = CURRENT.set(Call(np.arange(len(column), dtype=np.uint64), 0, None, chunk=len(column)))
-    try:
-        return tf.nest.flatten(function(dispatch.Chunked(column)))
-    finally:
-        CURRENT.reset(token)
-
-
 @pytest.mark.parametrize("column, function", CHUNKED)
-def test_a_chunk_takes_one_call_and_equals_its_elements(column, function, monkeypatch):
+def test_a_chunk_takes_one_call_and_equals_its_elements(column, function):
     expected = [[listed(leaf) for leaf in tf.nest.flatten(function(publish(row)))] for row in column.rows()]
-    monkeypatch.setattr(dispatch, "_WAYS", dispatch._WAYS[:-1])  # Without the loop over elements.
-    by_leaf = [[listed(publish(row)) for row in leaf._column.rows()] for leaf in on_chunk(function, column)]
-    assert list(map(list, zip(*by_leaf))) == expected
+    together = replayed(function, column)
+    assert ([list(map(listed, row)) for row in together.rows], together.looped) == (expected, [])
 
 
 @pytest.mark.parametrize(
@@ -189,5 +180,4 @@ def test_a_chunk_takes_one_call_and_equals_its_elements(column, function, monkey
     ],
 )
 def test_ragged_values_pass_through_a_chunk(function):
-    found = on_chunk(function, PAIRS)[0]._column.rows()
-    assert [listed(publish(row)) for row in found] == [listed(function(row)) for row in PAIRS.rows()]
+    assert [listed(row) for (row,) in replayed(function, PAIRS).rows] == [listed(function(row)) for row in PAIRS.rows()]

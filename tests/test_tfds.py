@@ -63,7 +63,7 @@ def test_chunks_give_what_single_calls_give(name):
     chunked = load(name, "train+train+train", read_config=ONE_THREAD)
     singly = load(name, "train+train+train", read_config=tfds.ReadConfig(options=options))
     assert plain(tfds.as_numpy(chunked)) == plain(tfds.as_numpy(singly))
-    assert "[vectorised]" in chunked.explain() and "not vectorised" in singly.explain()
+    assert "[vectorised]" in chunked.explain() and "[per element" in singly.explain()
 
 
 @pytest.mark.parametrize("name", ["kinds", "episodes"])
@@ -90,7 +90,7 @@ def test_a_decoder_with_side_effects_is_called_for_each_example():
         return value + by
 
     for decoder in Noisy(), noisy():
-        assert "not vectorised" in load("kinds", decoders={"objects": {"box": decoder}}).explain()
+        assert "[per element" in load("kinds", decoders={"objects": {"box": decoder}}).explain(profile=3)
         dataset = load("kinds", "train+train", decoders={"double": decoder})
         assert len({float(example["double"]) for example in dataset}) == 10
     pure = load("counting", "test", decoders={"n": shifted(by=1)}, read_config=ONE_THREAD)

@@ -16,7 +16,7 @@ import pytest
 from record_files import both_paths, flat, random_records, until_error, write  # noqa: F401
 
 import torchtfdata as tf
-from torchtfdata.formats import files, framing, native, record_index
+from torchtfdata.formats import files, framing, native, partials, record_index
 from torchtfdata.formats.record_index import count_records, read_records, record_runs
 from torchtfdata.formats.tfrecord import detect_compression, stream_records
 
@@ -169,25 +169,25 @@ def test_blocks_kept_for_a_shuffle_are_bounded_and_checked(tmp_path, monkeypatch
     monkeypatch.setattr(record_index, "_KEPT_BLOCKS", 4)
     monkeypatch.setattr(record_index, "_block_ages", collections.deque())
     records = random_records(4000, 40)
-    (run,) = record_runs(write(tmp_path / "r", records))
-    with open(run.path, "r+b") as file:
-        file.seek(int(run.bounds[3900]) - 1)
+    with open(path := write(tmp_path / "r", records), "r+b") as file:
+        file.seek(sum(len(record) + 16 for record in records[:3900]) - 1)
         file.write(b"!")
+    (run,) = record_runs(path)
     for index in np.random.default_rng(0).permutation(4000).reshape(5, -1):
         found, failures = read_records([run], np.zeros_like(index), index)
         assert found.flat_list() == [b"" if i == 3899 else records[i] for i in index]
         assert index[list(failures)].tolist() == [3899] * (3899 in index) and len(run.blocks) == 4
 
 
-def test_a_file_that_changes_after_its_scan_fails_row_by_row(tmp_path):
+def test_a_file_that_changes_after_its_scan_fails_and_spares_the_others(tmp_path):
     runs = [next(record_runs(write(tmp_path / name, RECORDS))) for name in "abcd"]
     os.truncate(tmp_path / "a", 160)
     os.remove(tmp_path / "b")
     write(tmp_path / "c", RECORDS[::-1])
     records, failures = read_records(runs, np.array([3, 2, 1, 0, 0]), np.array([0, 0, 0, 3, 2]))
-    assert records.flat_list() == [b"first", b"", b"", b"", RECORDS[2]]
-    assert "changed after" in str(failures[1]) and "cut short" in str(failures[3])
-    assert isinstance(failures[2], tf.errors.NotFoundError) and len(failures) == 3
+    assert records.flat_list() == [b"first", b"", b"", b"", b""]
+    assert all("while it was being read" in str(failures[row]) for row in (1, 3, 4))
+    assert isinstance(failures[2], tf.errors.NotFoundError) and len(failures) == 4
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
@@ -205,7 +205,7 @@ def test_a_writer_that_is_dropped_completes_its_file(tmp_path):
 
 def test_an_atomic_write_that_fails_leaves_the_old_file(tmp_path):
     (tmp_path / "f").write_bytes(b"old")
-    with pytest.raises(KeyError), files.atomic_write(tmp_path / "f") as file:
+    with pytest.raises(KeyError), partials.atomic_write(tmp_path / "f") as file:
         file.write(b"new")
         raise KeyError
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

@@ -1,12 +1,16 @@
 """Splitting among DataLoader workers: start methods, epochs, cuts, warnings and faults."""
 
 import collections
+import concurrent.futures
 import gc
+import itertools
 import multiprocessing
 import os
 import pickle
 import random
+import select
 import signal
+import tempfile
 import threading
 import warnings
 
@@ -67,17 +71,6 @@ def test_a_take_and_skip_split_holds_under_workers():
         assert sorted(plain(loader(train, 3)) + plain(test.workers(2))) == list(range(50))
 
 
-def test_a_split_after_a_reshuffle_warns():
-    mixed = D.range(50).shuffle(50)
-    mixed.take(10)
-    with pytest.warns(UserWarning, match="overlap"):
-        mixed.skip(10)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        cached = D.range(50).shuffle(50).cache()
-        cached.take(10), cached.skip(10)
-
-
 def test_a_worker_computes_only_its_own_elements(tmp_path):
     def log(x):
         with open(tmp_path / "calls", "a") as file:
@@ -91,8 +84,8 @@ def test_a_worker_computes_only_its_own_elements(tmp_path):
 def test_the_loader_may_batch_and_collate(tmp_path):
     words = D.from_tensor_slices(({"word": ["a", "b\0", "c", "d"]}, tf.ragged.constant([[[1]], [[2, 3]], [], [[4]]])))
     batches = list(DataLoader(words, batch_size=2, num_workers=2))
-    assert [batch[0]["word"].numpy().tolist() for batch in batches] == [[b"a", b"c"], [b"b\0", b"d"]]
-    assert batches[1][1].to_list() == [[[2, 3]], [[4]]]
+    assert [batch[0]["word"].numpy().tolist() for batch in batches] == [[b"a", b"b\0"], [b"c", b"d"]]
+    assert batches[1][1].to_list() == [[], [[4]]]
     rows = D.range(1, 5).map(lambda n: {"ids": tf.range(n), "n": n})
     padded = next(iter(DataLoader(rows, batch_size=3, collate_fn=lambda rows: tf.padded_collate(rows, -1))))
     assert padded["ids"].tolist() == [[0, -1, -1], [0, 1, -1], [0, 1, 2]]
@@ -322,3 +315,104 @@ def test_other_examples_are_dropped_in_each_epoch(tmp_path):
     records = tf.data.TFRecordDataset(write_shards(tmp_path, (12, 12), "GZIP")[0]).assert_cardinality(24)
     dataset = records.shuffle(24, seed=1).map(parse).batch(5, drop_remainder=True).workers(2)
     assert len({frozenset(flat(plain(dataset))) for _ in range(3)}) == 3
+
+
+def test_a_wrapper_that_divides_by_the_workers_number_is_refused():
+    class Dividing(IterableDataset):
+        def __iter__(self):
+            worker = torch.utils.data.get_worker_info()
+            return itertools.islice(D.range(20), worker.id, None, worker.num_workers)
+
+    with pytest.raises(tf.errors.FailedPreconditionError, match=r"Dividing.__iter__ seems to divide"):
+        list(loader(Dividing()))
+
+
+def test_workers_together_drop_what_one_process_would(tmp_path):
+    paths, _ = write_shards(tmp_path, (15, 15, 15), "GZIP")
+    batches = tf.data.TFRecordDataset(paths).shuffle(9).map(parse).batch(8, drop_remainder=True)
+    assert "cut:" in batches.explain(num_workers=3).splitlines()[1]
+    stock = DataLoader(D.range(45).shuffle(9), batch_size=8, drop_last=True, num_workers=3)
+    assert [len(set(flat(plain(source)))) for source in (batches.workers(3), loader(batches, 3), stock)] == [40] * 3
+
+
+def test_epochs_count_on_without_a_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    alone, batches = noisy(), loader(noisy())
+    for _ in range(3):
+        assert plain(batches) == plain(alone)
+        for entry in tmp_path.glob("torchtfdata*"):
+            entry.unlink()
+
+
+def test_a_batch_that_gets_no_shared_memory_is_an_error_and_no_hang(monkeypatch):
+    def full(size):
+        raise RuntimeError("no space left in shared memory")
+
+    monkeypatch.setattr(torch.UntypedStorage, "_new_shared", full)
+    large = D.from_tensors(torch.ones(1 << 18)).repeat(3)
+    with pytest.raises(RuntimeError, match="no space left"):
+        list(loader(large, timeout=60))
+    assert [x.sum() for x in large.workers(2)] == [1 << 18] * 3
+
+
+def test_batches_that_are_kept_are_not_overwritten_by_later_ones():
+    kept = list(D.range(60).map(lambda n: tf.fill([1 << 16], n)).workers(2))
+    assert [(int(x.min()), int(x.max())) for x in kept] == [(n, n) for n in range(60)]
+
+
+def test_workers_need_no_count(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 6)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(6), raising=False)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    assert len(set(plain(D.range(30).map(lambda _: os.getpid()).workers()))) == 3
+
+
+def test_threads_that_share_an_iterator_get_each_element_once():
+    iterator = iter(D.range(3000).map(lambda x: x + 1).shuffle(50))
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert sorted(flat(list(pool.map(plain, [iterator] * 4)))) == list(range(1, 3001))
+
+
+def test_a_forked_child_goes_on_with_an_iterator_and_leaves_the_parents_alone():
+    iterator = iter(D.range(400).batch(10).workers(2).prefetch(2))
+    next(iterator)
+    if not (child := os.fork()):
+        os._exit(flat(plain(iterator)) != list(range(10, 400)))
+    assert (flat(plain(iterator)), os.waitpid(child, 0)[1]) == (list(range(10, 400)), 0)
+
+
+def test_workers_end_when_their_owner_is_killed():
+    ours, theirs = os.pipe()
+    if not (owner := os.fork()):
+        next(iter(kept := D.counter().workers(2)))  # noqa: F841
+        os.kill(os.getpid(), signal.SIGKILL)
+    os.close(theirs)
+    os.waitpid(owner, 0)
+    assert select.select([ours], [], [], 60)[0]  # The pipe ends with the last process that holds it.
+    os.close(ours)
+
+
+@pytest.mark.parametrize("wrap", [loader, lambda dataset: dataset.workers(2)])
+def test_a_private_draw_that_decides_what_is_kept_is_refused(wrap):
+    dataset = D.range(200).filter(lambda x: np.random.default_rng().random() < 0.5)
+    with warnings.catch_warnings(), pytest.raises(tf.errors.FailedPreconditionError, match="workers disagree"):
+        warnings.simplefilter("ignore")
+        list(wrap(dataset))
+
+
+def test_workers_and_ranks_repeat_no_draw_of_a_private_generator():
+    private = np.random.default_rng(0)
+    drawn = D.range(12).map(lambda _: (private.random(), np.random.rand(), random.random()))
+    shares = []
+    for rank in range(2):
+        np.random.seed(0), random.seed(0), torch.manual_seed(0)
+        shares += plain(drawn.distribute("keep", rank=rank, world_size=2).workers(2))
+    assert len(set(flat(shares))) == 36
+
+
+def test_a_variable_reaches_persistent_workers_at_each_pass():
+    scale = tf.Variable(1, dtype=tf.int64)
+    dataset = D.range(20).map(lambda x: x * scale).workers(2)
+    assert plain(dataset) == list(range(20))
+    scale.assign(3)
+    assert plain(dataset) == list(range(0, 60, 3))

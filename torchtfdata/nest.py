@@ -6,9 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from torchtfdata.values import nest as _nest
-from torchtfdata.values.call import NotVectorisable
-from torchtfdata.values.columns import Stacked, Varying
-from torchtfdata.values.dispatch import Chunked
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
 
@@ -21,10 +18,7 @@ def is_nested(seq: Any) -> bool:
 
 
 def _components(leaf: Any) -> list[Any]:
-    if isinstance(leaf, Chunked):
-        if not isinstance(leaf._column, (Stacked, Varying)):
-            raise NotVectorisable("it uses expand_composites")
-    elif isinstance(leaf, SparseTensor):
+    if isinstance(leaf, SparseTensor):
         return [leaf.indices, leaf.values, leaf.dense_shape]
     elif isinstance(leaf, RaggedTensor):
         return [*_components(leaf.values), leaf.row_splits]

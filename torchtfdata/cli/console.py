@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from torchtfdata.formats import partials
 from torchtfdata.values.errors import AlreadyExistsError, OpError
 
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ def writing(output: str) -> Iterator[Any]:
     with translated(output):
         if files.is_local(output):
             files.make_folders(os.path.dirname(output))
-        with files.atomic_write(output) as file:
+        with partials.atomic_write(output) as file:
             yield file
 
 

@@ -9,8 +9,8 @@ from torch.utils.data._utils.collate import default_collate_fn_map
 
 from torchtfdata.runtime import stacking
 from torchtfdata.runtime.batches import Combiner
-from torchtfdata.runtime.blocks import Elements, Failure
-from torchtfdata.runtime.elements import to_element
+from torchtfdata.runtime.blocks import Elements
+from torchtfdata.runtime.elements import Failure, to_element
 from torchtfdata.stages.batch_forms import Padded
 from torchtfdata.values.columns import Column, Listed, column_of
 from torchtfdata.values.composite import Composite

@@ -34,20 +34,19 @@ from torchtfdata.engine import ranks
 from torchtfdata.engine.explaining import explain
 from torchtfdata.engine.iteration import Pass, Pipeline
 from torchtfdata.engine.ranks import Distribute, signature
-from torchtfdata.engine.workers import RESERVED_OPTIONS, Workers
+from torchtfdata.engine.workers import RESERVED_OPTIONS, Workers, own_share_of_cores
 from torchtfdata.formats import files, tensorflow_saves
 from torchtfdata.formats.store import read_manifest
-from torchtfdata.runtime.blocks import Failure
-from torchtfdata.runtime.elements import copy_of, skeleton, to_element, to_leaf
+from torchtfdata.runtime.elements import Failure, copy_of, skeleton, to_element, to_leaf
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.probing import quiet_spec
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Stage, StagedDataset
 from torchtfdata.runtime.threads import AUTOTUNE
-from torchtfdata.stages import batch_forms, bucketing, filtering, loading, prefetching, selecting, sources
+from torchtfdata.stages import batch_forms, bucketing, filtering, loading, prefetching, selecting, sources, splitting
 from torchtfdata.stages.batching import Batch, Rebatch, Unbatch
 from torchtfdata.stages.caching import Cache
-from torchtfdata.stages.combining import Concatenate, Zip
+from torchtfdata.stages.combining import Concatenate, Enumerate, Zip
 from torchtfdata.stages.filtering import next_state
 from torchtfdata.stages.generating import Generator
 from torchtfdata.stages.interleaving import DEFAULT_CYCLE, Interleave
@@ -57,7 +56,6 @@ from torchtfdata.stages.prefetching import Prefetch, ToDevice
 from torchtfdata.stages.resampling import Resample
 from torchtfdata.stages.selecting import AssertCardinality
 from torchtfdata.stages.shuffling import WHOLE, Shuffle
-from torchtfdata.stages.snapshot_keys import snapshot_key
 from torchtfdata.stages.sources import Range
 from torchtfdata.stages.storing import FileCache, Save, Snapshot
 from torchtfdata.stages.windows import Window
@@ -87,8 +85,6 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
     [tensor([0, 2, 4]), tensor([ 6,  8, 10])]
     """
 
-    _split_by: frozenset[str] = frozenset()
-
     # Reading, and what is known without reading.
 
     def __init__(self, stage: Stage) -> None:
@@ -98,13 +94,18 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         self._pipeline = Pipeline(stage)
 
     @staticmethod
+    def wrap(stage: Stage) -> Dataset:
+        """For stages that hand a dataset to a function, as `window` does."""
+        return Dataset(stage)
+
+    @staticmethod
     def _of(stage: Stage) -> Dataset:
         return Dataset(stage)
 
     def _same_elements(self, stage: Stage) -> Dataset:
         """For a stage that changes only speed or place."""
         dataset = Dataset(stage)
-        dataset._pipeline.family = self._pipeline.family
+        dataset._pipeline = Pipeline(stage, self._pipeline.family)
         return dataset
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -125,6 +126,9 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
                 if size == INFINITE
                 else "the dataset's length is unknown; assert_cardinality declares it"
             )
+        for stage in self._stage.walk():
+            if isinstance(stage, selecting.Repeat) and stage.times < 0 and stage.input.cardinality == UNKNOWN:
+                stage.check_not_empty()
         return size
 
     def __bool__(self) -> bool:
@@ -563,11 +567,14 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
     def take(self, count: Any, name: str | None = None) -> Dataset:
         """The first `count` elements; all of them for -1.
 
+        With a `skip` that complements it on the same shuffled dataset, the two keep their members in every epoch.
+
         >>> [int(x) for x in tf.data.Dataset.range(9).take(2)]
         [0, 1]
         """
-        self._note_split("take", as_int(count))
-        return Dataset(selecting.Take(self._stage, as_int(count), name=name))
+        size = as_int(count)
+        part = splitting.part_for(self._stage, 0, size) if size > 0 else None
+        return Dataset(selecting.Take(self._stage, size, part, name=name))
 
     def skip(self, count: Any, name: str | None = None) -> Dataset:
         """All but the first `count` elements, which are not computed; none for -1.
@@ -575,19 +582,9 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         >>> [int(x) for x in tf.data.Dataset.range(9).skip(7)]
         [7, 8]
         """
-        self._note_split("skip", as_int(count))
-        return Dataset(selecting.Skip(self._stage, as_int(count), name=name))
-
-    def _note_split(self, method: str, count: int) -> None:
-        if count <= 0 or method in self._split_by:
-            return
-        self._split_by |= {method}
-        if len(self._split_by) == 2 and self._stage.cardinality != INFINITE and _reshuffles(self._stage):
-            warnings.warn(
-                "take and skip both follow a shuffle that is drawn anew for each iteration, so the two parts "
-                "overlap. Pass reshuffle_each_iteration=False to that shuffle, or split before shuffling.",
-                stacklevel=3,
-            )
+        size = as_int(count)
+        part = splitting.part_for(self._stage, size, None) if size > 0 else None
+        return Dataset(selecting.Skip(self._stage, size, part, name=name))
 
     def shard(self, num_shards: Any, index: Any, name: str | None = None) -> Dataset:
         """Every `num_shards`th element, starting at `index`.
@@ -598,6 +595,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         shards, index = positive(num_shards, "num_shards"), as_int(index)
         if not 0 <= index < shards:
             raise InvalidArgumentError(f"index must be from 0 to {shards - 1}, but is {index}")
+        for stage in splitting.ordering_stages(self._stage, anew=False):
+            stage.seed.for_all_ranks = True
         return Dataset(selecting.Shard(self._stage, shards, index, name=name))
 
     def enumerate(self, start: Any = 0, name: str | None = None) -> Dataset:
@@ -606,7 +605,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         >>> [(int(i), s) for i, s in tf.data.Dataset.from_tensor_slices(["a", "b"]).enumerate(1)]
         [(1, b'a'), (2, b'b')]
         """
-        return Dataset(Zip((Range(as_int(start), None, 1), self._stage), (None, None), name=name))
+        return Dataset(Enumerate((Range(as_int(start), None, 1), self._stage), (None, None), name=name))
 
     def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
         """These elements, then those of `dataset`, which must have the same structure and dtypes.
@@ -741,7 +740,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         """
         size, step = positive(size, "size"), positive(stride, "stride")
         shift = size if shift is None else positive(shift, "shift")
-        return Dataset(Window(self._stage, size, shift, step, bool(drop_remainder), Dataset, name=name))
+        return Dataset(Window(self._stage, size, shift, step, bool(drop_remainder), Dataset.wrap, name=name))
 
     def group_by_window(
         self,
@@ -763,7 +762,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
             UserFunction(function, "group_by_window", name)
             for function in (key_func, reduce_func, window_size_func or (lambda _: size))
         )
-        return Dataset(bucketing.GroupByWindow(self._stage, key, Seed(), reducer, sizer, Dataset, name=name))
+        return Dataset(bucketing.GroupByWindow(self._stage, key, Seed(), reducer, sizer, Dataset.wrap, name=name))
 
     def bucket_by_sequence_length(
         self,
@@ -803,8 +802,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
     def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
         """Keeps the elements of the first complete pass, and serves later passes from them.
 
-        With a `filename` they are kept in files whose names begin with it. Those are served whatever
-        the pipeline has become, so delete them when it changes, or use `snapshot`.
+        With a `filename` they are kept in files whose names begin with it. Those are written
+        again when the pipeline, its settings, its seeds or the files that it reads have changed.
 
         >>> ds = tf.data.Dataset.range(9).shuffle(9).cache()
         >>> list(ds) == list(ds)
@@ -820,7 +819,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
             raise errors.UnimplementedError(
                 f"{prefix} is a cache written by TensorFlow, which cannot be read. Delete it, or choose another name."
             )
-        return Dataset(FileCache(self._stage, Seed(0), prefix, name=name))
+        return Dataset(FileCache(self._stage, Seed(0), prefix, recipe=storing.recipe_of(self._stage), name=name))
 
     def snapshot(
         self,
@@ -830,9 +829,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         shard_func: Callable[..., Any] | None = None,
         name: str | None = None,
     ) -> Dataset:
-        """A cache in the folder `path` that is written anew when the pipeline before it changes.
-
-        Its key covers the stages, their functions' code and constants, and the files that they name, as they are now.
+        """A cache in the folder `path`, which keeps one for each pipeline that has come before it.
 
         >>> folder = getfixture("tmp_path")
         >>> def scaled(factor):
@@ -845,7 +842,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
             storing.optional_function(shard_func, "shard_func"),
             storing.optional_function(reader_func, "reader_func"),
         )
-        prefix = f"{folder}/{snapshot_key(self._stage, sharder, draws.global_seed())}"
+        recipe = storing.recipe_of(self._stage, sharder, draws.global_seed())
+        prefix = f"{folder}/{recipe.key}"
         if read_manifest(prefix) is None:
             files.make_folders(folder)
             if any(
@@ -853,7 +851,9 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
             ):
                 warnings.warn(f"{folder} holds snapshots written by TensorFlow, which are not used", stacklevel=2)
         seed = Seed(0) if reader is None else Seed()
-        return Dataset(Snapshot(self._stage, seed, prefix, compression, sharder, reader, Dataset, name=name))
+        return Dataset(
+            Snapshot(self._stage, seed, prefix, compression, sharder, reader, Dataset.wrap, recipe=recipe, name=name)
+        )
 
     def save(
         self,
@@ -916,15 +916,15 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         shards, size = found
         if reader_func is not None:
             return Dataset(
-                stage_argument(reader_func(loading.dataset_of_shards(shards, Dataset)), "what reader_func returns")
+                stage_argument(reader_func(loading.dataset_of_shards(shards, Dataset.wrap)), "what reader_func returns")
             )
         stage = loading.in_turn(shards)
         return Dataset(stage if stage.cardinality == size else AssertCardinality(stage, size))
 
     # PyTorch's side: workers, ranks, devices, epochs and saved state.
 
-    def workers(self, n: int, **loader_options: Any) -> Dataset:
-        """Runs everything before it in `n` persistent DataLoader workers; with 0, in this process.
+    def workers(self, n: int | None = None, **loader_options: Any) -> Dataset:
+        """Runs everything before it in `n` persistent worker processes; with 0, in this process.
 
         Tuples stay tuples, errors keep their type, and `state_dict` works. Stages after it run in this process.
 
@@ -932,9 +932,10 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         [tensor([0, 1]), tensor([2, 3])]
 
         Args:
-            n: The number of worker processes.
-            **loader_options: For the DataLoader: `prefetch_factor`, `pin_memory`, `multiprocessing_context`, ...
+            n: The number of worker processes; by default, this rank's share of the cores.
+            **loader_options: As for a DataLoader: `prefetch_factor`, `pin_memory`, `multiprocessing_context`, ...
         """
+        n = own_share_of_cores() if n is None else n
         if as_int(n) < 0:
             raise ValueError(f"the number of workers cannot be {n}")
         if reserved := sorted(RESERVED_OPTIONS.intersection(loader_options)):
@@ -1012,17 +1013,19 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         self._pipeline.load_state_dict(state, restart_pass)
 
     def explain(self, num_workers: int = 0, profile: int = 0) -> str:
-        """The stages, where `num_workers` workers would divide them, and which maps are vectorised.
+        """The stages, where `num_workers` workers would divide them, and which functions are replayed.
 
         With `profile=n` it reads `n` elements, using up no epoch, and adds each stage's time.
 
-        >>> print(tf.data.Dataset.range(8).map(print).explain(num_workers=2))
+        >>> print(tf.data.Dataset.range(8).map(abs).explain(num_workers=2))
         Range(start=0, stop=8, step=1)
-        Map(function=print)  [not vectorised: it uses print]
+        Map(function=abs)  [replayed: 1 operation, 1 path]  [vectorised]
         -- cut: elements are dealt to 2 workers --
         The cut is at the output: the workers give the same elements, in the same order, as one process.
         """
-        return explain(self._stage, as_int(num_workers), as_int(profile))
+        return explain(
+            self._stage, [part.pin for part, _ in self._pipeline.members.parts], as_int(num_workers), as_int(profile)
+        )
 
     # What TensorFlow 1's datasets had besides.
 
@@ -1084,12 +1087,6 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
 def _checked(stage: Stage) -> Dataset:
     check_spec(stage)
     return Dataset(stage)
-
-
-def _reshuffles(stage: Stage) -> bool:
-    if isinstance(stage, Shuffle) and stage.each_iteration and stage.size > 1:
-        return True
-    return not isinstance(stage, (Cache, FileCache)) and any(map(_reshuffles, stage.inputs))
 
 
 def _components(row: SparseTensor) -> tuple[Any, Any, Any]:

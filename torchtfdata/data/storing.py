@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from torchtfdata.formats import files, stored_specs, tensorflow_saves
@@ -9,6 +10,7 @@ from torchtfdata.formats.store import read_manifest
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.stages import loading
+from torchtfdata.stages.origins import Recipe
 from torchtfdata.values import errors, nest
 from torchtfdata.values.convert import as_bytes
 from torchtfdata.values.specs import TypeSpec
@@ -65,3 +67,11 @@ def compression_argument(compression: Any) -> str:
 
 def optional_function(function: Any, role: str) -> UserFunction | None:
     return None if function is None else UserFunction(function, role)
+
+
+def recipe_of(*values: Any) -> Recipe:
+    recipe = Recipe.of(*values)
+    if recipe.unseen:
+        problem = f"The pipeline uses {recipe.unseen[0]}, which cannot be compared between runs"
+        warnings.warn(f"{problem}, so each run writes its cache or snapshot anew.", stacklevel=3)
+    return recipe

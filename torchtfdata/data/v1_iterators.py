@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +16,7 @@ from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import convert
 from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
+from torchtfdata.values.processes import new_lock
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.specs import SparseTensorSpec, TensorSpec, TypeSpec
@@ -84,7 +84,7 @@ class Iterator(iterators.Iterator):
         self._spec, self._dataset = spec, dataset
         self._current: iterators.Iterator | None = None
         self._handle = String(f"iterator-{secrets.token_hex(8)}".encode())
-        self._turn = threading.Lock()
+        self._turn = new_lock()
 
     def __next__(self) -> Any:
         with self._turn:  # Threads may share a session.

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import random
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-import torch
 
+from torchtfdata._tape.generators import GlobalStreams
 from torchtfdata.runtime.blocks import Fault
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.stage import UNKNOWN, Span, Unary, remaining_spans
-from torchtfdata.runtime.streams import Feed, Stream, ending_in_fault, limit
+from torchtfdata.runtime.streams import Feed, Stream, limit
 from torchtfdata.runtime.traits import Demand, Share
 from torchtfdata.stages.prefetching import Transparent
 from torchtfdata.values.draws import fold
+from torchtfdata.values.errors import OpError
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,7 +26,8 @@ class Reader(Transparent):
     share: Share
 
     def open(self, ctx: Context, start: int) -> Stream:
-        return self.read(ctx, start, salt=ctx.salt ^ self.share.salt)
+        pools = ctx.pools or (self.share.among == "workers" and ctx.run.leftovers is not None)
+        return self.read(ctx, start, salt=ctx.salt ^ self.share.salt, pools=pools)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,14 +40,15 @@ class Cut(Unary):
     affects_elements = False
 
     def common_context(self, ctx: Context) -> Context:
-        return self.context_for(ctx, salt=ctx.salt ^ self.share.salt if self.early else ctx.salt)
+        return self.context_for(ctx, salt=ctx.salt ^ self.share.salt if self.early else ctx.salt, pools=False)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Deal(Cut):
-    """Deals elements in rounds of one for each reader."""
+    """Deals elements in rounds of `unit` for each reader."""
 
     strict: bool = False
+    unit: int = 1
 
     def describe(self) -> str:
         return f"-- cut: elements are dealt to {self.share.readers} {self.share.among} --"
@@ -62,8 +63,10 @@ class Deal(Cut):
         return self.input.swaps_randomness() or self.input.traits(self.strict).runs_opaque_code
 
     def open(self, ctx: Context, start: int) -> Stream:
+        if ctx.run.gathers_leftovers and self.share.among == "workers":
+            return iter(())
         common = self.common_context(ctx)._replace(shared=True)
-        offset = ctx.run.rank_offset if self.share.among == "ranks" else 0
+        offset = ctx.run.rank_offset if self.share.among == "ranks" else ctx.run.notes.get("dealt from", 0)
         dealer = self._as_they_come if self.share.remainder == "keep" else self._in_whole_rounds
         stream = dealer(common, offset, start)
         if self.input.traits(ctx.strict).runs_opaque_code:
@@ -73,19 +76,21 @@ class Deal(Cut):
 
     def _source(self, ctx: Context, start: int) -> Stream:
         stream = self.input.open(ctx, start)
-        return stream if ctx.run.watch is None else ctx.run.watch(self.input, stream)
+        return stream if ctx.run.watch is None else ctx.run.watch(self.input, ctx, stream)
 
     def _own(self, ctx: Context, first: int, stop: int) -> np.ndarray:
         """This reader's positions from `first` up to `stop`."""
-        readers = self.share.readers
-        rounds = np.arange(first // readers, (stop - 1) // readers + 1)
+        readers, unit = self.share.readers, self.unit
+        rounds = np.arange(first // (readers * unit), (stop - 1) // (readers * unit) + 1)
         # Shares rotate with each pass and each round, so that no reader is stuck with the small files.
         turn = ctx.turn + (fold(0, rounds) % np.uint64(readers)).astype(np.int64) if self.early else 0
         own = rounds * readers + (self.share.reader + turn) % readers
+        own = own if unit == 1 else (own[:, None] * unit + np.arange(unit)).ravel()
         return own[(first <= own) & (own < stop)]
 
     def _as_they_come(self, ctx: Context, offset: int, start: int) -> Stream:
-        position = start * self.share.readers
+        rounds, within = divmod(start, self.unit)
+        position = rounds * self.unit * self.share.readers + (self.share.reader * self.unit + within if within else 0)
         for block in self._source(ctx, offset + position):
             own = self._own(ctx, position, position + max(len(block), 1)) - position
             position += len(block)
@@ -117,12 +122,14 @@ class Ranges(Cut):
         whole_units: The batching below drops a short batch, so none is handed out.
         rotates: Readers swap ranges with each pass. Their lengths may then change, so not where those are promised.
         never_empty: With too few elements to go round, each reader takes all. For a cache that repeats for ever.
+        spare: For a cache: what does not go round is handed out too, in units of this size, after what is counted.
     """
 
     unit: int = 1
     whole_units: bool = False
     rotates: bool = False
     never_empty: bool = False
+    spare: int = 0
 
     def describe(self) -> str:
         return f"-- cut: {self.share.readers} {self.share.among} take contiguous ranges --"
@@ -165,23 +172,59 @@ class Ranges(Cut):
         return self.portion(ctx, [(0, 1 << 62)], start)
 
     def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
-        stream = ending_in_fault(self._portion(self.common_context(ctx)._replace(strict=False), spans, start))
-        return stream if ctx.run.watch is None else ctx.run.watch(self.input, stream)
-
-    def _portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
-        if not (total := self.input.count(ctx)):
+        if ctx.run.gathers_leftovers and self.share.among == "workers":
             return
+        ctx = self.common_context(ctx)._replace(strict=False)
+        try:
+            own = self._spans_above(ctx, spans)
+        except OpError as error:  # A file that cannot be counted.
+            yield Fault(error)
+            return
+        stream = self.input.portion(ctx, own, start) if own else iter(())
+        yield from stream if ctx.run.watch is None else ctx.run.watch(self.input, ctx, stream)
+
+    def numbers(self, ctx: Context, spans: Sequence[Span]) -> np.ndarray:
+        if ctx.run.gathers_leftovers and self.share.among == "workers":
+            return np.arange(0)
+        ctx = self.common_context(ctx)
+        return self.input.numbers(ctx, self._spans_above(ctx, spans))
+
+    def _spans_above(self, ctx: Context, spans: Sequence[Span]) -> list[Span]:
+        total = self.input.count(ctx)
         first, stop = self._span(total, ctx.turn)
         # What is dropped or repeated lies at the end of the ranges, so these begin somewhere else each epoch.
-        shift = (
-            fold(ctx.key, ctx.turn + sum(pair.epoch for pair in ctx.pairs[:1])) % total
-            if self.whole_units or self.share.remainder != "keep"
-            else 0
-        )
-        own = [(first + a + shift, min(first + b, stop) + shift) for a, b in spans]
-        yield from self.input.portion(
-            ctx, [part for span in remaining_spans(own, 0) for part in _wrapped(span, total)], start
-        )
+        shifts = total and (self.whole_units or self.share.remainder != "keep")
+        shift = fold(ctx.key, ctx.turn + sum(pair.epoch for pair in ctx.pairs[:1])) % total if shifts else 0
+        own = [(first + shift, stop + shift), *self._spares(ctx, total, shift)]
+        pieces = [*(part for span in own[:2] for part in _wrapped(span, total)), *own[2:]]
+        return [span for a, b in spans for span in _first(remaining_spans(pieces, a), b - a)]
+
+    def _spares(self, ctx: Context, total: int, shift: int) -> list[Span]:
+        """This reader's part of what its cut would drop, and of the spare elements of a cut above."""
+        if not self.spare:
+            return []
+        first, stop = self._span(total, 0)
+        used = (stop - first) * self.share.readers if self.share.remainder == "drop" else total
+        usable = total - total % self.spare if self.whole_units else total
+        above = self.input._spare_count(ctx) if isinstance(self.input, Ranges) else 0
+        a, b = self._part_of(min(used, usable), usable)
+        return [(a + shift, b + shift), self._part_of(total, total + above)]
+
+    def _spare_count(self, ctx: Context) -> int:
+        ctx = self.common_context(ctx)
+        return sum(stop - first for first, stop in self._spares(ctx, self.input.count(ctx), 0))
+
+    def _part_of(self, first: int, stop: int) -> Span:
+        units, (reader, readers, *_) = -(-(stop - first) // self.spare), self.share
+        a, b = (min(first + units * n // readers * self.spare, stop) for n in (reader, reader + 1))
+        return a, b
+
+
+def _first(spans: Iterable[Span], count: int) -> Iterator[Span]:
+    for first, stop in spans:
+        if count > 0:
+            yield first, min(stop, first + count)
+        count -= stop - first
 
 
 def _wrapped(span: Span, total: int) -> Iterator[Span]:
@@ -192,32 +235,12 @@ def _wrapped(span: Span, total: int) -> Iterator[Span]:
         first += size
 
 
-def _random_states() -> tuple[Any, ...]:
-    return random.getstate(), np.random.get_state(), torch.get_rng_state()
-
-
-def _swap_random_states(states: tuple[Any, ...]) -> tuple[Any, ...]:
-    before = _random_states()
-    random.setstate(states[0])
-    np.random.set_state(states[1])
-    torch.set_rng_state(states[2])
-    return before
-
-
 def _with_common_randomness(stream: Stream, seed: int) -> Stream:
     """Runs `stream` with global generators of its own, which are the same in every reader."""
-    small = seed % 2**32
-    states = (
-        random.Random(seed).getstate(),
-        np.random.RandomState(small).get_state(),
-        torch.Generator().manual_seed(small).get_state(),
-    )
+    streams = GlobalStreams(seed, is_common=True)
     while True:
-        outside = _swap_random_states(states)
-        try:
+        with streams.in_use():
             block = next(stream, None)
-        finally:
-            states = _swap_random_states(outside)
         if block is None:
             return
         yield block

@@ -1,12 +1,14 @@
-"""`distribute()`: a rank's share of a dataset, and the alarm for ranks that are out of step."""
+"""`distribute()`: a rank's share of a dataset."""
 
 from __future__ import annotations
 
 import collections
+import contextlib
 import dataclasses
 import datetime
 import hashlib
 import json
+import multiprocessing.util
 import os
 import warnings
 import weakref
@@ -15,23 +17,23 @@ from typing import Any
 
 import torch.distributed as dist
 
-from torchtfdata.engine import epochs
-from torchtfdata.engine.planning import SHARD_POLICY, plan
+from torchtfdata.engine import planning
+from torchtfdata.engine.agreement import EpochCount
+from torchtfdata.engine.roll_call import RollCall
 from torchtfdata.engine.workers import Workers
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Pair, Seed
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream
-from torchtfdata.runtime.traits import Share
+from torchtfdata.runtime.traits import MANY_RANKS, Demand, Share
 from torchtfdata.stages.prefetching import Prefetch, ToDevice, Transparent
-from torchtfdata.values.draws import fold
+from torchtfdata.stages.selecting import Skip, Take
+from torchtfdata.stages.splitting import ordering_stages
+from torchtfdata.values.draws import fold, seeded_key
 from torchtfdata.values.errors import FailedPreconditionError
 
-_EVERY_STEP_UNTIL = 16  # Ranks check on each other at each of the first steps, then at powers of two.
-
 _calls: collections.Counter[tuple[int, ...]] = collections.Counter()  # Of `distribute`, for each group of ranks.
-_counts: weakref.WeakKeyDictionary[Seed, dict[tuple[int, int], Seed]] = weakref.WeakKeyDictionary()
+_counts: weakref.WeakKeyDictionary[Seed, dict[tuple[int, int], EpochCount]] = weakref.WeakKeyDictionary()
 
 
 def signature(stage: Stage) -> list[str]:
@@ -42,12 +44,12 @@ def signature(stage: Stage) -> list[str]:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Distribute(Transparent):
-    """Its input has been cut already. Its epoch overrides those of the stages above."""
+    """Its input is `whole`, cut at `places`. Its epoch overrides those of the stages above."""
 
-    seed: Seed
+    seed: EpochCount
     share: Share
-    early: bool
-    total: int  # The cardinality before the cut.
+    whole: Stage
+    places: list[planning.Place]
     roll_call: RollCall | None
 
     def describe(self) -> str:
@@ -55,14 +57,23 @@ class Distribute(Transparent):
             f"Distribute(rank={self.share.reader}, world_size={self.share.readers}, remainder={self.share.remainder})"
         )
 
+    def recut(self, whole: Stage, places: list[planning.Place]) -> Distribute:
+        return dataclasses.replace(self, input=planning.cut(whole, places, self.share), whole=whole, places=places)
+
+    @property
+    def stride(self) -> None:
+        return None
+
     def length(self, inputs: Sequence[int]) -> int:
-        return self.total if self.total < 0 else self.share.size(self.total)
+        total = self.whole.cardinality
+        return total if total < 0 else self.share.size(total)
 
     def open(self, ctx: Context, start: int) -> Stream:
         epoch = ctx.pairs[0].epoch
         ctx.run.split |= self.share.readers > 1
-        pairs = tuple(Pair(pair.seed, epoch) for pair in ctx.pairs[1:])
-        return self.read(ctx, start, pairs=pairs, turn=ctx.turn + epoch * self.early, salt=ctx.salt ^ ctx.run.rank_salt)
+        ctx.run.keeps_counts |= self.share.readers > MANY_RANKS
+        pairs, turn = tuple(Pair(pair.seed, epoch) for pair in ctx.pairs[1:]), ctx.turn + epoch * bool(self.places)
+        return self.read(ctx, start, pairs=pairs, turn=turn, salt=ctx.salt ^ ctx.run.rank_salt)
 
 
 def distribution_of(stage: Stage) -> Distribute | None:
@@ -94,112 +105,93 @@ def distribute(stage: Stage, remainder: Any, group: Any, rank: int | None, world
         if world_size > 1 and rank >= 0:
             roll_call = _agree_with_first_rank(stage, group)
     elif world_size > 1:
-        _agree_without_talking(stage.seeds)
+        _agree_without_talking(stage)
     if not 0 <= rank < world_size:
         raise ValueError(f"rank must be from 0 to {world_size - 1}, but is {rank}")
-    if getattr(stage.options.get(SHARD_POLICY), "name", None) == "OFF":
+    if getattr(stage.options.get(planning.SHARD_POLICY), "name", None) == "OFF":
         rank, world_size, roll_call = 0, 1, None
     share = Share(rank, world_size, "ranks", remainder)
-    planned = plan(stage, share)
-    if planned.warning and rank == 0:
-        warnings.warn(planned.warning, stacklevel=3)
-    seed = Seed(0)
-    seed.value = 0  # Only its count matters, and ranks may have different global seeds.
+    places = planning.plan(stage, Demand(share))
+    planned = planning.cut(stage, places, share)
+    if rank == 0 and (warning := planning.warning(planned, Demand(share))):
+        warnings.warn(warning, stacklevel=3)
+    count = EpochCount(simulated and world_size > 1 and (bool(places) or stage.traits().reorders))
     if stage.seeds and not simulated:  # A loop that calls `distribute` for each epoch must still get new shuffles.
-        seed = _counts.setdefault(stage.seeds[0], {}).setdefault((rank, world_size), seed)
-    return Distribute(planned.stage, seed, share, planned.early, stage.cardinality, roll_call)
+        count = _counts.setdefault(stage.seeds[0], {}).setdefault((rank, world_size), count)
+    return Distribute(planned, count, share, stage, places, roll_call)
 
 
-def _agree_without_talking(seeds: Sequence[Seed]) -> None:
-    epochs.agree_on(seeds, [None if seed.repeatable else fold(0, number) for number, seed in enumerate(seeds)])
+def _seeds_of_splits(stage: Stage) -> set[Seed]:
+    """Those that decide which elements a `take` or `skip` has in every epoch."""
+    selecting = (part for part in stage.walk() if isinstance(part, (Take, Skip)))
+    orders = (order for part in selecting for order in ordering_stages(part, anew=False))
+    return {order.seed for order in orders if order.seed.for_all_ranks}
+
+
+def _take_seeds(
+    stage: Stage, values: Sequence[int], sources: Sequence[Any], global_seeds: Sequence[int | None]
+) -> None:
+    for seed in _seeds_of_splits(stage):
+        if seed.used and seed.value != values[stage.seeds.index(seed)]:
+            raise FailedPreconditionError(
+                "distribute needs one seed on all ranks for the shuffle that this part of the data is split off, but "
+                "that shuffle has already given elements, so the parts would overlap. Pass seed= to it, and set the "
+                "same global seed on every rank; or call distribute before reading any part."
+            )
+    for seed, value, source in zip(stage.seeds, values, sources):
+        seed.value, seed.source = value, source
+    for function, global_seed in zip(_functions(stage), global_seeds):
+        function.global_seed = global_seed
+
+
+def _functions(stage: Stage) -> list[Any]:
+    return [function for part in stage.walk() for function in part.functions]
+
+
+def _agree_without_talking(stage: Stage) -> None:
+    """Ranks often set global seeds of their own, so those are left out; but a split must stay what it is elsewhere."""
+    kept = {seed for seed in _seeds_of_splits(stage) if seed.source is not None}
+    values = [
+        seed.value
+        if seed in kept
+        else fold(0, stage.seeds.index(seed))
+        if seed.given is None
+        else seeded_key(None, seed.given)
+        for seed in stage.seeds
+    ]
+    _take_seeds(stage, values, values, [None] * len(_functions(stage)))
 
 
 def _agree_with_first_rank(stage: Stage, group: Any) -> RollCall:
     """Takes the first rank's seeds, and checks the pipeline and its files against that rank's."""
     members = tuple(dist.get_process_group_ranks(group or dist.group.WORLD))
     _calls[members] += 1
-    prefix = f"torchtfdata/{hashlib.sha256(repr(members).encode()).hexdigest()[:8]}/{_calls[members]}/"
+    # After a restart by torchrun, the store still holds the keys of the last attempt.
+    attempt, ranks = os.environ.get("TORCHELASTIC_RESTART_COUNT", 0), hashlib.sha256(repr(members).encode()).hexdigest()
+    prefix = f"torchtfdata/{attempt}/{ranks[:8]}/{_calls[members]}/"
     store = dist.distributed_c10d._get_default_store()
     roll_call = RollCall(store, prefix, dist.get_rank(group))
     own = signature(stage)
-    functions = [item for part in stage.walk() for item in vars(part).values() if isinstance(item, UserFunction)]
     if roll_call.rank == 0:
-        seeds = [seed.value for seed in stage.seeds], [function.global_seed for function in functions]
-        store.set(prefix + "seeds", json.dumps([*seeds, own]))
-    values, global_seeds, first = json.loads(store.get(prefix + "seeds"))
+        seeds = [seed.value for seed in stage.seeds], [seed.source for seed in stage.seeds]
+        store.set(prefix + "seeds", json.dumps([*seeds, [part.global_seed for part in _functions(stage)], own]))
+        if "TORCHELASTIC_RUN_ID" not in os.environ:
+            multiprocessing.util.Finalize(None, _wait_until_fetched, (store, prefix), exitpriority=0)
+    *seeds, first = json.loads(store.get(prefix + "seeds"))
+    if store.add(prefix + "fetched", 1) == len(members):
+        with contextlib.suppress(dist.DistError):
+            store.set(prefix + "all fetched", "")
     if first != own:
         where = next((a for a, b in zip(own, first) if a != b), "the number of stages").partition(":")[0]
         raise FailedPreconditionError(
             f"distribute needs the same pipeline and files on every rank, but rank {roll_call.rank} differs from "
             f"rank 0 in {where}. A dataset that each rank has already picked for itself needs no distribute."
         )
-    epochs.agree_on(stage.seeds, values)
-    for function, global_seed in zip(functions, global_seeds):
-        function.global_seed = global_seed
+    _take_seeds(stage, *seeds)
     return roll_call
 
 
-class RollCall:
-    """Ranks post their progress in the process group's store, and never wait for each other.
-
-    A rank that left an epoch early and counted on to the next, while another reads further in the
-    same epoch, is out of step with it: their shares no longer make up the data.
-    """
-
-    def __init__(self, store: Any, prefix: str, rank: int) -> None:
-        self.prefix, self.rank = prefix, rank
-        self._owner: int | None = os.getpid()
-        while isinstance(store, dist.PrefixStore):
-            store = store.underlying_store
-        self._address = (store.host, store.port) if isinstance(store, dist.TCPStore) else getattr(store, "path", None)
-        self._bare = store
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_bare": None, "_owner": None}
-
-    def _board(self) -> Any:
-        """The store without its prefixes, which a worker can reach through a connection of its own."""
-        if self._owner != os.getpid():
-            self._inherited, self._owner = self._bare, os.getpid()  # Closing the parent's would disturb it.
-            if isinstance(self._address, tuple):
-                host, port = self._address
-                self._bare = dist.TCPStore(host, port, is_master=False, timeout=datetime.timedelta(minutes=1))
-            else:
-                self._bare = self._address and dist.FileStore(self._address, -1)
-        return self._bare
-
-    def _key(self, *parts: object) -> str:
-        return self.prefix + "/".join(map(str, (os.environ.get("TORCHELASTIC_RESTART_COUNT", 0), *parts)))
-
-    def begin(self, epoch: int, was_set: bool, pairs: Sequence[Pair]) -> None:
-        if board := self._board():
-            if was_set:  # Going back to an epoch makes what was said of the next one stale.
-                board.set(self._key("counted on", epoch + 1), "")
-            board.set(self._key("counted on", epoch), "" if was_set else str(self.rank))
-            board.set(self._key("reached", epoch, self.rank), "0")
-            self.compare(epoch, "the seeds", hashlib.sha256(repr([pair.seed for pair in pairs]).encode()).hexdigest())
-
-    def compare(self, epoch: int, topic: str, digest: str) -> None:
-        board = self._board()
-        if board and board.compare_set(self._key(topic, epoch), "", digest).decode() != digest:
-            raise epochs.disagreement(topic, "ranks")
-
-    def step(self, epoch: int, steps: int) -> None:
-        """Called before element number `steps` of the pass is handed out, counting from 1."""
-        if (steps > _EVERY_STEP_UNTIL and steps & (steps - 1)) or not (board := self._board()):
-            return
-        mark = min(steps, _EVERY_STEP_UNTIL) + (steps // (2 * _EVERY_STEP_UNTIL)).bit_length()
-        board.set(self._key("reached", epoch, self.rank), str(mark))
-        counted_on = self._key("counted on", epoch + 1)
-        other = board.get(counted_on).decode() if board.check([counted_on]) else ""
-        reached = self._key("reached", epoch, other)
-        if other and board.check([reached]) and int(board.get(reached)) + 2 <= mark:
-            raise FailedPreconditionError(
-                f"Ranks are out of step: rank {other} left epoch {epoch} early and went on to epoch {epoch + 1}, while "
-                f"rank {self.rank} is still reading epoch {epoch}, so examples would be lost and repeated. A look such "
-                "as next(iter(ds)) on one rank does this. Call ds.set_epoch(epoch) on every rank before each epoch."
-            )
-
-    def finish(self, epoch: int) -> None:
-        if board := self._board():
-            board.set(self._key("reached", epoch, self.rank), str(1 << 30))
+def _wait_until_fetched(store: Any, prefix: str) -> None:
+    """Without torchrun the store ends with the first rank's process, which may be done before another has begun."""
+    with contextlib.suppress(RuntimeError):
+        store.wait([prefix + "all fetched"], datetime.timedelta(seconds=30))

@@ -1,4 +1,4 @@
-"""Saved state: a position, the seeds and epochs, and landmarks. Plain data, whatever the buffers hold."""
+"""Saved state: a position, the seeds and epochs, the cut, and landmarks. Plain data, whatever the buffers hold."""
 
 from __future__ import annotations
 
@@ -6,49 +6,40 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from torchtfdata.engine.planning import plan
+from torchtfdata.engine.arranging import RESTART, choices_for
 from torchtfdata.engine.ranks import Distribute, signature
+from torchtfdata.engine.state_version_1 import upgraded
 from torchtfdata.engine.workers import Workers
 from torchtfdata.runtime.context import Run
 from torchtfdata.runtime.seeds import Pair
 from torchtfdata.runtime.stage import Stage, Unary
 from torchtfdata.runtime.traits import Share
-from torchtfdata.stages.filtering import IgnoreErrors
 
 FORMAT = "torchtfdata.state"
-VERSION = 1
-
-_RESTART = "Pass restart_pass=True to load_state_dict to read this epoch again from its start."
+VERSION = 2
 
 
 class Profile(NamedTuple):
-    """What state is checked against.
-
-    Attributes:
-        ranks: The size of the world, 1 if the dataset is not distributed.
-        early_cuts: How many readers each early cut has. The order of elements depends on those alone.
-    """
+    """What state is checked against. `ranks` is the size of the world, 1 if the dataset is not distributed."""
 
     stages: list[str]
     rank: int
     ranks: int
-    early_cuts: list[str]
 
 
 def profile_of(stage: Stage) -> Profile:
-    rank, ranks, cuts, strict = 0, 1, [], False
-    for part in stage.walk():
-        strict |= isinstance(part, IgnoreErrors)
-        if isinstance(part, Distribute):
-            rank, ranks = part.share.reader, part.share.readers
-            cuts += [f"{ranks} ranks"] * part.early
-        elif isinstance(part, Workers) and plan(part.input, Share(0, part.size, "workers"), strict).early:
-            cuts.append(f"{part.size} workers")
-    return Profile(signature(stage), rank, ranks, cuts)
+    shares = [part.share for part in stage.walk() if isinstance(part, Distribute)]
+    return Profile(signature(stage), *(shares[-1][:2] if shares else (0, 1)))
 
 
 def saved(
-    profile: Profile, pairs: Sequence[Pair], position: int, ended: bool, run: Run | None, share: Share | None
+    profile: Profile,
+    pairs: Sequence[Pair],
+    position: int,
+    ended: bool,
+    run: Run | None,
+    share: Share | None,
+    arrangement: Any,
 ) -> dict[str, Any]:
     """`share` is that of the DataLoader worker whose own position this is."""
     return {
@@ -57,6 +48,7 @@ def saved(
         **copy.deepcopy(profile._asdict()),
         "seeds": [f"{pair.seed:x}" for pair in pairs],
         "epochs": [pair.epoch for pair in pairs],
+        "arrangement": copy.deepcopy(arrangement),
         "position": position,
         "ended": ended,
         "worker": [share.reader, share.readers] if share else None,
@@ -68,6 +60,10 @@ def saved(
 
 def pairs_of(state: Mapping[str, Any]) -> list[Pair]:
     return [Pair(int(seed, 16), epoch) for seed, epoch in zip(state["seeds"], state["epochs"])]
+
+
+def is_mid_pass(state: Mapping[str, Any]) -> bool:
+    return not state["ended"] and bool(state["position"] or state["rank_offset"] or state["notes"].get("dealt from"))
 
 
 def from_the_start(state: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,27 +79,23 @@ def adapted(state: Any, stage: Stage, profile: Profile, workers: int | None, res
     _check_stages(state["stages"], profile.stages)
     state = _with_seeds_for(stage, profile, copy.deepcopy(dict(state)))
     if restart_pass and not state["ended"]:
-        return from_the_start(state)
+        state = from_the_start(state)
+    state = state if state["version"] == VERSION else {**upgraded(state, stage, is_mid_pass(state)), "version": VERSION}
     if state["worker"] is not None and state["worker"][1] != workers:
-        raise ValueError(f"the state is that of one of {state['worker'][1]} DataLoader workers. {_RESTART}")
-    if state["ended"] or not (state["position"] or state["rank_offset"]):
+        raise ValueError(f"the state is that of one of {state['worker'][1]} DataLoader workers. {RESTART}")
+    if not is_mid_pass(state):
         return state
-    check_cuts(state, profile)
+    if state["ranks"] != profile.ranks or any(isinstance(part, Workers) for part in stage.walk()):
+        choices_for(stage, state["arrangement"], [], True)  # Otherwise `workers` may yet be added.
     if state["ranks"] == profile.ranks:
         return state
     stride = _stride_to_ranks(stage)
     if stride is None or state["worker"] is not None:
         raise ValueError(
-            f"what follows distribute cannot move from {state['ranks']} ranks to {profile.ranks}. {_RESTART}"
+            f"what follows distribute cannot move from {state['ranks']} ranks to {profile.ranks}. {RESTART}"
         )
     offset = state["rank_offset"] + state["position"] * stride * state["ranks"]
     return {**state, "ranks": profile.ranks, "position": 0, "rank_offset": offset, "notes": {}}
-
-
-def check_cuts(state: Mapping[str, Any], profile: Profile) -> None:
-    if state["early_cuts"] != profile.early_cuts and (state["position"] or state["rank_offset"]) and not state["ended"]:
-        then, now = (" and ".join(cuts) or "no readers" for cuts in (state["early_cuts"], profile.early_cuts))
-        raise ValueError(f"the epoch was divided early among {then}, and would now be among {now}. {_RESTART}")
 
 
 def _with_seeds_for(stage: Stage, profile: Profile, state: dict[str, Any]) -> dict[str, Any]:

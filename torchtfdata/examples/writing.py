@@ -8,13 +8,13 @@ import operator
 import os
 import re
 import tempfile
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from torchtfdata.data import INFINITE_CARDINALITY, Dataset
 from torchtfdata.examples.encoding import RowEncoder
 from torchtfdata.formats import files
+from torchtfdata.formats.partials import partial_path, remove_abandoned
 from torchtfdata.io.records import TFRecordOptions, TFRecordWriter, tf_record_iterator
 from torchtfdata.values.dispatch import has_effects
 from torchtfdata.values.errors import AlreadyExistsError, NotFoundError, OpError
@@ -58,8 +58,8 @@ def write_examples(rows: Iterable[Any], prefix: Any, num_shards: int = 1, compre
     _refuse_other_shards(prefix, paths)
     if files.is_local(prefix):  # Object stores have no folders.
         files.make_folders(os.path.dirname(prefix))
-    hidden = files.beside(prefix, f".{uuid.uuid4().hex}")
-    partials, published = [f"{hidden}-{n}.partial" for n in range(num_shards)], 0
+    remove_abandoned(prefix)
+    partials, published = list(map(partial_path, paths)), 0
     try:
         with _counted(rows, prefix, num_shards) as (records, count):
             for number, partial in enumerate(partials):
@@ -99,12 +99,13 @@ def _counted(rows: Any, prefix: str, num_shards: int) -> Iterator[tuple[Iterator
     if count >= 0:
         yield records, count
         return
-    folder = os.path.dirname(os.path.abspath(prefix)) if files.is_local(prefix) else None
-    with tempfile.TemporaryDirectory(".partial", ".", folder) as scratch:
-        count, path = 0, os.path.join(scratch, "rows")
+    count, path = 0, partial_path(prefix if files.is_local(prefix) else os.path.join(tempfile.gettempdir(), "rows"))
+    try:
         with TFRecordWriter(path) as writer:
             for record in records:
                 writer.write(record)
                 count += 1
         with contextlib.closing(tf_record_iterator(path, "")) as spooled:  # type: ignore[type-var]
             yield spooled, count
+    finally:
+        files.remove(path)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import dataclasses
-import functools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +12,7 @@ import numpy as np
 
 from torchtfdata.formats import text
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.processes import cached_property
 
 _PADDING = b" \t\x1a"  # What a blank line may hold. The last is the end-of-file mark of DOS.
 _USUAL_DELIMITERS = b",;\t|"
@@ -31,14 +31,14 @@ class Dialect:
     delimiter: bytes
     quotes: bool
 
-    @functools.cached_property
+    @cached_property
     def _field(self) -> re.Pattern[bytes]:
         """Its groups are what follows an opening quote, the closing quote, and an unquoted field."""
         ordinary = b"[^%s\r\n]" % re.escape(self.delimiter)
         opening = b'"' if self.quotes else b"(?!)"
         return re.compile(b'(?:%s([^"]*(?:"%s[^"]*)*)("?)|(%s*))' % (opening, ordinary, ordinary))
 
-    @functools.cached_property
+    @cached_property
     def _record(self) -> re.Pattern[bytes]:
         field = self._field.pattern
         return re.compile(b"%s(?:%s%s)*(?P<end>\r\n|\r|\n|)" % (field, re.escape(self.delimiter), field))

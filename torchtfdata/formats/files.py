@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import fnmatch
 import io
 import os
 import re
 import stat
 import sys
-import uuid
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,21 +85,6 @@ def open_decompressed(path: Any, compression: str) -> Any:
     check_compression(compression)
     file = open_file(path)
     return Decompressed(file, as_path(path), compression) if compression else file
-
-
-@contextlib.contextmanager
-def atomic_write(path: Any) -> Iterator[Any]:
-    """A binary file that appears at `path`, complete, only if the block ends without an error."""
-    path = as_path(path)
-    partial = beside(path, f".{uuid.uuid4().hex}.partial")
-    try:
-        with open_file(partial, "wb") as file:
-            yield file
-        rename(partial, path)
-    except BaseException:
-        with contextlib.suppress(errors.OpError):
-            remove(partial)
-        raise
 
 
 def beside(path: str, name: str) -> str:
@@ -211,6 +193,38 @@ def content_mark(file: Any) -> str:
     size = size_of(file)
     tail = read_at(file, max(size - _MARK_BYTES, _MARK_BYTES), _MARK_BYTES)
     return f"{size}-{zlib.crc32(read_at(file, 0, _MARK_BYTES) + tail):08x}"
+
+
+def mark(path: str) -> str:
+    """Changes when the file does, and is the same on every machine."""
+    if not is_local(path):
+        return fingerprint(path)
+    with open_file(path) as file:
+        return content_mark(file)
+
+
+def stamp(path: str) -> os.stat_result | None:
+    """What `check_unchanged` needs. A remote file's reader checks its version itself, and a pipe has none."""
+    with translated(path):
+        found = os.stat(path) if is_local(path) else None
+    return found if found is not None and stat.S_ISREG(found.st_mode) else None
+
+
+def check_unchanged(path: str, then: os.stat_result | None, descriptor: int | None = None) -> None:
+    try:
+        now = then and os.stat(path if descriptor is None else descriptor)
+    except OSError:  # Removed. What is open can still be read, and opening it again reports that.
+        return
+    if now is None or then is None:
+        return
+    # Some mounted stores number their files anew now and then, so another inode alone says nothing.
+    replaced = now.st_ino != then.st_ino and now.st_ctime_ns != then.st_ctime_ns
+    if replaced or (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
+        how = "was replaced" if replaced else f"went from {then.st_size} to {now.st_size} bytes"
+        raise errors.DataLossError(
+            f"{path} {how if replaced or now.st_size != then.st_size else 'was written to'} while it was being read. "
+            "Write new data under new names, or between epochs."
+        )
 
 
 def fingerprint(path: Any) -> str:

@@ -8,18 +8,18 @@ import hashlib
 import os
 import re
 import struct
-import threading
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchtfdata.formats import files
+from torchtfdata.formats import files, partials
 from torchtfdata.formats.damage import INDEX_MAGIC
 from torchtfdata.formats.framing import FRAME_BYTES, HEADER_BYTES, MAX_RECORD_BYTES, declared_length
 from torchtfdata.values.columns import splits_of
 from torchtfdata.values.errors import OpError
+from torchtfdata.values.processes import new_lock
 
 VERSION = 1
 MEMORY_BYTES = 64 << 20
@@ -75,10 +75,7 @@ class _Memory:
     def __init__(self) -> None:
         self.entries: collections.OrderedDict[str, tuple[str, Index]] = collections.OrderedDict()
         self.size = 0
-        self.renew_lock()
-
-    def renew_lock(self) -> None:
-        self.lock = threading.Lock()
+        self.lock = new_lock()
 
     def get(self, path: str, fingerprint: str) -> Index | None:
         with self.lock:
@@ -105,9 +102,6 @@ class _Memory:
 
 
 _memory = _Memory()
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _memory.renew_lock())
 
 
 def _absolute(path: str) -> str:
@@ -147,7 +141,7 @@ def remember(path: str, fingerprint: str, index: Index) -> None:
     with contextlib.suppress(OpError, OSError):  # The cache only saves time.
         if _worth_storing(path):
             files.make_folders(os.path.dirname(_cache_path(path)))
-            with files.atomic_write(_cache_path(path)) as file:
+            with partials.atomic_write(_cache_path(path)) as file:
                 file.write(encode(index, fingerprint))
 
 

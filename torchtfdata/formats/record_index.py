@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata.formats import damage, files, framing, index_store, tfrecord
+from torchtfdata.formats import damage, files, framing, index_store, partials, tfrecord
 from torchtfdata.formats.file_errors import translate, translated
 from torchtfdata.formats.framing import FRAME_BYTES, HEADER_BYTES
 from torchtfdata.formats.index_store import Index
@@ -34,16 +34,16 @@ _block_ages: collections.deque[tuple[weakref.ref[RecordRun], int]] = collections
 class RecordRun:
     """Consecutive records of a plain local file: record `first + i` lies from `bounds[i]` to `bounds[i + 1]`."""
 
-    __slots__ = ("__weakref__", "blocks", "bounds", "first", "path")
+    __slots__ = ("__weakref__", "blocks", "bounds", "first", "path", "stamp")
 
-    def __init__(self, path: str, first: int, bounds: np.ndarray) -> None:
-        self.path = path
+    def __init__(self, path: str, first: int, bounds: np.ndarray, stamp: os.stat_result | None = None) -> None:
+        self.path, self.stamp = path, stamp
         self.first = first
         self.bounds = bounds
         self.blocks: dict[int, bytes] = {}  # By offset; see _held_blocks.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RecordRun, (self.path, self.first, self.bounds)
+        return RecordRun, (self.path, self.first, self.bounds, self.stamp)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -55,7 +55,7 @@ def record_runs(path: Any) -> Iterator[RecordRun]:
     The file is scanned as the runs are asked for, unless its index is known. The runs are the same either way.
     """
     path = files.as_path(path)
-    fingerprint = files.fingerprint(path)
+    stamp, fingerprint = files.stamp(path), files.fingerprint(path)
     index = index_store.find(path, fingerprint, with_bounds=True)
     known = index is not None and index.bounds is not None
     bounds: Any = index.bounds if index is not None and known else array.array("q", [0])
@@ -66,13 +66,14 @@ def record_runs(path: Any) -> Iterator[RecordRun]:
             with translated(path), tfrecord.open_records(path) as file:
                 size = files.size_of(file) if size is None else size
                 failure = _scan(file, path, size, bounds, first + RUN_RECORDS, bounds[first] + byte_limit)
+            files.check_unchanged(path, stamp)
             if bounds[-1] == size:
                 index_store.remember(path, fingerprint, Index("", len(bounds) - 1, np.array(bounds)))
         window = np.asarray(bounds[first : first + RUN_RECORDS + 1])
         window = window[: np.searchsorted(window, window[0] + byte_limit) + 1]
         if len(window) == 1:
             break
-        yield RecordRun(path, first, window)
+        yield RecordRun(path, first, window, stamp)
         first, byte_limit = first + len(window) - 1, min(4 * byte_limit, 1 << 50)
     if failure is not None:
         raise failure
@@ -119,6 +120,9 @@ def read_records(
                 held = _held_blocks(file, run, offsets[a:b] if scattered else offsets[:0])
                 for bad in framing.read_frames(file, offsets[a:b], sizes[a:b], held, data[places[a] : places[b]]):
                     failures[int(order[a + bad])] = _explain(file, run, int(index[a + bad]))
+                files.check_unchanged(run.path, run.stamp, file.fileno())
+        except OpError as error:
+            failures.update((row, error) for row in order[a:b].tolist())
         except OSError as error:
             failures.update((row, translate(error, run.path)) for row in order[a:b].tolist())
     starts, lengths = np.empty((2, count), np.int64)
@@ -199,7 +203,7 @@ def write_index(path: Any) -> str:
     with tfrecord.open_records(path) as file:
         identity = files.content_mark(file)
     encoded = index_store.encode(_build(path, None), identity)
-    with files.atomic_write(index_store.own_index_path(path)) as file:
+    with partials.atomic_write(index_store.own_index_path(path)) as file:
         file.write(encoded)
     return index_store.own_index_path(path)
 

@@ -11,15 +11,13 @@ import json
 import os
 import re
 import tempfile
-import uuid
 import zlib
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from isal import isal_zlib
 
-from torchtfdata.formats import files, framing, stored_specs
+from torchtfdata.formats import files, framing, partials, stored_specs
 from torchtfdata.formats.compression import WINDOW_BITS
 from torchtfdata.formats.file_errors import translated
 from torchtfdata.values import errors
@@ -38,9 +36,12 @@ class ShardFile(NamedTuple):
 
 
 class Manifest(NamedTuple):
+    """`origin` says what a cache or a snapshot was made from. Older ones have none."""
+
     spec: Any
     compression: str
     shards: tuple[ShardFile, ...]
+    origin: dict[str, Any] | None
 
     @property
     def size(self) -> int:
@@ -73,7 +74,7 @@ def read_manifest(prefix: str) -> Manifest | None:
         if body.pop("checksum") != _checksum(body) or body["format"] != FORMAT:
             raise ValueError("its checksum is wrong")
         shards = tuple(ShardFile(_shard_path(prefix, item["digest"]), int(item["elements"])) for item in body["shards"])
-        return Manifest(stored_specs.from_json(body["element_spec"]), body["compression"], shards)
+        return Manifest(stored_specs.from_json(body["element_spec"]), body["compression"], shards, body.get("origin"))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise errors.DataLossError(f"{path} is damaged ({error}). Delete it and store the dataset again.") from None
 
@@ -115,49 +116,53 @@ def _has_digest(path: str, digest: str) -> bool:
     return found.hexdigest().startswith(digest)
 
 
+@contextlib.contextmanager
+def _lock_on_this_machine(prefix: str, role: str, blocking: bool) -> Iterator[bool]:
+    """Gives whether this process holds it. Where no lock can be made, every process does."""
+    from filelock import FileLock
+
+    place = f"{os.path.expanduser('~')}\n{os.path.realpath(prefix) if files.is_local(prefix) else prefix}"
+    name, process = f"torchtfdata-{hashlib.sha256(os.fsencode(place)).hexdigest()[:32]}.{role}", os.getpid()
+    try:
+        lock = FileLock(os.path.join(tempfile.gettempdir(), name), thread_local=False)
+        lock.acquire(blocking=blocking)
+    except OSError as error:
+        yield not isinstance(error, TimeoutError)
+        return
+    try:
+        yield True
+    finally:
+        if process == os.getpid():
+            with contextlib.suppress(OSError):
+                os.remove(lock.lock_file)
+            lock.release()
+
+
 class StoreWriter:
     """A context in which shards are written. Unless `commit` is called, they are removed at its end.
 
-    Any number may work on one prefix at once. One on each machine `leads`, which lets the others
-    leave the work to it; it also clears away what a killed leader has left.
+    Any number may work on one prefix at once. One on each machine `leads`, which lets the others leave the work to it.
     """
 
     def __init__(self, prefix: str, compression: str) -> None:
-        from filelock import FileLock
-
         self._prefix, self._compression = prefix, compression
         self._shards: dict[int, _ShardWriter] = {}
-        self._token, self._process = uuid.uuid4().hex, os.getpid()
-        place = f"{os.path.expanduser('~')}\n{os.path.realpath(prefix) if files.is_local(prefix) else prefix}"
-        stem = os.path.join(tempfile.gettempdir(), f"torchtfdata-{hashlib.sha256(os.fsencode(place)).hexdigest()[:32]}")
-        self._lead, self._turn = (FileLock(f"{stem}.{role}", thread_local=False) for role in ("lead", "commit"))
-        self._leaders_token = Path(f"{stem}.token")
+        self._process, self._lead = os.getpid(), _lock_on_this_machine(prefix, "lead", blocking=False)
         self.leads = False
 
     def __enter__(self) -> StoreWriter:
-        with contextlib.suppress(TimeoutError):
-            self._lead.acquire(blocking=False)
-            self.leads = True
+        self.leads = self._lead.__enter__()
         if self.leads:
-            with contextlib.suppress(FileNotFoundError):
-                self._remove_partial_files(self._leaders_token.read_text())
-            self._leaders_token.write_text(self._token)
+            partials.remove_abandoned(self._prefix)
         return self
-
-    def _remove_partial_files(self, token: str) -> None:
-        folder, start = files.beside(self._prefix, ""), f"{os.path.basename(self._prefix)}.{token}-"
-        with contextlib.suppress(errors.OpError):
-            for name in files.list_folder(folder or "."):
-                if name.startswith(start) and name.endswith(".partial"):
-                    files.remove(folder + name)
 
     def write(self, shard: int, records: Sequence[bytes]) -> None:
         if shard not in self._shards:
-            self._shards[shard] = _ShardWriter(f"{self._prefix}.{self._token}-{shard}.partial", self._compression)
+            self._shards[shard] = _ShardWriter(partials.partial_path(self._prefix + _MANIFEST), self._compression)
         self._shards[shard].write(records)
 
-    def commit(self, spec: Any, replace: bool) -> None:
-        """Makes the dataset appear. If one is there already, it stays unless `replace`."""
+    def commit(self, spec: Any, origin: Any = None, keeps: Callable[[Manifest], bool] | None = None) -> Manifest:
+        """Makes the dataset appear, unless one is there that it `keeps`. Returns what is stored then."""
         if not self._shards:
             self.write(0, [])
         finished = [(shard, shard.finish()) for _, shard in sorted(self._shards.items())]
@@ -167,27 +172,24 @@ class StoreWriter:
             "element_spec": stored_specs.to_json(spec),
             "compression": self._compression,
             "shards": [{"digest": digest, "elements": shard.size} for shard, digest in finished],
+            **({"origin": origin} if origin else {}),
         }
-        with self._turn:
-            if not replace and files.exists(self._prefix + _MANIFEST):
-                return
-            outdated = self._present_shards()
-            for shard, digest in finished:
-                outdated.discard(path := _shard_path(self._prefix, digest))
+        with _lock_on_this_machine(self._prefix, "commit", blocking=True):
+            present = None
+            with contextlib.suppress(errors.DataLossError):
+                present = read_manifest(self._prefix)
+            if present is not None and keeps is not None and keeps(present):
+                return present
+            shards = tuple(ShardFile(_shard_path(self._prefix, digest), shard.size) for shard, digest in finished)
+            for (shard, digest), (path, _) in zip(finished, shards):
                 if not _has_digest(path, digest):
                     files.rename(shard.path, path)
-            with files.atomic_write(self._prefix + _MANIFEST) as file:
+            with partials.atomic_write(self._prefix + _MANIFEST) as file:
                 file.write(json.dumps({**body, "checksum": _checksum(body)}, indent=1).encode() + b"\n")
-            for path in outdated:
+            for path, _ in set(present.shards if present else ()).difference(shards):
                 with contextlib.suppress(errors.NotFoundError):
                     files.remove(path)
-
-    def _present_shards(self) -> set[str]:
-        try:
-            manifest = read_manifest(self._prefix)
-        except errors.DataLossError:
-            return set()
-        return {shard.path for shard in manifest.shards} if manifest else set()
+            return Manifest(spec, self._compression, shards, origin)
 
     def __exit__(self, *error: Any) -> None:
         if self._process != os.getpid():
@@ -197,6 +199,4 @@ class StoreWriter:
                 shard.file.close()
             with contextlib.suppress(errors.OpError):
                 files.remove(shard.path)
-        if self.leads:
-            self._leaders_token.unlink(missing_ok=True)
-            self._lead.release()
+        self._lead.__exit__(None, None, None)

@@ -17,6 +17,7 @@ from torchtfdata.formats import files, native
 from torchtfdata.formats.compression import looks_like
 from torchtfdata.formats.file_errors import translated
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.strings import StringArray
 
 kernel = native.load("csv")
@@ -42,7 +43,7 @@ class Piece:
     def __init__(self, path: str, data: bytes, first_line: int) -> None:
         self.path, self.data, self.first_line = path, data, first_line
 
-    @functools.cached_property
+    @cached_property
     def _line_ends(self) -> np.ndarray:
         text = np.frombuffer(self.data.replace(b"\r\n", b" \n"), np.uint8)
         return np.flatnonzero((text == ord("\n")) | (text == ord("\r")))

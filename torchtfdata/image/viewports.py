@@ -40,6 +40,14 @@ class Viewport(NamedTuple):
         channels, zeros = (sources[0] if listed else sources).shape[-1], np.zeros(len(sources), np.int64)
         return cls(sources, size, torch.Size((*size, channels)), zeros, zeros, np.zeros(len(sources), bool))
 
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.tops)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.float32
+
     def _has_taken_means(self) -> bool:
         return any(name == "contrast" for name, _ in self.steps)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import decimal
-import functools
 import math
 import re
 from collections.abc import Sequence
@@ -20,6 +19,7 @@ from torchtfdata.values import dtypes
 from torchtfdata.values.convert import as_bytes, convert
 from torchtfdata.values.dtypes import DType
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.strings import StringArray
 
 # From narrow to wide. The kernel numbers them in this order.
@@ -90,7 +90,7 @@ class Parser:
     from_file: bool = True
     names: tuple[Any, ...] = ()
 
-    @functools.cached_property
+    @cached_property
     def _plan(self) -> tuple[np.ndarray, bytes]:
         """The kernel's description of each field, and the string defaults that it points into."""
         rows, defaults = [], b""

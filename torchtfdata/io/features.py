@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections import namedtuple
 from typing import Any
 
 from torchtfdata.values import dtypes
 from torchtfdata.values.dtypes import as_dtype
+from torchtfdata.values.processes import cached_property
 
 __all__ = ["FixedLenFeature", "FixedLenSequenceFeature", "RaggedFeature", "SparseFeature", "VarLenFeature"]
 
@@ -22,7 +22,7 @@ def is_literal(value: Any) -> bool:
 class Description:
     """Lets the parse functions recognise a description that they have prepared for, even a newly made one."""
 
-    @functools.cached_property
+    @cached_property
     def _signature(self: Any) -> str:
         parts = self._asdict()
         if not is_literal(parts.get("default_value")):  # Arrays and tensors are looked at in each call.

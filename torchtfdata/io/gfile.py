@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from torchtfdata.formats import files, remote
+from torchtfdata.formats import files, partials, remote
 from torchtfdata.formats.file_errors import translated
 from torchtfdata.values import errors
 from torchtfdata.values.convert import as_bytes
@@ -212,7 +212,7 @@ def _target(dst: Any, overwrite: bool) -> str:
 def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
     """Copies a file, also from one file system to another. The copy appears only once it is complete."""
     target = _target(dst, overwrite)
-    with translated(target), files.open_file(src) as source, files.atomic_write(target) as file:
+    with translated(target), files.open_file(src) as source, partials.atomic_write(target) as file:
         shutil.copyfileobj(source, file, 1 << 20)
 
 

@@ -15,7 +15,7 @@ from torchtfdata.values.columns import Column, Stacked
 from torchtfdata.values.convert import convert
 from torchtfdata.values.dispatch import chunk_rule, op, probe_rule
 from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.strings import StringArray
+from torchtfdata.values.strings import String, StringArray
 
 __all__ = ["parse_example", "parse_sequence_example", "parse_single_example", "parse_single_sequence_example"]
 
@@ -69,7 +69,7 @@ def _run(serialized: Any, features: Features, steps: Features | None, names: Any
     if not features and not steps:
         raise ValueError("parsing needs at least one feature")
     plan = plan_for(features, steps)
-    if isinstance(serialized, bytes) and plan.has_shortcut and names is None and not probe_size():
+    if type(serialized) in (String, bytes) and plan.has_shortcut and names is None and not probe_size():
         parsed = parse_one(serialized, plan)
         if parsed is not None:
             return (parsed,)

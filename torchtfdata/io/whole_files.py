@@ -17,7 +17,7 @@ from torchtfdata.values.strings import StringArray
 __all__ = ["match_filenames_once", "matching_files", "read_file", "write_file"]
 
 
-@op(vmap=False)
+@op(vmap=False, live=True)
 def read_file(filename: Any, name: str | None = None) -> Any:
     """The whole of a local or remote file, as one string."""
     path = files.as_path(one_string(filename, "filename"))
@@ -36,7 +36,7 @@ def write_file(filename: Any, contents: Any, name: str | None = None) -> None:
         file.write(data)
 
 
-@op(vmap=False)
+@op(vmap=False, live=True)
 def matching_files(pattern: Any, name: str | None = None) -> Any:
     """The sorted paths that match a pattern, or any of a vector of patterns."""
     patterns = strings(pattern, "pattern")

@@ -1,12 +1,11 @@
 """`tf.cond`, `tf.case` and `tf.switch_case`.
 
-For a chunk, each branch that some element takes runs on the whole chunk, and each element gets
-its own branch's result. While probing, all branches run, so that axes on which they differ
-come out unknown.
+While probing, all branches run, so that axes on which they differ come out unknown.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -16,81 +15,40 @@ import torch
 from torchtfdata.ops.arguments import check
 from torchtfdata.ops.assertions import Assert
 from torchtfdata.ops.creation import convert_to_tensor
-from torchtfdata.values import draws, nest
-from torchtfdata.values.call import CURRENT, Call, NotVectorisable, probe_size
-from torchtfdata.values.columns import Column, Listed, Stacked, join_columns
-from torchtfdata.values.composite import Composite, plain, publish
+from torchtfdata.values import control, nest
+from torchtfdata.values.call import probe_size
+from torchtfdata.values.columns import Stacked
+from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import convert, is_tensor, placeholder
 from torchtfdata.values.deferring import deferrable
-from torchtfdata.values.dispatch import Chunked, op
+from torchtfdata.values.dispatch import op
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.errors import OpError
-from torchtfdata.values.shortcuts import repeated, require, shortcut, stacked
+from torchtfdata.values.shortcuts import require, shortcut, stacked
 
 Branch = Callable[[], Any]
 
 
-def run_apart(call: Call, path: Any, number: int, function: Callable[..., Any], *args: Any) -> Any:
-    """Calls `function` with draws of its own, so that how many it makes does not shift those that follow."""
-    seed = draws.fold(draws.fold(call.stage_seed, -call.drawn), number)
-    inner = Call(path, seed, call.global_seed, 0, call.chunk, call.probe)
-    inner.branch = draws.fold(draws.fold(call.branch, -call.drawn), number)
-    token = CURRENT.set(inner)
-    try:
-        return function(*args)
-    finally:
-        CURRENT.reset(token)
-
-
 def _as_tensor(leaf: Any) -> Any:
-    is_plain_data = isinstance(leaf, (int, float, str, bytes, np.ndarray, np.generic))
+    is_plain_data = issubclass(type(leaf), (int, float, str, bytes, np.ndarray, np.generic))
     return convert_to_tensor(leaf) if is_plain_data else leaf
 
 
 def _choose(choice: Any, branches: Sequence[Branch]) -> Any:
     """The result of `branches[choice]`."""
-    call = CURRENT.get()
+    tracer, call = control.enter()
     if call is None:
         return branches[int(choice)]()
-    call.drawn += 1
-
-    def run(number: int) -> Any:
-        return nest.map_leaves(_as_tensor, run_apart(call, call.path, number, branches[number]), lists=True)
-
+    branches = [functools.partial(_with_tensors, branch) for branch in branches]
     if call.probe:
-        return _any_of(run, len(branches), call.probe, choice)
-    if not isinstance(choice, Chunked):
-        return run(int(choice))
-    taken, choices = np.unique([int(row) for row in _rows(choice._column)], return_inverse=True)
-    results = [run(number) for number in taken.tolist()]
-    if len(results) == 1:
-        return results[0]
-    if len({nest.outline(result, lists=True) for result in results}) > 1:
-        raise NotVectorisable("the branches of a tf.cond return different structures")
-    by_leaf = zip(*[nest.flatten(result, lists=True) for result in results])
-    return nest.pack(results[0], [_selected(leaves, choices) for leaves in by_leaf], lists=True)
+        return _any_of(
+            lambda number: control.within(call, None, number, branches[number]), len(branches), call.probe, choice
+        )
+    return tracer.choose(call, choice, branches)
 
 
-def _rows(column: Column) -> Sequence[Any]:
-    return column.values.reshape(-1).tolist() if isinstance(column, Stacked) else column.rows()
-
-
-def _selected(leaves: Sequence[Any], choices: np.ndarray) -> Any:
-    """Element `i` of `leaves[choices[i]]`, for each `i`."""
-    if all(leaf is leaves[0] for leaf in leaves):
-        return leaves[0]
-    columns = [_column(leaf, len(choices)) for leaf in leaves]
-    takers = [np.flatnonzero(choices == number) for number in range(len(columns))]
-    joined = join_columns([column.take(rows) for column, rows in zip(columns, takers)])
-    return Chunked(joined.take(np.argsort(np.concatenate(takers))))
-
-
-def _column(leaf: Any, count: int) -> Column:
-    if isinstance(leaf, Chunked):
-        return leaf._column
-    if not is_tensor(leaf):
-        raise NotVectorisable(f"a branch of a tf.cond returns a {type(leaf).__name__}")
-    return Listed([plain(leaf)] * count) if isinstance(leaf, Composite) else Stacked(repeated(convert(leaf), count))
+def _with_tensors(branch: Branch) -> Any:
+    return nest.map_leaves(_as_tensor, branch(), lists=True)
 
 
 def _any_of(run: Callable[[int], Any], count: int, probe: int, choice: Any) -> Any:
@@ -154,7 +112,7 @@ def _first_true_chunk(flags: list[Any], exclusive: bool) -> Any:
 
 @deferrable
 def cond(pred: Any, true_fn: Branch | None = None, false_fn: Branch | None = None, name: str | None = None) -> Any:
-    """`true_fn()` if `pred` holds, else `false_fn()`. Unlike Python's `if`, it lets a map be vectorised.
+    """`true_fn()` if `pred` holds, else `false_fn()`. Unlike after Python's `if`, a chunk's elements then rejoin.
 
     >>> tf.cond(tf.constant(3) > 2, lambda: "yes", lambda: "no")
     'yes'

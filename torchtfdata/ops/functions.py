@@ -16,11 +16,10 @@ from torchtfdata.ops.arguments import check
 from torchtfdata.ops.creation import convert_to_tensor
 from torchtfdata.ops.shaping import ensure_shape, identity
 from torchtfdata.values import errors, nest
-from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
+from torchtfdata.values.call import CURRENT, probe_size
 from torchtfdata.values.composite import Composite, publish
 from torchtfdata.values.convert import convert, is_tensor, of_unknown_rank, placeholder
-from torchtfdata.values.deferring import deferrable
-from torchtfdata.values.dispatch import has_effects, substitute
+from torchtfdata.values.dispatch import may_call_python, op, substitute
 from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
@@ -118,8 +117,8 @@ def _result(value: Any, declared: Any, strict: bool) -> Any:
     return publish(tensor)
 
 
-@has_effects
-@deferrable
+@may_call_python
+@op(calls_python=True)
 def _call_python(func: Callable[..., Any], inp: Any, declared: Any, as_arrays: bool) -> Any:
     call, is_list = CURRENT.get(), isinstance(declared, (list, tuple))
     wanted = list(declared) if is_list else [] if declared is None else [declared]
@@ -127,8 +126,8 @@ def _call_python(func: Callable[..., Any], inp: Any, declared: Any, as_arrays: b
         arrays = [np.array(x.numpy() if is_tensor(x) else x) for x in inp]
         results = _returned(nest.flatten(func(*arrays), lists=True))
         return results[0] if len(results) == 1 else results
-    if call is not None and call.chunk:
-        raise NotVectorisable("it calls a Python function through tf.py_function or tf.numpy_function")
+    if call is not None and call.program is not None:
+        func = call.program.binding.original(func)
     if probe_size():
         results = [_made_up(item) for item in wanted]
     else:
@@ -188,9 +187,9 @@ def _or_decorator(func: Any, inp: Any, declared: Any, as_arrays: bool) -> Any:
     if not callable(func):
         raise ValueError(f"expected a function, but got {func!r:.80}")
     if inp is not None:
-        return _call_python(func, inp, declared, as_arrays)
+        return _call_python(func, list(inp), declared, as_arrays)
 
-    @has_effects
+    @may_call_python
     @functools.wraps(func)
     def decorated(*args: Any) -> Any:
         return _call_python(func, args, declared, as_arrays)
@@ -198,7 +197,7 @@ def _or_decorator(func: Any, inp: Any, declared: Any, as_arrays: bool) -> Any:
     return decorated
 
 
-@has_effects
+@may_call_python
 def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: str | None = None) -> Any:
     """Calls `func(*inp)` with tensors, and converts what it returns to the dtypes `Tout`. Also a decorator.
 
@@ -207,7 +206,7 @@ def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: str |
     return _or_decorator(func, inp, Tout, False)
 
 
-@has_effects
+@may_call_python
 def numpy_function(
     func: Any = None, inp: Any = None, Tout: Any = None, stateful: bool = True, name: str | None = None
 ) -> Any:

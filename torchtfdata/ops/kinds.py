@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import threading
+import secrets
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from torchtfdata.values import tensor as habits
-from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
-from torchtfdata.values.composite import Composite, publish
+from torchtfdata.values.call import CURRENT, probe_size
+from torchtfdata.values.composite import Composite
 from torchtfdata.values.convert import convert, is_tensor
-from torchtfdata.values.dispatch import Chunked
+from torchtfdata.values.dispatch import has_effects, op, substitute
+from torchtfdata.values.processes import christen, new_lock
 from torchtfdata.values.shapes import TensorShape
-from torchtfdata.values.stand_in import kind_of
 from torchtfdata.values.unsigned import modular
 
 
 class _AnyDenseTensor(type):
     def __instancecheck__(cls, value: Any) -> bool:
-        kind = kind_of(value) if isinstance(value, Chunked) else type(value)
-        return is_tensor(value) and not issubclass(kind, Composite)
+        return is_tensor(value) and not isinstance(value, Composite)
 
 
 class Tensor(metaclass=_AnyDenseTensor):
@@ -35,20 +34,23 @@ class Tensor(metaclass=_AnyDenseTensor):
         raise TypeError("tf.Tensor cannot be called; tf.constant and tf.convert_to_tensor make tensors")
 
 
-_assignments = threading.Lock()
+_assignments = new_lock()
 
 
 class Variable(habits.Tensor):
     """A tensor of numbers that can be assigned to, for counters and settings. It takes no part in training.
 
-    Each worker process has a copy of its own, and sees no assignment made after it started.
+    A map function reads it at most 16 elements ahead. Workers get its value at the start of each pass.
 
     >>> step = tf.Variable(1.0)
     >>> step.assign_add(2) * 2
     tensor(6.)
     """
 
+    is_live = True
     trainable: bool
+    name_here: str  # As `christen` gives it.
+    assignment: str  # Tells the latest one in the owning process from all others.
     _declared: TensorShape
 
     def __new__(
@@ -70,7 +72,7 @@ class Variable(habits.Tensor):
         if not isinstance(value, torch.Tensor):
             raise NotImplementedError("a tf.Variable of strings is not offered; use tf.constant")
         made = value.detach().clone().as_subclass(cls)
-        made.trainable = trainable is not False
+        made.trainable, made.name_here, made.assignment = trainable is not False, christen(made), ""
         made._declared = TensorShape(shape if shape is not None else value.shape if validate_shape else None)
         made._declared.assert_is_compatible_with(value.shape)
         return made
@@ -78,21 +80,35 @@ class Variable(habits.Tensor):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         pass
 
+    @op
     def read_value(self) -> Any:
         """The present value, which later assignments leave alone."""
-        return publish(convert(self))
+        return convert(self)
 
     value = read_value
 
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """While a function is recorded, each use is a read that the tape repeats."""
+        call = CURRENT.get()
+        if call is not None and hasattr(call.tracer, "symbolic") and function.__name__ != "__get__":
+            args, kwargs = substitute((args, kwargs), Variable, Variable.read_value)
+            return function(*args, **kwargs or {})
+        if not all(issubclass(kind, Variable) for kind in types):
+            return NotImplemented
+        with torch._C.DisableTorchFunctionSubclass():
+            return function(*args, **kwargs or {})
+
+    @has_effects
     def _change(self, operand: Any, combine: Callable[..., torch.Tensor], read_value: bool) -> Any:
         call = CURRENT.get()
-        if call is not None and call.chunk:
-            raise NotVectorisable("it assigns to a tf.Variable")
         operand = convert(operand, self.dtype).to(self.device)
         if not probe_size():
             self._declared.assert_is_compatible_with(operand.shape)
             with _assignments:  # New memory each time, so that what was read before keeps its value.
                 self.data = modular(combine)(convert(self), operand)
+                if torch.utils.data.get_worker_info() is None:
+                    self.assignment = secrets.token_hex(8)
                 return self.read_value() if read_value and call is not None else self if read_value else None
         return self if read_value else None
 
@@ -109,7 +125,7 @@ class Variable(habits.Tensor):
         return Variable, (convert(self),), vars(self)
 
     def __setstate__(self, state: Any) -> None:
-        vars(self).update(state)
+        vars(self).update(state, name_here=christen(self, state.get("name_here")))
 
     def __deepcopy__(self, memo: Any) -> Variable:
         return Variable(self, self.trainable, shape=self._declared)

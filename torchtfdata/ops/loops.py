@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
-from torchtfdata.ops.branching import run_apart
 from torchtfdata.ops.creation import convert_to_tensor, zeros
 from torchtfdata.ops.joining import stack
 from torchtfdata.ops.shaping import identity
 from torchtfdata.ops.tensor_array import TensorArray
-from torchtfdata.values import draws, nest, ragged_arrays
-from torchtfdata.values.call import CURRENT, Call, NotVectorisable, probe_size
-from torchtfdata.values.composite import Composite, publish
+from torchtfdata.values import control, nest, ragged_arrays
+from torchtfdata.values.call import CURRENT, Call, Escape, probe_size
+from torchtfdata.values.columns import Column, Listed, Stacked, splits_of
+from torchtfdata.values.composite import Composite, Opaque, plain, publish
+from torchtfdata.values.control import Turns, TurnsOfChunk
 from torchtfdata.values.convert import as_int, concatenate, convert, is_tensor, placeholder
 from torchtfdata.values.deferring import deferrable
 from torchtfdata.values.dispatch import op
@@ -23,21 +24,13 @@ from torchtfdata.values.dtypes import as_dtype
 from torchtfdata.values.errors import InvalidArgumentError, OutOfRangeError
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.shapes import TensorShape
+from torchtfdata.values.shortcuts import by_lengths, flat_rows, require, shortcut
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.specs import RaggedTensorSpec, TensorSpec, TypeSpec
 from torchtfdata.values.tensor import probed_sizes
 
 # On made-up values a loop might never end.
 _PROBED_TURNS = 200
-
-
-def _turns() -> Callable[..., Any]:
-    """A function that runs turn `number` of a loop, with draws of its own even where they are seeded."""
-    call = CURRENT.get()
-    if call is None:
-        return lambda number, function, *args: function(*args)
-    call.drawn += 1
-    return lambda number, function, *args: run_apart(call, draws.fold(call.path, number), 0, function, *args)
 
 
 def _tensors(values: Any) -> Any:
@@ -68,22 +61,43 @@ def while_loop(
         raise TypeError("cond and body must be functions")
     if not len(loop_vars):
         raise ValueError("loop_vars cannot be empty")
-    limit = None if maximum_iterations is None else max(as_int(maximum_iterations), 0)
-    if probe_size() and (limit is None or limit > _PROBED_TURNS):
+    limit = maximum_iterations
+    if probe_size() and (limit is None or as_int(limit) > _PROBED_TURNS):
         limit = _PROBED_TURNS + probe_size()
-    state, turn = _tensors(loop_vars), _turns()
+    containers = [loop_vars]
 
-    def step(*values: Any) -> Any:
-        return (body(*values),) if cond(*values) else None
+    def step(count: Any, *values: Any) -> Any:
+        if limit is not None and not count < limit:
+            return None
+        variables = nest.pack(containers[-1], values, lists=True)
+        if not cond(*variables):
+            return None
+        result = body(*variables)
+        if CURRENT.get() is None and type(result) in (list, tuple):  # Eager TensorFlow keeps the body's container.
+            containers[-1] = type(result)(loop_vars)
+        return count if limit is None else count + 1, _repacked(loop_vars, result)
 
-    for number in itertools.islice(itertools.count(), limit):
-        stepped = turn(number, step, *state)
-        if stepped is None:
-            break
-        state = _repacked(loop_vars, stepped[0])
-        if CURRENT.get() is None and type(stepped[0]) in (list, tuple):  # Eager TensorFlow keeps the body's container.
-            state = type(stepped[0])(state)
+    start = (None if limit is None else convert_to_tensor(0), _tensors(loop_vars))
+    state = nest.pack(loop_vars, _repeated(step, start)[1:], lists=True)
+    state = type(containers[-1])(state) if containers[-1] is not loop_vars else state
     return _loosened(state, shape_invariants) if probe_size() and shape_invariants is not None else state
+
+
+def _repeated(step: Callable[..., Any], start: Any) -> list[Any]:
+    """The leaves of the last nest that `step(*leaves)` returns before it gives None. Leaves that are None stay so."""
+    leaves = nest.flatten(start, lists=True)
+    absent = [leaf is None for leaf in leaves]
+
+    def with_absent(values: Any) -> list[Any]:
+        coming = iter(values)
+        return [None if is_absent else next(coming) for is_absent in absent]
+
+    def on_values(*values: Any) -> list[Any] | None:
+        result = step(*with_absent(values))
+        return None if result is None else [x for x, no in zip(nest.flatten(result, lists=True), absent) if not no]
+
+    tracer, call = control.enter()
+    return with_absent(tracer.repeat(call, on_values, [leaf for leaf in leaves if leaf is not None]))
 
 
 def _repacked(structure: Any, values: Any) -> Any:
@@ -103,19 +117,33 @@ def _loosened(state: Any, shape_invariants: Any) -> Any:
     return nest.pack(state, leaves, lists=True)
 
 
-def _slices(elems: Any, broadcast: bool = False) -> list[Any]:
-    """The nests of slices along the first axis. Each leaf of `elems` is a tensor; a list is a nest."""
-    leaves = [identity(leaf) for leaf in nest.flatten(elems, lists=True)]
+@op(vmap=False)
+def _slices(leaves: list[Any], broadcast: bool) -> tuple[bool, list[Turns]]:
+    """Whether there are any slices along the first axis, and those of each tensor."""
+    leaves = [identity(leaf) for leaf in leaves]
     if not leaves or any(not getattr(leaf, "ndim", 1) for leaf in leaves):
         raise ValueError("elems must hold tensors with at least one axis; convert a list of numbers first")
-    rows = [_sparse_rows(leaf) if isinstance(leaf, SparseTensor) else list(leaf) for leaf in leaves]
-    counts = set(map(len, rows))
+    columns = list(map(_column_of_rows, leaves))
+    counts = set(map(len, columns))
     if len(counts) > 1 and (broadcast or probe_size()):
         count = min(counts) if probe_size() and not broadcast else max(counts)
-        rows = [own * count if len(own) == 1 else own[:count] for own in rows]
-    if len(set(map(len, rows))) > 1:
+        columns = [own.take(np.zeros(count, int)) if len(own) == 1 else own.part(0, count) for own in columns]
+    if len(set(map(len, columns))) > 1:
         raise ValueError(f"the tensors in elems must be equally long, but have lengths {sorted(counts)}")
-    return [nest.pack(elems, row, lists=True) for row in zip(*rows)]
+    return len(columns[0]) > 0, list(map(Turns, columns))
+
+
+@shortcut(_slices)
+def _slices_chunk(leaves: list[Any], broadcast: bool) -> Any:
+    parts = [flat_rows(leaf) for leaf in leaves]
+    require(all(lengths.all() and np.array_equal(lengths, parts[0][1]) for _, lengths in parts))
+    return True, [TurnsOfChunk(Stacked(values), splits_of(lengths)) for values, lengths in parts]
+
+
+def _column_of_rows(leaf: Any) -> Column:
+    if not isinstance(leaf, Composite):
+        return Stacked(convert(leaf))
+    return Listed(_sparse_rows(leaf) if isinstance(leaf, SparseTensor) else [plain(row) for row in leaf])  # type: ignore[attr-defined]
 
 
 def _sparse_rows(sparse: SparseTensor) -> list[SparseTensor]:
@@ -123,9 +151,12 @@ def _sparse_rows(sparse: SparseTensor) -> list[SparseTensor]:
     return [SparseTensor(sparse.indices[mask][:, 1:], sparse.values[mask], sparse.dense_shape[1:]) for mask in masks]
 
 
-@op
-def _stacked(values: Sequence[Any], spec: Any) -> Any:
+@op(vmap=False)
+def _stacked(turns: Turns, spec: Any) -> Any:
     """One output of a loop. `spec` is its dtype or its spec, if that is known."""
+    if _is_stacked(turns.column, spec):
+        return turns.column.values  # type: ignore[attr-defined]
+    values = turns.values()
     first = values[0]
     if isinstance(first, SparseTensor):
         indices = [torch.nn.functional.pad(row.indices, (1, 0), value=i) for i, row in enumerate(values)]
@@ -145,9 +176,42 @@ def _stacked(values: Sequence[Any], spec: Any) -> Any:
     return stack(parts)
 
 
-def _stacked_nest(structure: Any, results: list[Any], specs: Sequence[Any]) -> Any:
-    by_leaf = zip(*[nest.flatten_up_to(structure, result, lists=True) for result in results])
-    return nest.pack(structure, [_stacked(values, spec) for values, spec in zip(by_leaf, specs)], lists=True)
+def _is_stacked(column: Column, spec: Any) -> bool:
+    if type(column) is not Stacked or isinstance(spec, RaggedTensorSpec):
+        return False
+    return spec is None or as_dtype(getattr(spec, "dtype", spec)) == column.dtype
+
+
+@shortcut(_stacked)
+def _stacked_chunk(turns: Any, spec: Any) -> Column:
+    require(type(turns) is TurnsOfChunk and _is_stacked(turns.column, spec))
+    return by_lengths(turns.column.values, np.diff(turns.splits))
+
+
+def _mapped(fn: Callable[[Any], Any], elems: Any, inputs: list[Turns], signature: Any) -> Any:
+    """`fn` of each turn's slices, stacked. Without a `signature`, the results have the structure that `fn` gives."""
+    specs = None if signature is None else nest.flatten(signature, lists=True)
+
+    def turn(*row: Any) -> list[Any]:
+        result = fn(nest.pack(elems, row, lists=True))
+        if specs is None:
+            found.structure = nest.map_leaves(lambda _: None, result, lists=True)
+            return _tensors(nest.flatten(result, lists=True))
+        leaves = zip(nest.flatten_up_to(signature, result, lists=True), specs)
+        hinted = [(leaf, getattr(spec, "dtype", spec)) for leaf, spec in leaves]
+        return [leaf if is_tensor(leaf) else convert_to_tensor(leaf, dtype_hint=hint) for leaf, hint in hinted]
+
+    found = _Found()
+    tracer, call = control.enter()
+    outputs = tracer.each(call, turn, inputs)
+    stacked = [_stacked(turns, spec) for turns, spec in zip(outputs, specs or [None] * len(outputs))]
+    return nest.pack(found.structure if specs is None else signature, stacked, lists=True)
+
+
+class _Found(Opaque):
+    """A note that a loop's body leaves for the loop, which is no effect of the user's."""
+
+    structure: Any
 
 
 def _no_rows(spec: Any) -> Any:
@@ -162,7 +226,7 @@ def _no_rows(spec: Any) -> Any:
 
 
 def _row_spec(leaf: Any) -> Any:
-    leaf = identity(leaf)
+    leaf = leaf if is_tensor(leaf) else identity(leaf)
     if isinstance(leaf, RaggedTensor):
         return RaggedTensorSpec(None, leaf.dtype, leaf.ragged_rank - 1, leaf.row_splits.dtype)
     return leaf.dtype
@@ -190,12 +254,12 @@ def map_fn(
     if not callable(fn):
         raise TypeError(f"fn must be a function, but is {fn!r:.80}")
     signature = dtype if fn_output_signature is None else fn_output_signature
-    rows, turn = _slices(elems), _turns()
+    has_rows, inputs = _slices(nest.flatten(elems, lists=True), False)
     if signature is None:
         signature = nest.map_leaves(_row_spec, elems, lists=True)
-    if rows:
-        results = [turn(number, fn, row) for number, row in enumerate(rows)]
-        return _stacked_nest(signature, results, nest.flatten(signature, lists=True))
+    if has_rows:
+        return _mapped(fn, elems, inputs, signature)
+    control.enter()
     return _of_no_rows(fn, elems, signature)
 
 
@@ -205,15 +269,14 @@ def _of_no_rows(fn: Callable[[Any], Any], elems: Any, signature: Any) -> Any:
     leaves = [identity(leaf) for leaf in nest.flatten(elems, lists=True)]
     if call is None or any(isinstance(leaf, Composite) for leaf in leaves):
         return nest.map_leaves(_no_rows, signature, lists=True)
-    if call.chunk:
-        raise NotVectorisable("tf.map_fn has no rows")
+    rows = [TensorSpec(tuple(map(int, leaf.shape[1:])), leaf.dtype) for leaf in leaves]
     outputs = []
     for probe in (2, 3):
-        token = CURRENT.set(Call(call.path, call.stage_seed, call.global_seed, probe=probe))
+        token = CURRENT.set(Call(0, call.stage_seed, call.global_seed, probe=probe))
         try:
-            row = nest.pack(elems, [publish(placeholder(x.dtype, x.shape[1:])) for x in leaves], lists=True)
+            row = nest.pack(elems, [publish(placeholder(x.dtype, x.shape)) for x in rows], lists=True)
             outputs.append(nest.flatten_up_to(signature, fn(row), lists=True))
-        except Exception:  # The function need not take made-up values; then only the signature is known.
+        except (Exception, Escape):  # The function need not take made-up values; then only the signature is known.
             return nest.map_leaves(_no_rows, signature, lists=True)
         finally:
             CURRENT.reset(token)
@@ -228,26 +291,57 @@ def _of_no_rows(fn: Callable[[Any], Any], elems: Any, signature: Any) -> Any:
 @deferrable
 def vectorized_map(fn: Callable[[Any], Any], elems: Any, fallback_to_while_loop: bool = True, warn: bool = True) -> Any:
     """`map_fn` with no signature to give. A tensor of length 1 is repeated to match the others."""
-    rows, turn = _slices(elems, broadcast=True), _turns()
-    results = [turn(number, fn, row) for number, row in enumerate(rows)]
-    if not results:
-        made_up = nest.map_leaves(lambda x: zeros(identity(x).shape[1:], identity(x).dtype), elems, lists=True)
-        return nest.map_leaves(lambda leaf: stack([leaf])[:0], fn(made_up), lists=True)
-    return _stacked_nest(results[0], results, [None] * len(nest.flatten(results[0], lists=True)))
+    has_rows, inputs = _slices(nest.flatten(elems, lists=True), True)
+    if has_rows:
+        return _mapped(fn, elems, inputs, None)
+    control.enter()
+    made_up = nest.map_leaves(lambda x: zeros(identity(x).shape[1:], identity(x).dtype), elems, lists=True)
+    return nest.map_leaves(lambda leaf: stack([leaf])[:0], fn(made_up), lists=True)
 
 
-def _accumulated(fn: Callable[[Any, Any], Any], rows: list[Any], initializer: Any) -> list[Any]:
-    """The starting value, and the value after each further row."""
+@op(vmap=False)
+def _slice_at(inputs: list[Turns], done: Any, backwards: bool) -> list[Any]:
+    """The slices that come after `done` others."""
+    at = len(inputs[0].column) - 1 - as_int(done) if backwards else as_int(done)
+    return [turns.column.part(at, at + 1).rows()[0] for turns in inputs]
+
+
+@op(vmap=False)
+def _count(turns: Turns) -> Any:
+    return convert(len(turns.column))
+
+
+@op(vmap=False)
+def _with_turn(turns: Turns | None, value: Any, first: bool) -> Turns:
+    values = [] if turns is None else turns.column.rows()
+    return Turns(Listed([value, *values] if first else [*values, value]))
+
+
+def _accumulated(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any, backwards: bool, keeps_all: bool) -> Any:
+    """The last running value; or all those that follow from a slice, stacked in the order of the slices."""
     if not callable(fn):
         raise TypeError(f"fn must be a function, but is {fn!r:.80}")
-    if initializer is None:
-        if not rows:
-            raise OutOfRangeError("with no initializer, elems must have at least one row")
-        initializer, *rows = rows
-    states, turn = [_tensors(initializer)], _turns()
-    for number, row in enumerate(rows):
-        states.append(_repacked(initializer, turn(number, fn, states[-1], row)))
-    return states
+    has_rows, inputs = _slices(nest.flatten(elems, lists=True), False)
+    if initializer is None and not has_rows:
+        raise OutOfRangeError("with no initializer, elems must have at least one row")
+    done, count = convert_to_tensor(int(initializer is None)), _count(inputs[0])
+    first = (
+        nest.pack(elems, _slice_at(inputs, 0, backwards), lists=True) if initializer is None else _tensors(initializer)
+    )
+    leaves = nest.flatten(first, lists=True)
+    kept = [_with_turn(None, leaf, True) if initializer is None else Turns(Listed([])) for leaf in leaves] * keeps_all
+
+    def step(done: Any, *values: Any) -> Any:
+        if not done < count:
+            return None
+        row = nest.pack(elems, _slice_at(inputs, done, backwards), lists=True)
+        state = nest.flatten(_repacked(first, fn(nest.pack(first, values, lists=True), row)), lists=True)
+        return done + 1, state, [_with_turn(*pair, backwards) for pair in zip(values[len(state) :], state)]
+
+    values = _repeated(step, (done, leaves, kept))[1:]
+    if keeps_all and has_rows:
+        values = [_stacked(turns, leaf.dtype) for turns, leaf in zip(values[len(leaves) :], leaves)]
+    return nest.pack(first, values if has_rows or not keeps_all else [stack([x])[:0] for x in leaves], lists=True)
 
 
 @deferrable
@@ -267,12 +361,7 @@ def scan(
     >>> tf.scan(lambda total, x: total + x, tf.constant([1.0, 2.0, 4.0]), reverse=True)
     tensor([7., 6., 4.])
     """
-    order = -1 if reverse else 1
-    states = _accumulated(fn, _slices(elems)[::order], initializer)
-    results = states[initializer is not None :][::order]
-    if not results:
-        return nest.map_leaves(lambda leaf: stack([leaf])[:0], states[0], lists=True)
-    return _stacked_nest(states[0], results, [leaf.dtype for leaf in nest.flatten(states[0], lists=True)])
+    return _accumulated(fn, elems, initializer, reverse, True)
 
 
 @deferrable
@@ -286,7 +375,7 @@ def foldl(
     name: str | None = None,
 ) -> Any:
     """The last running value of `fn(value, slice)`, from the first slice of `elems` to the last."""
-    return _accumulated(fn, _slices(elems), initializer)[-1]
+    return _accumulated(fn, elems, initializer, False, False)
 
 
 @deferrable
@@ -300,4 +389,4 @@ def foldr(
     name: str | None = None,
 ) -> Any:
     """`foldl` from the last slice to the first."""
-    return _accumulated(fn, _slices(elems)[::-1], initializer)[-1]
+    return _accumulated(fn, elems, initializer, True, False)

@@ -11,8 +11,7 @@ from torchtfdata.strings.formatting import summary
 from torchtfdata.values import nest
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.convert import is_tensor
-from torchtfdata.values.deferring import deferrable
-from torchtfdata.values.dispatch import has_effects
+from torchtfdata.values.dispatch import may_call_python, op
 from torchtfdata.values.sparse import SparseTensor
 from torchtfdata.values.strings import String
 
@@ -33,8 +32,8 @@ def _printed(value: Any, summarize: int) -> Any:
     return _Printed(summary(value, summarize).decode(errors="replace")) if is_tensor(value) else value
 
 
-@has_effects
-@deferrable
+@may_call_python
+@op(calls_python=True)
 def print_(
     *inputs: Any, output_stream: Any = None, summarize: int = 3, sep: str = " ", end: str = "\n", name: Any = None
 ) -> None:

@@ -11,7 +11,7 @@ from torchtfdata.values import dtypes, ragged_arrays
 from torchtfdata.values.call import probe_size
 from torchtfdata.values.convert import as_int, convert
 from torchtfdata.values.deferring import deferrable
-from torchtfdata.values.dispatch import Chunked, op, probe_rule, substitute
+from torchtfdata.values.dispatch import op, probe_rule, substitute
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged import RaggedTensor, assemble
 from torchtfdata.values.ragged_indexing import select
@@ -73,12 +73,10 @@ def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     found: list[Any] = []
 
     def flat(value: Any) -> Any:
-        if isinstance(value, Chunked) and not hasattr(value, "ragged_rank"):
-            return value
         found.append(value)
         return value.flat_values
 
-    args, kwargs = substitute((args, kwargs), (RaggedTensor, Chunked), flat)  # type: ignore[arg-type]
+    args, kwargs = substitute((args, kwargs), RaggedTensor, flat)
     if not found:
         return op(*args, **kwargs)
     _check_same_rows(found)

@@ -14,11 +14,11 @@ import torch
 from torchtfdata.ops.shaping import transpose
 from torchtfdata.random import stateless
 from torchtfdata.values import draws
-from torchtfdata.values.call import CURRENT, NotVectorisable, probe_size
+from torchtfdata.values.call import CURRENT, probe_size
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import as_int, as_ints
-from torchtfdata.values.dispatch import op
+from torchtfdata.values.dispatch import has_effects, op
 from torchtfdata.values.dtypes import as_dtype, float32, int32, int64, uint64
 
 _MASK = 2**64 - 1
@@ -117,10 +117,8 @@ class Generator:
     def key(self) -> Any:
         return self.state[-1]
 
+    @has_effects
     def reset(self, state: Any) -> None:
-        call = CURRENT.get()
-        if call is not None and call.chunk:
-            raise NotVectorisable("it changes a Generator's state")
         if not probe_size():
             self._state = self._checked(state)
 

@@ -1,7 +1,7 @@
 """Draws that differ from call to call.
 
 In a map function a draw depends on the global seed, the epoch and the element's position, so
-workers and vectorising do not change it. Calls with the same `seed` there draw the same numbers.
+workers and replay do not change it. Calls with the same `seed` there draw the same numbers.
 """
 
 from __future__ import annotations

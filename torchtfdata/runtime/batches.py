@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata.runtime.blocks import Block, Columns, Computed, Elements, Failure, Index, join
+from torchtfdata.runtime.blocks import Block, Columns, Computed, Elements, Index, join
+from torchtfdata.runtime.elements import Failure
 from torchtfdata.values import nest
 from torchtfdata.values.columns import Column, spans, splits_of
 from torchtfdata.values.errors import OpError, add_context

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata.runtime.elements import by_leaf, packer, size_in_bytes, skeleton
+from torchtfdata.runtime.elements import Failure, by_leaf, packer, size_in_bytes, skeleton
 from torchtfdata.values import nest
-from torchtfdata.values.columns import Column, Stacked, Varying, VaryingSparse, column_of, join_columns
+from torchtfdata.values.columns import Column, Stacked, Varying, VaryingSparse, column_of, groups, join_columns
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.strings import String, StringArray
 
@@ -107,15 +107,6 @@ class Fault(Block):
 
     def force(self) -> Computed:
         raise self.error
-
-
-class Failure:
-    """Stands in the place of an element whose computation raised."""
-
-    __slots__ = ("error",)
-
-    def __init__(self, error: BaseException) -> None:
-        self.error = error
 
 
 class Computed(Block):
@@ -306,14 +297,6 @@ class Mixed(Block):
         return join_computed(
             [self.parts[self.which[a]].take(self.rows[a:b]).force() for a, b in itertools.pairwise(edges)]
         )
-
-
-def groups(labels: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    """Each distinct label, with the places where it occurs."""
-    order = np.argsort(labels, kind="stable")
-    ordered = labels[order]
-    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(labels)]
-    return [(int(ordered[a]), order[a:b]) for a, b in itertools.pairwise(edges) if a < b]
 
 
 def in_order(parts: Sequence[tuple[Computed, np.ndarray]]) -> Computed:

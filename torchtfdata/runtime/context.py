@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import contextlib
+import itertools
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from torchtfdata._tape.generators import ReaderDraws
+from torchtfdata._tape.program import Program
 from torchtfdata.runtime.landmarks import Landmark, Landmarks
 from torchtfdata.runtime.memory import keep_freed_memory
 from torchtfdata.runtime.seeds import Pair
@@ -21,7 +26,12 @@ class Run:
         rank_offset: Elements that all ranks together had read when their number last changed.
         rank_salt: The salt of the stages that follow `distribute`, which makes their draws the rank's own.
         compare: Called with a topic and a digest that every reader must agree on.
+        leftovers: By stage and pass, what a worker had left that made no whole batch; None if that is dropped.
+        gathers_leftovers: This reader has no share: it makes batches of all the workers' leftovers.
+        draws: Keeps the draws of functions that run per element apart from other readers'.
         notes: Facts, as plain data, that a stage cannot resume without.
+        keeps_counts: Files are counted once for good, as there are too many readers for each to look at them all.
+        memos: What stages have worked out for this iteration, under keys of their own.
         watch: Wraps each stage's stream while profiling.
     """
 
@@ -35,9 +45,40 @@ class Run:
         self.landmarks = Landmarks()
         self.notes: dict[str, Any] = {}
         self.rank_offset = 0
-        self.rank_salt = 0
-        self.compare: Callable[[str, str], None] = lambda topic, digest: None
+        self.rank_salt = self.rank = 0
+        self.compare: Callable[[str, str], object] = lambda topic, digest: None
         self.watch: Callable[..., Any] | None = None
+        self.leftovers: dict[tuple[int, int], list[Any]] | None = None
+        self.gathers_leftovers = self.keeps_counts = False
+        self.memos: dict[Any, Any] = {}
+        self._agreed: dict[str, str] = {}
+        self.draws: ReaderDraws | None = None
+        self._begun: weakref.WeakSet[Program] = weakref.WeakSet()
+
+    def close(self) -> None:
+        """Ends the threads, and lets go of all but what saved state needs."""
+        self.pools.close()
+        self.memos.clear()
+
+    def agree(self, topic: str, digest: str) -> None:
+        """Raises if another reader, or this one earlier, has found something else."""
+        if self._agreed.get(topic) != digest:
+            self.compare(topic, digest)
+            self._agreed[topic] = digest
+
+    def begin(self, program: Program) -> None:
+        """Before a function's first call in this iteration."""
+        if program not in self._begun:
+            self._begun.add(program)
+            program.begin_pass()
+
+    def own_draws(self, program: Program) -> contextlib.AbstractContextManager[Any]:
+        """Around calls of a function: it must not draw what it draws in another reader."""
+        return (
+            contextlib.nullcontext()
+            if self.draws is None or program.suspicion is None
+            else self.draws.of(program.binding.reach)
+        )
 
 
 class Context(NamedTuple):
@@ -53,6 +94,9 @@ class Context(NamedTuple):
         strict: `ignore_errors` follows, so a bad element must drop out before anything counts it.
         shuffled: A shuffle follows.
         inner: The stage is part of a dataset that a function returned. It notes no landmarks.
+        drift: Keeps the draws of maps moving where `key` and the epochs are held still, above a split.
+        pools: What a batch would drop goes to `run.leftovers`.
+        sources: Collects the files that are read, for a cache that follows.
     """
 
     run: Run
@@ -65,6 +109,9 @@ class Context(NamedTuple):
     strict: bool = False
     shuffled: bool = False
     inner: bool = False
+    drift: int = 0
+    pools: bool = False
+    sources: set[str] | None = None
 
     @property
     def seed(self) -> int:
@@ -74,6 +121,17 @@ class Context(NamedTuple):
     def path(self) -> int:
         """The key from which a random stage derives its elements' paths."""
         return fold(self.key ^ self.salt, self.pairs[0].epoch)
+
+    def with_leftovers(self, stream: Iterator[Any]) -> Iterator[Any]:
+        """The input of a stage that drops what makes no whole batch."""
+        if self.pools and self.run.gathers_leftovers:
+            return itertools.chain(stream, (self.run.leftovers or {}).get((self.place, self.key), ()))
+        return stream
+
+    def leave(self, block: Any) -> None:
+        """Takes the elements that such a stage drops."""
+        if self.pools and self.run.leftovers is not None and not self.run.gathers_leftovers:
+            self.run.leftovers.setdefault((self.place, self.key), []).append(block.force())
 
     def note_is_due(self, position: int) -> bool:
         return (

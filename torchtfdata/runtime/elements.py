@@ -18,6 +18,15 @@ from torchtfdata.values.tensor import Tensor
 _DIGEST_SAMPLE = 1024
 
 
+class Failure:
+    """Stands in the place of an element whose computation raised."""
+
+    __slots__ = ("error",)
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
 def to_leaf(value: Any) -> Any:
     if type(value) is Tensor:
         return value.as_subclass(torch.Tensor)
@@ -29,6 +38,11 @@ def to_leaf(value: Any) -> Any:
 def to_element(value: Any) -> Any:
     """A nest of plain values. Lists are tensors, not structure."""
     return nest.map_leaves(to_leaf, value)
+
+
+def returned(result: Any) -> Any:
+    """A map function's result as an element. A list at the top is a tuple."""
+    return to_element(tuple(result) if isinstance(result, list) else result)
 
 
 def to_arguments(element: Any) -> tuple[Any, ...]:
@@ -58,8 +72,34 @@ def tensors_in(element: Any) -> list[torch.Tensor]:
     return found
 
 
+def pinned(tensor: torch.Tensor) -> torch.Tensor:
+    """`pin_memory` keeps the strides, and so cannot take an expanded tensor."""
+    return tensor if not tensor.is_cpu or tensor.is_pinned() else tensor.contiguous().pin_memory()
+
+
 def copy_of(element: Any) -> Any:
     return map_tensors(torch.Tensor.clone, element)
+
+
+def same_elements(first: Any, second: Any) -> bool:
+    """Whether they are equal to the bit, NaNs aside. Datasets are not compared."""
+    alike = nest.outline(first) == nest.outline(second)
+    return alike and all(map(_same_leaves, nest.flatten(first), nest.flatten(second)))
+
+
+def _same_leaves(a: Any, b: Any) -> bool:
+    a, b = plain(a), plain(b)
+    if type(a) is not type(b) or isinstance(a, DatasetValue):
+        return type(a) is type(b)
+    if isinstance(a, Composite):
+        return same_elements(vars(a), vars(b))
+    if isinstance(a, (String, StringArray)):
+        return a.shape == b.shape and convert(a).flat_list() == convert(b).flat_list()
+    if not isinstance(a, torch.Tensor):
+        return a == b
+    if (a.dtype, a.shape, a.device) != (b.dtype, b.shape, b.device):
+        return False
+    return a.is_meta or torch.equal(a, b) or bool(((a == b) | ((a != a) & (b != b))).all())
 
 
 def size_in_bytes(value: Any) -> int:

@@ -2,88 +2,89 @@
 
 from __future__ import annotations
 
-import functools
-import types
-import weakref
-from collections.abc import Hashable
+import inspect
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import cloudpickle
 
-from torchtfdata.runtime.binding import bind, cell_values
-from torchtfdata.runtime.blocks import Failure
-from torchtfdata.runtime.purity import Verdict, examine
+from torchtfdata._tape.program import Program
+from torchtfdata.runtime.elements import Failure
 from torchtfdata.values import draws
 from torchtfdata.values.call import CURRENT, Call
+from torchtfdata.values.control import Tracer
 from torchtfdata.values.errors import add_context
+from torchtfdata.values.processes import cached_property
 
 CUDA_IN_WORKER = (
     "CUDA cannot be used inside a forked DataLoader worker. Move the GPU's part after the workers: "
     'ds.workers(4).to("cuda").map(augment)'
 )
 
+QUIET: ContextVar[bool] = ContextVar("torchtfdata_quiet_probe", default=False)  # No call may leave a trace.
+
 
 class UserFunction:
-    """A function with its names bound, and what has been learned about running it.
-
-    Attributes:
-        refusal: Why a call for a whole chunk did not work, once one has been tried.
-        grain: How many results fit in a chunk; None until the first is known.
-        chunks: How many calls for a whole chunk have worked.
-        dtypes: Those of the leaves of the first result, which a call for a chunk has to match.
-        seconds_each: How long one element took in the latest chunk.
-    """
+    """A function, bound unless it is a generator, with the role that it has in its stage."""
 
     def __init__(self, function: Any, role: str, name: str | None = None, binds: bool = True) -> None:
         if not callable(function):
             raise TypeError(f"{role} needs a function, but got {type(function).__name__}")
-        self.function = bind(function) if binds else function
-        self.role = role
-        self.name = name
+        self.role, self.name, self.binds = role, name, binds
         self.global_seed = draws.global_seed()
-        self.refusal: str | None = None
-        self.grain: int | None = None
-        self.seconds_each = 0.0
-        self.chunks = 0
-        self.changes_a_container = False
-        self.dtypes: list[Any] | None = None
-        self._examined_for: weakref.ref[object] | None = None
+        self._bind(function)
+
+    def _bind(self, function: Any) -> None:
+        self.original = function
+        outer = getattr(CURRENT.get(), "program", None)
+        builds_datasets = self.role in ("flat_map", "interleave", "group_by_window")
+        if self.binds:
+            self.program = (
+                Program(function, builds_datasets) if outer is None else outer.inner(function, builds_datasets)
+            )
+
+    @cached_property
+    def program(self) -> Program:
+        """For a function that is not bound: what it reaches by the time that anyone asks."""
+        return Program(self.original)
 
     def __str__(self) -> str:
-        function = getattr(self.function, "func", self.function)
+        function = getattr(self.original, "func", self.original)
         return getattr(function, "__name__", type(function).__name__)
 
-    @functools.cached_property
-    def verdict(self) -> Verdict:
-        if self.changes_a_container:
-            return Verdict("it changes a container", [])
-        return examine(self.function, builds_datasets=self.role in ("flat_map", "interleave"))
-
-    def examine_for(self, run: object) -> None:
-        """Containers and attributes are read at call time, so what they hold may have changed since the last pass."""
-        if self._examined_for is None or self._examined_for() is not run:
-            if self._examined_for is not None:
-                vars(self).pop("verdict", None)
-            self._examined_for = weakref.ref(run)
-
-    def note_change(self) -> None:
-        self.changes_a_container = True
-        vars(self).pop("verdict", None)
+    @property
+    def place(self) -> str:
+        """The file and line where it is defined; empty if it is not written in Python."""
+        function = inspect.unwrap(getattr(self.original, "func", self.original))
+        code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+        return f"{code.co_filename}:{code.co_firstlineno}" if code else ""
 
     @property
     def pure(self) -> bool:
-        return self.verdict.obstacle is None
+        """Whether it names nothing that may have effects. That is known before it runs, and alike in all readers."""
+        return self.program.suspicion is None
 
-    @functools.cached_property
-    def likeness(self) -> Hashable:
-        """Equal for the copies of one function that an `interleave` makes, so that their elements share chunks."""
-        return _likeness(self.function, 4) if self.pure else id(self), self.global_seed
+    def probed(self, *arguments: Any) -> Any:
+        """Calls it on made-up values."""
+        if QUIET.get() and self.program.may_write:
+            return self.program.binding.sandboxed()(*arguments)
+        with self.program.binding.calling() as function:
+            return function(*arguments)
 
-    def call(self, arguments: tuple[Any, ...], path: int, seed: int, finish: Any) -> Any:
+    def call(
+        self,
+        arguments: tuple[Any, ...],
+        path: int,
+        seed: int,
+        finish: Callable[[Any], Any],
+        tracer: Tracer | None = None,
+    ) -> Any:
         """`finish(function(*arguments))` for the element with `path`, or a `Failure`."""
-        token = CURRENT.set(Call(path, seed, self.global_seed))
+        call = Call(path, seed, self.global_seed, tracer=tracer, program=vars(self).get("program"))
+        token = CURRENT.set(call)
         try:
-            return finish(self.function(*arguments))
+            return self.program.call(arguments, call, finish) if self.binds else finish(self.original(*arguments))
         except Exception as error:
             return self.failure(error)
         finally:
@@ -94,32 +95,15 @@ class UserFunction:
             cause, error = error, RuntimeError("the function raised StopIteration")
             error.__cause__ = cause
         label = f", name={self.name!r}" if self.name else ""
-        add_context(error, f"in {self.role}({self}{label})")
+        add_context(error, f"in {self.role}({self}{label}), defined at {self.place}".removesuffix(", defined at "))
         if "CUDA in forked subprocess" in str(error):
             add_context(error, CUDA_IN_WORKER)
         return Failure(error)
 
     def __getstate__(self) -> bytes:
-        kept = {key: value for key, value in vars(self).items() if key not in ("verdict", "likeness")}
-        return cloudpickle.dumps({**kept, "_examined_for": None})
+        function = self.program.binding.detached() if self.binds else self.original
+        return cloudpickle.dumps((self.role, self.name, self.binds, self.global_seed, function))
 
     def __setstate__(self, state: bytes) -> None:
-        vars(self).update(cloudpickle.loads(state))
-
-
-def _likeness(value: Any, depth: int) -> Hashable:
-    """Binding copies functions, partials and a method's `self`, so those are compared by what they hold."""
-    kind: Any
-    held: dict[Any, Any]
-    if depth and type(value) is functools.partial:
-        kind, held = "partial", {"": value.func, **dict(enumerate(value.args)), **value.keywords}
-    elif depth and isinstance(value, types.MethodType) and type(value.__self__).__new__ is object.__new__:
-        owner = value.__self__
-        kind, held = type(owner), {"": value.__func__, **getattr(owner, "__dict__", {0: owner})}
-    elif depth and isinstance(value, types.FunctionType) and "__spec__" not in value.__globals__:
-        defaults: dict[Any, Any] = dict(enumerate(value.__defaults__ or ()))
-        defaults.update(value.__kwdefaults__ or {})
-        kind, held = value.__code__, {**value.__globals__, **cell_values(value), **defaults}
-    else:
-        return id(value)
-    return kind, tuple((name, _likeness(item, depth - 1)) for name, item in held.items())
+        self.role, self.name, self.binds, self.global_seed, function = cloudpickle.loads(state)
+        self._bind(function)

@@ -6,8 +6,9 @@ stood at some output position. They only save time: without one, the stage repla
 
 from __future__ import annotations
 
-import threading
 from typing import Any
+
+from torchtfdata.values.processes import new_lock
 
 _KEPT = 10  # Landmarks for one pass of one stage.
 _PASSES = 2  # A stage may be a pass ahead of its consumer.
@@ -22,7 +23,7 @@ class Landmarks:
 
     def __init__(self, saved: Any = ()) -> None:
         self._trails: dict[int, dict[int, list[Landmark]]] = {}
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self.version = 0
         self.merge(saved)
 
@@ -38,13 +39,19 @@ class Landmarks:
             if len(trail) > _KEPT:
                 # Keep them dense near the present and ever sparser behind it.
                 now = landmark[0]
-                crowded = min(range(1, _KEPT), key=lambda i: (trail[i + 1][0] - trail[i - 1][0]) / (now - trail[i][0]))
+                crowded = min(
+                    range(1, _KEPT), key=lambda i: (trail[i + 1][0] - trail[i - 1][0]) / max(now - trail[i][0], 1)
+                )
                 del trail[crowded]
 
     def latest(self, place: int, key: int, start: int) -> Landmark | None:
         with self._lock:
             trail = self._trails.get(place, {}).get(key, ())
             return next((landmark for landmark in reversed(trail) if landmark[0] <= start), None)
+
+    def trail(self, place: int, key: int) -> list[Landmark]:
+        with self._lock:
+            return list(self._trails.get(place, {}).get(key, ()))
 
     def _trail(self, place: int, key: int) -> list[Landmark]:
         passes = self._trails.setdefault(place, {})

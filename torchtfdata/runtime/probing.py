@@ -11,14 +11,13 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 
 import torch
 
 from torchtfdata.runtime.blocks import Elements, Fault
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.functions import UserFunction
+from torchtfdata.runtime.functions import QUIET, UserFunction
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, limit, settled
 from torchtfdata.values import nest
@@ -34,8 +33,6 @@ _PROBE_SIZES = ((2, 3), (37, 70))
 _FURTHER_SIZES = (1, 41)  # Neighbouring sizes may agree after a stride or a short slice.
 _SAMPLES = 8
 
-_QUIET: ContextVar[bool] = ContextVar("torchtfdata_quiet_probe", default=False)
-
 
 class _WouldDisturb(BaseException):
     pass
@@ -43,13 +40,13 @@ class _WouldDisturb(BaseException):
 
 def quiet_spec(stage: Stage) -> Any:
     """The stage's spec, or None if finding it would read data or call a function that has side effects."""
-    token = _QUIET.set(True)
+    token = QUIET.set(True)
     try:
         return stage.spec
     except _WouldDisturb:
         return None
     finally:
-        _QUIET.reset(token)
+        QUIET.reset(token)
 
 
 def holds_ragged(stage: Stage) -> bool:
@@ -67,7 +64,7 @@ def probe(source: Stage, function: UserFunction, spec_for: Callable[[Any], Any])
         finally:
             CURRENT.reset(token)
 
-    if _QUIET.get() and not function.pure:
+    if QUIET.get() and not function.pure:
         raise _WouldDisturb
     spec, problem = source.spec, None
     # Within a probe the source may be made up too, and then it has no real elements to tell an unknown rank.
@@ -89,7 +86,7 @@ def probe(source: Stage, function: UserFunction, spec_for: Callable[[Any], Any])
                     if _ranks(other) == _ranks(found[0]):  # An axis of size 1 may have been squeezed away.
                         found.append(other)
         return functools.reduce(common_spec, found)
-    if _QUIET.get():
+    if QUIET.get():
         raise _WouldDisturb
     found = [attempt(0, lambda real=real: real) for real in samples(source, _SAMPLES)]  # type: ignore[misc]
     if not found:

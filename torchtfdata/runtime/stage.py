@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
+
+from torchtfdata._tape.code import place
 from torchtfdata.runtime.context import Context, Run
+from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Pair, Seed
 from torchtfdata.runtime.streams import Stream, limit, skip
 from torchtfdata.runtime.traits import Demand, Share, Traits
 from torchtfdata.values.composite import DatasetValue
 from torchtfdata.values.draws import fold
+from torchtfdata.values.processes import cached_property
 
 INFINITE, UNKNOWN = -1, -2
 
@@ -33,10 +38,13 @@ class Stage:
     """Subclasses are frozen dataclasses. Open files and threads belong to the streams that they return."""
 
     name: str | None = dataclasses.field(default=None, kw_only=True)
+    made_at: str = dataclasses.field(default_factory=lambda: place(sys._getframe()), kw_only=True)  # File and line.
 
     one_for_one: ClassVar[bool] = False  # Each input gives one output, whatever the others are.
     shown: ClassVar[tuple[str, ...]] = ()  # Fields that `explain` prints and that saved state is checked against.
     affects_elements: ClassVar[bool] = True  # False for stages that change only speed, place or reader.
+    keeps_elements: ClassVar[bool] = False  # Later passes get the elements of the first.
+    uncut_inputs: ClassVar[tuple[int, ...]] = ()  # A cut above the stage leaves these whole.
     remedy: ClassVar[str | None] = None  # If all readers repeat its work, and no cut could prevent that.
 
     # The tree.
@@ -66,18 +74,23 @@ class Stage:
         """Differs between stages, their inputs aside, that give different elements."""
         return self.describe()
 
-    @functools.cached_property
+    @cached_property
     def seeds(self) -> tuple[Seed, ...]:
         own = getattr(self, "seed", None)
         return (*([own] if own is not None else []), *(seed for stage in self.inputs for seed in stage.seeds))
 
-    @functools.cached_property
+    @property
+    def functions(self) -> list[UserFunction]:
+        """The user's, which this stage itself calls."""
+        return [item for item in vars(self).values() if isinstance(item, UserFunction)]
+
+    @cached_property
     def options(self) -> dict[str, Any]:
         return {name: value for stage in self.inputs for name, value in stage.options.items()}
 
     # What is known without running.
 
-    @functools.cached_property
+    @cached_property
     def spec(self) -> Any:
         return self.make_spec()
 
@@ -94,7 +107,7 @@ class Stage:
         """Whether some dense leaves are rows of a ragged tensor, which batch into one again."""
         return any(stage.has_ragged_rows for stage in self.inputs)
 
-    @functools.cached_property
+    @cached_property
     def cardinality(self) -> int:
         return self.length([stage.cardinality for stage in self.inputs])
 
@@ -116,6 +129,14 @@ class Stage:
         return self.length([stage.count(self.context_for(ctx, i)) for i, stage in enumerate(self.inputs)])
 
     # What the planner asks.
+
+    @cached_property
+    def endless(self) -> bool:
+        """Whether it goes on for ever, provided that it gives anything."""
+        if self.cardinality != UNKNOWN:
+            return self.cardinality == INFINITE
+        passes_on = self.cut_above(Demand(Share(0, 2, "workers"), any_order=True, pools=True)) is not None
+        return passes_on and any(stage.endless for stage in self.inputs)
 
     def traits(self, strict: bool = False) -> Traits:
         """`strict` is whether `ignore_errors` follows."""
@@ -158,7 +179,11 @@ class Stage:
         for first, stop in remaining_spans(spans, start):
             yield from limit(self.open(ctx, first), stop - first)
 
-    @functools.cached_property
+    def numbers(self, ctx: Context, spans: Sequence[Span]) -> np.ndarray:
+        """The position in `open`'s order of each element that `portion` gives."""
+        return np.concatenate([np.arange(0), *(np.arange(first, stop) for first, stop in spans)])
+
+    @cached_property
     def _pair_bounds(self) -> list[int]:
         bounds = [len(self.seeds)]
         for stage in reversed(self.inputs):
@@ -175,14 +200,15 @@ class Stage:
         """Opens input `number`."""
         stage, ctx = self.inputs[number], self.context_for(ctx, number, **changes)
         stream = stage.open(ctx, start)
-        return stream if ctx.run.watch is None or ctx.inner else ctx.run.watch(stage, stream)
+        return stream if ctx.run.watch is None else ctx.run.watch(stage, ctx, stream)
 
     def inner_context(self, outer: Context, path: int) -> Context:
         """The context for this stage as a dataset inside another, with seeds from the outer element's path."""
         pairs = tuple(
-            Pair(seed.value if seed.given else fold(outer.seed, number), 0) for number, seed in enumerate(self.seeds)
+            Pair(seed.value if seed.given is not None else fold(outer.seed, number), 0)
+            for number, seed in enumerate(self.seeds)
         )
-        return outer._replace(pairs=pairs, key=path, salt=0, turn=0, inner=True)
+        return outer._replace(pairs=pairs, key=path, salt=0, turn=0, inner=True, pools=False)
 
     def trial_context(self) -> Context:
         """For a look at the elements that uses up no epoch and is the same in every process."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import functools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -19,12 +18,12 @@ from torchtfdata.runtime.blocks import (
     Elements,
     Index,
     grain_for,
-    groups,
     in_order,
 )
 from torchtfdata.runtime.elements import copy_of
 from torchtfdata.values import nest
-from torchtfdata.values.columns import Listed, Stacked
+from torchtfdata.values.columns import Listed, Stacked, groups
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.strings import StringArray
 
 # A row above this size is not worth keeping the rest of its chunk alive for.
@@ -70,7 +69,7 @@ class Held(Table):
         columns = [Listed(list(map(copy_of, c.items))) if isinstance(c, Listed) else c for c in taken.columns]
         return Columns(taken.structure, columns, len(rows))
 
-    @functools.cached_property
+    @cached_property
     def _dense(self) -> tuple[Hashable, list[Any]]:
         """A description of the leaves, and each as an array; (None, []) unless all are dense and on the host."""
         arrays: list[Any] = []

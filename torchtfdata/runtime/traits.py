@@ -74,6 +74,11 @@ class Demand(NamedTuple):
         endless: A repeat without end has been passed.
         steady: A cache keeps the first share for good, so shares should be even.
         coarse: The next stage makes many elements of each, so a reader that gets none would be idle.
+        any_order: The user does not mind which elements share a batch.
+        pools: The readers hand in what makes no whole batch, and one more makes batches of that.
+        numbered: `enumerate` follows, so each element's position in the whole must be known.
+        spare: The cache holds what does not go round too, in units of this size, and leaves out others each epoch.
+        as_in_version_1: Plan as the release did whose saved states do not carry their cut.
     """
 
     share: Share
@@ -86,16 +91,29 @@ class Demand(NamedTuple):
     endless: bool = False
     steady: bool = False
     coarse: bool = False
+    any_order: bool = False
+    pools: bool = False
+    numbered: bool = False
+    spare: int = 0
+    as_in_version_1: bool = False
 
     @property
     def wants_ranges(self) -> bool:
         """Whether readers should take even, contiguous ranges where the elements can be counted."""
-        return self.exact or self.steady or (self.everything and self.share.readers > MANY_RANKS)
+        return self.exact or self.steady or self.numbered or (self.everything and self.share.readers > MANY_RANKS)
 
     def sifted(self, inspects: bool = True) -> Demand | None:
         """Above a stage that gives any number of outputs for each input."""
         return None if self.exact else self._replace(inspected=self.inspected or inspects)
 
-    def grouped(self) -> Demand | None:
-        """Above a stage that makes batches whose number does not follow from that of its inputs."""
-        return None if self.exact or self.unit or self.inspected else self._replace(unit=1)
+    def grouped(self, shuffled: bool, drops: bool, endless_input: bool) -> Demand | None:
+        """Above a stage that makes batches, if their number is not promised. It may drop those that are short."""
+        if self.exact:
+            return None
+        if self.as_in_version_1:
+            return None if self.unit or self.inspected else self._replace(unit=1)
+        # Unless they are shuffled, neighbours may belong together, as the tokens of a text do.
+        if not (shuffled or self.any_order) or ((self.unit or self.inspected) and not drops):
+            return None
+        loses_more = drops and not (self.endless or endless_input) and (self.steady or not self.pools)
+        return None if loses_more else self._replace(unit=1, inspected=False)

@@ -11,10 +11,10 @@ import torch
 
 from torchtfdata.sparse.dense import parts_of, ravel, row_major_order, sparse_of, sparse_placeholder, unravel
 from torchtfdata.values.call import probe_size
-from torchtfdata.values.columns import Listed, Varying, VaryingSparse
+from torchtfdata.values.columns import Varying, VaryingSparse
 from torchtfdata.values.convert import as_int, as_ints, concatenate, convert, convert_all, rearrange
 from torchtfdata.values.deferring import deferrable
-from torchtfdata.values.dispatch import Chunked, chunk_rule, op, probe_rule, substitute
+from torchtfdata.values.dispatch import chunk_rule, op, probe_rule, substitute
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged_layout import take
 from torchtfdata.values.sparse import SparseTensor
@@ -178,25 +178,13 @@ def map_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     found: list[Any] = []
 
     def values_of(value: Any) -> Any:
-        if isinstance(value, Chunked) and not _is_sparse(value):
-            return value
         found.append(value)
         return value.values
 
-    args, kwargs = substitute((args, kwargs), (SparseTensor, Chunked), values_of)  # type: ignore[arg-type]
+    args, kwargs = substitute((args, kwargs), SparseTensor, values_of)
     if not found:
         raise ValueError("map_values needs a SparseTensor among its arguments")
     return _with_values(found, op(*args, **kwargs))
-
-
-@op(vmap=False)
-def _is_sparse(value: Any) -> bool:
-    return isinstance(value, SparseTensor)
-
-
-@chunk_rule(_is_sparse)
-def _is_sparse_chunk(value: Any) -> Any:
-    return NotImplemented if isinstance(value, Listed) else isinstance(value, VaryingSparse)
 
 
 @op(vmap=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from typing import Any, ClassVar
 
 from torchtfdata.runtime import stacking
@@ -13,6 +12,7 @@ from torchtfdata.runtime.stage import Stage
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.columns import Column, Stacked
 from torchtfdata.values.convert import as_int
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.shapes import TensorShape
 from torchtfdata.values.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec
 
@@ -66,7 +66,7 @@ class _BySpec(Combiner):
         self.source = source
         self.form = form
 
-    @functools.cached_property
+    @cached_property
     def specs(self) -> list[Any] | None:
         """None if there is no need to work out the spec, which may call the user's functions."""
         if isinstance(self.form, Ragged):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -26,6 +25,7 @@ from torchtfdata.stages.mapping import Map
 from torchtfdata.values import nest
 from torchtfdata.values.columns import Listed, Stacked, Varying
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.processes import cached_property
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,11 +56,18 @@ class Batch(Unary):
         return self.size
 
     def cut_above(self, demand: Demand) -> Demand | None:
-        if demand.exact and not (demand.unit or demand.inspected):
-            return demand._replace(unit=self.size, whole_units=self.drop_remainder)
-        return demand.grouped()
+        above = self._grouped(demand)
+        if above is not None or demand.unit or demand.inspected:
+            return above
+        if not demand.exact and (demand.as_in_version_1 or not self.drop_remainder or self.input.endless):
+            return None
+        spare = self.size if demand.spare else 0
+        return demand._replace(exact=True, unit=self.size, whole_units=self.drop_remainder, spare=spare)
 
-    @functools.cached_property
+    def _grouped(self, demand: Demand) -> Demand | None:
+        return demand.grouped(self.input.traits().reorders, self.drop_remainder, self.input.endless)
+
+    @cached_property
     def _combiner(self) -> Combiner:
         return self.form.combiner(self.input)
 
@@ -98,7 +105,7 @@ class Batch(Unary):
                 rest -= count + (fault is not None)
 
     def _batches(self, ctx: Context, done: int, consumed: int) -> Stream:
-        feed, size = Feed(self.read(ctx, consumed), consumed), self.size
+        feed, size = Feed(ctx.with_leftovers(self.read(ctx, consumed)), consumed), self.size
         if consumed:
             yield from feed.fill(1)  # Faults on the way to the start have had their effect already.
         while feed.buffered >= size or not feed.ended:
@@ -111,6 +118,8 @@ class Batch(Unary):
         if feed.buffered and not self.drop_remainder:
             splits = np.array([0, feed.buffered])
             yield Batches(self._combiner, feed.take(feed.buffered), splits)
+        elif feed.buffered:
+            ctx.leave(feed.take(feed.buffered))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -139,7 +148,7 @@ class Rebatch(Batch):
         return self.size if len(self.sizes) == 1 else None
 
     def cut_above(self, demand: Demand) -> Demand | None:
-        return demand.grouped()
+        return self._grouped(demand)
 
     def open(self, ctx: Context, start: int) -> Stream:
         if len(self.sizes) == 1:
@@ -148,10 +157,12 @@ class Rebatch(Batch):
         return skip(self._uneven(ctx, rounds * sum(self.sizes)), start - rounds * len(self.sizes))
 
     def _uneven(self, ctx: Context, consumed: int) -> Stream:
-        feed = Feed(self.read(ctx, consumed))
+        feed = Feed(ctx.with_leftovers(self.read(ctx, consumed)))
         for size in itertools.cycle(self.sizes):
             yield from feed.fill(size)
-            if not feed.buffered or (feed.buffered < size and self.drop_remainder):
+            if 0 < feed.buffered < size and self.drop_remainder:
+                ctx.leave(feed.take(feed.buffered))
+            if not feed.buffered:
                 return
             size = min(size, feed.buffered)
             yield Batches(self._combiner, feed.take(size), np.array([0, size]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,8 +10,9 @@ import numpy as np
 import torch
 
 from torchtfdata.runtime.batches import Batches, Combiner
-from torchtfdata.runtime.blocks import Block, Computed, Failure, Fault, groups, join_computed
+from torchtfdata.runtime.blocks import Block, Computed, Fault, join_computed
 from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import Failure
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.mapping import Caller, scalar_results
 from torchtfdata.runtime.probing import made_up, probe
@@ -24,9 +24,11 @@ from torchtfdata.stages.batch_forms import BatchForm, Padded
 from torchtfdata.stages.interleaving import stage_of
 from torchtfdata.stages.mapping import Calling
 from torchtfdata.stages.sources import Excerpt
+from torchtfdata.values.columns import groups
 from torchtfdata.values.composite import publish
 from torchtfdata.values.draws import fold
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.specs import DatasetSpec
 
 _NOTED_KEYS = 64  # A landmark lists every open group, so with more it is not made.
@@ -72,7 +74,7 @@ class Collecting(Calling):
     def _keyed(self, ctx: Context, begin: int) -> Iterator[tuple[int, Computed, np.ndarray] | Fault]:
         """Runs of elements, each with its position and its keys."""
         caller = Caller(self.function, ctx)
-        for position, values in settled(self.read(ctx, begin, shuffled=False), begin):
+        for position, values in settled(ctx.with_leftovers(self.read(ctx, begin, shuffled=False)), begin):
             if isinstance(values, Fault):
                 yield values
                 continue
@@ -125,7 +127,7 @@ class GroupByWindow(Collecting):
     def make_spec(self) -> Any:
         def reduced(_: Any) -> Any:
             window = made_up(DatasetSpec._made_by(self.wrap, self.input.spec))
-            return stage_of(self.reducer.function(publish(torch.tensor(0)), window)).spec
+            return stage_of(self.reducer.probed(publish(torch.tensor(0)), window)).spec
 
         return probe(self.input, self.reducer, reduced)
 
@@ -168,9 +170,9 @@ class Bucket(Collecting):
         return self.form.spec(self.input.spec, None)
 
     def cut_above(self, demand: Demand) -> Demand | None:
-        return demand.grouped()
+        return demand.grouped(True, self.drop_remainder, self.input.endless)
 
-    @functools.cached_property
+    @cached_property
     def _combiners(self) -> list[Combiner]:
         if not self.to_boundary:
             return [self.form.combiner(self.input)] * len(self.sizes)
@@ -193,3 +195,5 @@ class Bucket(Collecting):
         if len(values) == self.sizes[key] or not self.drop_remainder:
             block = movable(values) if ctx.shuffled else values
             yield Batches(self._combiners[key], block, np.array([0, len(values)]))
+        else:
+            ctx.leave(values)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from torchtfdata.runtime.blocks import Block, Computed, Fault, join_computed
 from torchtfdata.runtime.context import Context
@@ -14,6 +17,7 @@ from torchtfdata.runtime.streams import Stream, settled, skip
 from torchtfdata.runtime.tables import Held
 from torchtfdata.runtime.traits import Demand, Share, Traits
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.processes import cached_property
 
 _TABLE_BYTES = 32 << 20  # A shuffled read is quick from few large tables.
 
@@ -21,7 +25,7 @@ _TABLE_BYTES = 32 << 20  # A shuffled read is quick from few large tables.
 def as_first_epoch(ctx: Context) -> Context:
     """The context above a cache, in which elements are the same whenever it happens to be filled."""
     pairs = tuple(pair._replace(epoch=0) for pair in ctx.pairs)
-    return ctx._replace(pairs=pairs, key=ctx.key if ctx.inner else 0, turn=0, shuffled=False)
+    return ctx._replace(pairs=pairs, key=ctx.key if ctx.inner else 0, turn=0, shuffled=False, drift=0)
 
 
 class Shelf:
@@ -38,7 +42,7 @@ class Shelf:
 class Cache(Unary):
     shelf: Shelf = dataclasses.field(default_factory=Shelf)
 
-    one_for_one = True
+    one_for_one = keeps_elements = True
 
     def with_inputs(self, inputs: Sequence[Stage], share: Share | None = None) -> Cache:
         return dataclasses.replace(self, input=inputs[0], shelf=Shelf())
@@ -49,13 +53,23 @@ class Cache(Unary):
     def cut_above(self, demand: Demand) -> Demand | None:
         # Without end, an uneven share that never rotates would be weighted wrongly.
         even = self.input.countable and not demand.strict and not self.input.traits().runs_opaque_code
-        return demand._replace(steady=True) if even or not demand.endless else None
+        if demand.numbered or (demand.endless and not even):
+            return None
+        return demand._replace(steady=True, spare=int(demand.exact and not demand.as_in_version_1))
 
     def open(self, ctx: Context, start: int) -> Stream:
         if self.shelf.seeds != (seeds := [seed.value for seed in self.seeds]):
             self.shelf.blocks, self.shelf.seeds = None, seeds
         blocks = self.shelf.blocks
-        return skip(self._filling(ctx) if blocks is None else iter(blocks), start)
+        stream = self._filling(ctx) if blocks is None else iter(blocks)
+        if self.has_spares:
+            stream = _without_spares(stream, self.count(as_first_epoch(ctx)), blocks, ctx.turn)
+        return skip(stream, start)
+
+    @cached_property
+    def has_spares(self) -> bool:
+        """Whether a cut above gives this reader more elements than it counts, of which each epoch leaves out others."""
+        return any(getattr(stage, "spare", 0) for stage in self.input.walk())
 
     def _filling(self, ctx: Context) -> Stream:
         blocks: list[Block] = []
@@ -82,9 +96,28 @@ class Cache(Unary):
             if recent_bytes > _TABLE_BYTES:
                 shelve()
                 recent_bytes = 0
-            if complete and seen == self.cardinality:  # A loop that stops at len() never asks for the end.
+            if (
+                complete and seen == self.cardinality and not self.has_spares
+            ):  # A loop that stops at len() never asks for the end.
                 shelve()
                 self.shelf.blocks = blocks
             yield Held(values).all_rows()
         shelve()
         self.shelf.blocks = blocks if complete else None
+
+
+def _without_spares(stream: Stream, count: int, blocks: list[Block] | None, epoch: int) -> Stream:
+    """`count` of the elements. An epoch's run of spare ones lies where the last one's ended."""
+    if epoch and blocks is None:  # A resumed run must leave out the same.
+        stream = iter(blocks := list(stream))
+    spares = sum(map(len, blocks or ())) - count
+    first = count if not epoch or spares <= 0 else (epoch - 1) * spares % (count + 1)
+    position = 0
+    for block in stream:
+        places = np.arange(position, position + len(block))
+        kept = np.flatnonzero((places < first) | (places >= first + spares if epoch else False))
+        position += len(block)
+        if position >= count and not epoch:  # A loop that stops at len() would leave the cache unfilled.
+            collections.deque(stream, 0)
+        if len(kept) or isinstance(block, Fault):
+            yield block.take(kept)

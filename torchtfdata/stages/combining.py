@@ -49,8 +49,11 @@ class Zip(Branching):
         done, *consumed = ctx.landmark(start) or [0] * (1 + len(self.branches))
         return skip(self._zipped(ctx, done, consumed), start - done)
 
+    def _branch(self, ctx: Context, start: int, number: int) -> Stream:
+        return self.read(ctx, start, number)
+
     def _zipped(self, ctx: Context, done: int, consumed: Sequence[int]) -> Stream:
-        feeds = [Feed(self.read(ctx, first, number), first) for number, first in enumerate(consumed)]
+        feeds = [Feed(self._branch(ctx, first, number), first) for number, first in enumerate(consumed)]
         for feed in feeds if done else ():
             yield from feed.fill(1)  # Faults on the way to the start have had their effect already.
         while True:
@@ -74,6 +77,43 @@ class Zip(Branching):
             count = min(feed.buffered for feed in feeds)
             done += count
             yield Zipped(self.structure, [feed.take(count) for feed in feeds])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Enumerate(Zip):
+    """A zip with a counter. Below a cut, each element still gets the number that it has in one process."""
+
+    is_cut: bool = False
+
+    uncut_inputs = (0,)
+
+    @property
+    def title(self) -> str:
+        return "Zip"
+
+    def with_inputs(self, inputs: Sequence[Stage], share: Share | None = None) -> Enumerate:
+        return dataclasses.replace(self, branches=tuple(inputs), is_cut=self.is_cut or share is not None)
+
+    @property
+    def countable(self) -> bool:
+        return self.branches[1].countable
+
+    def count(self, ctx: Context) -> int:
+        return self.branches[1].count(self.context_for(ctx, 1))
+
+    def cut_above(self, demand: Demand) -> Demand | None:
+        return None if demand.as_in_version_1 or demand.spare else demand._replace(numbered=True)
+
+    def _branch(self, ctx: Context, start: int, number: int) -> Stream:
+        if number or not self.is_cut:
+            yield from self.read(ctx, start, number)
+            return
+        counter: Any = self.branches[0]
+        stage, ctx = self.branches[1], self.context_for(ctx, 1)
+        while getattr(stage, "stride", None) == 1:
+            stage, ctx = stage.inputs[0], stage.context_for(ctx)
+        if len(numbers := stage.numbers(ctx, [(0, 1 << 62)])[start:]):
+            yield counter.table(ctx).rows(numbers)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

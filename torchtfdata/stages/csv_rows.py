@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,15 +11,18 @@ import numpy as np
 
 from torchtfdata.formats import delimited, files, text
 from torchtfdata.io.csv_parser import SKIP_LINES, Parser
-from torchtfdata.runtime.blocks import Columns, Computed, Elements, Failure, Fault, groups, in_order
+from torchtfdata.runtime.blocks import Columns, Computed, Elements, Fault, in_order
 from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import Failure
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream, ending_in_fault
 from torchtfdata.runtime.traits import Traits
+from torchtfdata.runtime.witness import unchanged
 from torchtfdata.stages.text import PieceTable
 from torchtfdata.values import nest
-from torchtfdata.values.columns import Stacked
+from torchtfdata.values.columns import Stacked, groups
 from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.specs import TensorSpec
 
 
@@ -35,11 +37,11 @@ class RowForm:
     def spec(self) -> Any:
         return nest.map_leaves(lambda number: TensorSpec((), self.parser.fields[number].dtype), self.structure)
 
-    @functools.cached_property
+    @cached_property
     def order(self) -> list[int]:
         return nest.flatten(self.structure)
 
-    @functools.cached_property
+    @cached_property
     def key(self) -> str:
         """Equal for forms that give equal elements, such as those that a function makes for each of many files."""
         return repr((self.parser, self.structure))
@@ -93,7 +95,7 @@ class CsvFile(Stage):
     def stream(self, ctx: Context) -> Stream:
         # Under `ignore_errors` a bad record must drop out before anything counts it.
         stream = ending_in_fault(self._rows(checked=ctx.strict or self.drops_errors))
-        return self._without_faults(stream) if self.drops_errors else stream
+        return unchanged(ctx, self.path, self._without_faults(stream) if self.drops_errors else stream)
 
     def _rows(self, checked: bool) -> Stream:
         parser, header_due, warned = self.form.parser, self.header, False

@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata.runtime.blocks import Block, Computed, Elements, Failure, Fault
+from torchtfdata.runtime.blocks import Block, Computed, Elements, Fault
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.elements import copy_of, to_element
+from torchtfdata.runtime.elements import Failure, copy_of, to_element
 from torchtfdata.runtime.mapping import Caller, scalar_results
 from torchtfdata.runtime.probing import made_up, probe
 from torchtfdata.runtime.stage import Unary
 from torchtfdata.runtime.streams import Stream, settled, skip
 from torchtfdata.runtime.tables import movable
 from torchtfdata.runtime.traits import Demand, Traits
+from torchtfdata.runtime.witness import Witness
 from torchtfdata.stages.mapping import Calling, Producing
 from torchtfdata.values import nest
 from torchtfdata.values.composite import publish
@@ -34,13 +35,16 @@ Sieve = Callable[[int, Computed], Iterator[Block]]
 
 def sifted(stage: Unary, ctx: Context, start: int, sieve: Sieve, **changes: Any) -> Stream:
     """What `sieve(position, values)` makes of each run of the stage's computed input, from output `start` on."""
+    programs = [function.program for part in stage.walk() for function in part.functions if function.binds]
 
     def run(done: int, consumed: int) -> Stream:
         for position, values in settled(stage.read(ctx, consumed, shuffled=False, **changes), consumed):
             if isinstance(values, Fault):
                 yield values
                 continue
-            ctx.note(done, position)
+            # What draws without a key gives other results from a landmark on, so the whole pass is replayed.
+            if ctx.note_is_due(done) and not any(program.draws for program in programs):
+                ctx.note(done, position)
             for block in sieve(position, values):
                 done += len(block)
                 yield block
@@ -73,17 +77,24 @@ class Filter(Calling):
 
     def open(self, ctx: Context, start: int) -> Stream:
         caller = Caller(self.function, ctx)
+        doubtful = not all(function.pure for part in self.walk() for function in part.functions if function.binds)
+        what = f"the filter at {self.made_at}, whose answers may be random"
+        witness = Witness(ctx, what) if doubtful and ctx.landmark(start) is None else None
 
         def sieve(position: int, values: Computed) -> Iterator[Block]:
             # A predicate with side effects is asked only when its answer is needed.
             for offset, part in enumerate(values.split(1) if caller.serial else [values]):
                 for first, answers, fault in _verdicts(caller, position + offset, part.force()):
+                    for answer in answers if witness else ():
+                        witness.see(b"%d" % answer)  # type: ignore[union-attr]
                     if len(kept := first + np.flatnonzero(answers)):
                         yield movable((part if len(kept) == len(part) else part.take(kept)).force())
                     if fault is not None:
                         yield fault
 
-        return sifted(self, ctx, start, sieve)
+        yield from sifted(self, ctx, start, sieve)
+        if witness:
+            witness.end()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -181,6 +192,8 @@ class Scan(Producing):
 
     initial_state: Any
 
+    replays = False
+
     def length(self, inputs: Sequence[int]) -> int:
         return inputs[0]
 
@@ -191,7 +204,7 @@ class Scan(Producing):
         def specs_after(state_spec: Any) -> Any:
             def step(element: Any) -> Any:
                 arguments = nest.map_leaves(publish, (made_up(state_spec), element))
-                return type_spec_from_value(self._checked(self.function.function(*arguments)))
+                return type_spec_from_value(self._checked(self.function.probed(*arguments)))
 
             return probe(self.input, self.function, step)
 

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.runtime.blocks import Elements, Failure, Fault
+from torchtfdata.runtime.blocks import Elements, Fault
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.elements import copy_of, digest_of
+from torchtfdata.runtime.elements import Failure, copy_of, digest_of
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import Stage
 from torchtfdata.runtime.streams import Stream
 from torchtfdata.runtime.traits import Traits
+from torchtfdata.runtime.witness import Witness
 from torchtfdata.values import dtypes, nest
 from torchtfdata.values.call import CURRENT, Call
 from torchtfdata.values.composite import Composite, plain, publish
@@ -24,7 +25,7 @@ from torchtfdata.values.draws import fold
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.specs import NoneTensorSpec, TensorSpec, type_spec_from_value
 
-_COMPARED_AFTER = (1, 4, 16)  # Elements.
+_ALL_COMPARED, _THEN_EVERY = 16, 64  # Elements.
 _END = object()
 
 
@@ -50,10 +51,11 @@ class Generator(Stage):
     def stream(self, ctx: Context) -> Stream:
         function, path, specs = self.function, ctx.path, nest.flatten(self.signature)
         arguments = tuple(publish(argument).numpy() for argument in self.arguments)
+        opened = None if ctx.sources is None else function.program.note_opened_files(ctx.sources)
         items = function.call(arguments, fold(path, -1), ctx.seed, iter)
-        position, digest = 0, ""
+        position, witness = 0, Witness(ctx, f"generator {function}")
         while type(items) is not Failure:
-            token = CURRENT.set(Call(fold(path, position), ctx.seed, function.global_seed))
+            token = CURRENT.set(Call(fold(path, position), ctx.seed, function.global_seed, program=opened))
             try:
                 item = next(items, _END)
             except Exception as error:
@@ -62,6 +64,7 @@ class Generator(Stage):
             finally:
                 CURRENT.reset(token)
             if item is _END:
+                witness.end()
                 return
             position += 1
             try:
@@ -71,12 +74,8 @@ class Generator(Stage):
                     InvalidArgumentError(f"item {position - 1} of {function} does not fit its signature: {error}")
                 )
                 continue
-            if ctx.shared and not ctx.inner and not ctx.turn and position <= _COMPARED_AFTER[-1]:
-                digest = digest_of((digest.encode(), element))
-                if position in _COMPARED_AFTER:
-                    ctx.run.compare(
-                        f"the first {position} items of generator {function} ({ctx.place ^ ctx.salt:x})", digest
-                    )
+            is_sampled = position <= _ALL_COMPARED or not position % _THEN_EVERY
+            witness.see(digest_of(element).encode() if is_sampled else b"")
             yield Elements([element])
         yield Fault(items.error)
 

@@ -6,26 +6,35 @@ though it can be counted when the inner datasets are files.
 
 from __future__ import annotations
 
+import bisect
+import collections
 import dataclasses
-import functools
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from torchtfdata.formats import files
-from torchtfdata.runtime.blocks import Failure, Fault, join
-from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.elements import to_arguments
+from torchtfdata.runtime.blocks import Elements, Fault, join
+from torchtfdata.runtime.context import Context, Run
+from torchtfdata.runtime.elements import Failure, to_arguments
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.probing import holds_ragged, probe
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import Span, Stage, StagedDataset, Unary
 from torchtfdata.runtime.streams import Feed, Stream, settled, skip
+from torchtfdata.runtime.tables import Held, Rows
 from torchtfdata.runtime.threads import ahead
 from torchtfdata.runtime.traits import Demand, Traits
+from torchtfdata.runtime.witness import Witness
 from torchtfdata.stages.prefetching import prefetched
+from torchtfdata.values.columns import spans as runs
+from torchtfdata.values.columns import splits_of
 from torchtfdata.values.draws import fold
+from torchtfdata.values.errors import DataLossError
+from torchtfdata.values.processes import cached_property
 
 DEFAULT_CYCLE = 8
 
@@ -38,6 +47,19 @@ def stage_of(result: Any) -> Stage:
     if not isinstance(result, StagedDataset):
         raise TypeError(f"the function must return a Dataset, but returned {type(result).__name__}")
     return result._stage
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Places(Stage):
+    """Positions that are never computed."""
+
+    places: np.ndarray
+
+    def stream(self, ctx: Context) -> Stream:
+        return iter([_NOWHERE.rows(self.places)] if len(self.places) else [])
+
+
+_NOWHERE = Held(Elements([]))
 
 
 class Inner(NamedTuple):
@@ -59,7 +81,7 @@ class Interleaving(Unary):
     def inner_for(self, element: Any, path: int, seed: int) -> Stage | Failure:
         raise NotImplementedError
 
-    @functools.cached_property
+    @cached_property
     def sample(self) -> Stage | None:
         """One inner dataset, which shows the planner what they are like."""
         first = next(self._inners(self.trial_context(), 0), None)
@@ -74,6 +96,9 @@ class Interleaving(Unary):
         return above and above._replace(coarse=True)
 
     def divides_itself(self, demand: Demand) -> bool:
+        rotates = demand.endless and not (demand.steady or demand.exact or demand.numbered or demand.as_in_version_1)
+        if rotates and self.input.cardinality >= demand.share.readers:
+            return False  # Whole files need no counting, and their shares even out.
         return demand.wants_ranges and not demand.strict and self.countable
 
     @property
@@ -87,10 +112,30 @@ class Interleaving(Unary):
         """Whether an element gives a dataset of the same length in every pass."""
         return True
 
-    def count(self, ctx: Context) -> int:
-        return sum(size for _, size in self._counted(ctx))
+    @property
+    def has_steady_sizes(self) -> bool:
+        """Whether an element gives a dataset of the same length in every pass, as far as its function's names tell."""
+        return True
 
-    def _counted(self, ctx: Context) -> list[tuple[Inner, int]]:
+    def count(self, ctx: Context) -> int:
+        return int(self._sizes(ctx).sum())
+
+    def _sizes(self, ctx: Context) -> np.ndarray:
+        """The length of each inner dataset. They are counted once in an iteration; among many ranks, once for good."""
+        known = vars(self).setdefault("_known_sizes", {}) if ctx.run.keeps_counts else ctx.run.memos
+        blocks = list(self.read(ctx, 0, shuffled=False))
+        tables = {table for block in blocks for table in (block.tables if isinstance(block, Rows) else [None])}
+        if len(tables) != 1 or (names := tables.pop()) is None or not self.has_steady_sizes:
+            return self._counted(ctx, self._inners(ctx, 0))
+        rows = np.concatenate([block.rows for block in blocks])  # type: ignore[attr-defined]
+        by_row = known.get((self.seed, names), np.full(0, -1))
+        if rows.max() >= len(by_row):
+            by_row = known[self.seed, names] = np.append(by_row, np.full(rows.max() + 1 - len(by_row), -1))
+        if len(missing := np.flatnonzero(by_row[rows] < 0)):
+            by_row[rows[missing]] = self._counted(ctx, self._inners_at(ctx, missing))
+        return by_row[rows]
+
+    def _counted(self, ctx: Context, inners: Iterable[Inner | Fault]) -> np.ndarray:
         def size_of(inner: Inner | Fault) -> int:
             if isinstance(inner, Fault):
                 raise inner.error
@@ -98,44 +143,95 @@ class Interleaving(Unary):
                 raise TypeError(f"{self.describe()} opens some datasets that can be counted and some that cannot")
             return inner.stage.count(inner.ctx)
 
-        inners: list[Any] = list(self._inners(ctx, 0))
-        return list(zip(inners, ctx.run.pools.map(_COUNTING_THREADS, size_of, inners)))
+        return np.array(ctx.run.pools.map(_COUNTING_THREADS, size_of, list(inners)), np.int64)
+
+    def _inners_at(self, ctx: Context, numbers: np.ndarray) -> Iterator[Inner | Fault]:
+        """Those of some outer elements, whose `numbers` rise. The others are not computed."""
+        position = 0
+        for block in self.read(ctx, 0, shuffled=False) if len(numbers) else ():
+            own = numbers[(position <= numbers) & (numbers < position + len(block))]
+            for number, element in zip(own.tolist(), block.take(own - position).force().elements() if len(own) else ()):
+                yield Fault(element.error) if type(element) is Failure else self._inner(ctx, number, element)
+            position += len(block)
+
+    def _inner(self, ctx: Context, number: int, element: Any) -> Inner | Fault:
+        path = fold(ctx.path, number)
+        stage = self.inner_for(element, path, ctx.seed)
+        return (
+            Fault(stage.error) if isinstance(stage, Failure) else Inner(number, stage, stage.inner_context(ctx, path))
+        )
 
     def _inners(self, ctx: Context, first: int, wanted: Callable[[int], bool] | None = None) -> Iterator[Inner | Fault]:
-        path = ctx.path
         for position, values in settled(self.read(ctx, first, shuffled=False), first):
             if isinstance(values, Fault):
                 yield values
                 continue
             for number, element in enumerate(values.elements(), position):
                 if wanted is None or wanted(number):
-                    own = fold(path, number)
-                    stage = self.inner_for(element, own, ctx.seed)
-                    yield (
-                        Fault(stage.error)
-                        if isinstance(stage, Failure)
-                        else Inner(number, stage, stage.inner_context(ctx, own))
-                    )
+                    yield self._inner(ctx, number, element)
 
     def open(self, ctx: Context, start: int) -> Stream:
         cycle = _Cycle(self, ctx, ctx.landmark(start))
         return skip(cycle.run(self._inners(ctx, cycle.first_needed, cycle.needs)), start - cycle.done)
 
-    def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
+    def _parts(self, ctx: Context, sizes: np.ndarray, spans: Sequence[Span]) -> list[Inner]:
         """Spans count through the inner datasets one after another, so a reader opens few of them."""
-        parts, first = [], 0
-        for inner, size in self._counted(ctx):
-            own = [(max(a - first, 0), min(b - first, size)) for a, b in spans if a < first + size and b > first]
-            if own := [(a, b) for a, b in own if a < b]:
-                parts.append(inner._replace(spans=own))
-            first += size
+        ends, own = np.cumsum(sizes).tolist(), collections.defaultdict[int, list[Span]](list)
+        for a, b in spans:
+            for number in range(bisect.bisect_right(ends, a), min(bisect.bisect_left(ends, b) + 1, len(ends))):
+                first, size = int(ends[number] - sizes[number]), int(sizes[number])
+                own[number] += [(max(a - first, 0), min(b - first, size))] * (max(a, first) < min(b, first + size))
+        inners: list[Any] = list(self._inners_at(ctx, np.array(sorted(n for n in own if own[n]), np.int64)))
+        for inner, size in zip(inners, self._counted(ctx, inners)):
+            if size != sizes[inner.number]:
+                what = " ".join(filter(None, (getattr(stage, "path", None) for stage in inner.stage.walk())))
+                raise DataLossError(
+                    f"{what or inner.stage.describe()} had {sizes[inner.number]} elements when the readers divided "
+                    f"the data, and now has {size}. Build the dataset again after its files have changed."
+                )
+        return [inner._replace(spans=own[inner.number]) for inner in inners]
+
+    def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
+        sizes = self._sizes(ctx)
+        if not ctx.inner:
+            ordered = np.sort(sizes).tobytes() if self.has_steady_sizes else b""
+            ctx.run.agree(
+                f"the lengths of the files that are read at {self.made_at} ({ctx.place:x})", f"{zlib.crc32(ordered)}"
+            )
+        parts = self._parts(ctx, sizes, spans)
         ctx = ctx._replace(place=fold(ctx.place, hash(tuple(spans))))  # Landmarks hold for these spans alone.
         cycle = _Cycle(self, ctx, ctx.landmark(start))
         return skip(cycle.run(part for part in parts if cycle.needs(part.number)), start - cycle.done)
 
+    def numbers(self, ctx: Context, spans: Sequence[Span]) -> np.ndarray:
+        """Found by taking turns among the elements' places in the sequence of all inner datasets."""
+        sizes = self._sizes(ctx)
+        firsts = splits_of(sizes)
+        places = [
+            firsts[part.number] + part.stage.numbers(part.ctx, part.spans or ())
+            for part in self._parts(ctx, sizes, spans)
+        ]
+        own = np.concatenate([np.arange(0), *self._turns_among(ctx, places)])
+        if self.cycle == 1:
+            return own
+        order, numbers, position = np.argsort(own), np.empty_like(own), 0
+        ordered = own[order]
+        for block in self._turns_among(ctx, (np.arange(a, b) for a, b in itertools.pairwise(firsts.tolist()))):
+            low, high = np.searchsorted(ordered, block), np.searchsorted(ordered, block, "right")
+            numbers[order[runs(low, high - low)]] = position + np.repeat(np.arange(len(block)), high - low)
+            position += len(block)
+        return numbers
+
+    def _turns_among(self, ctx: Context, arrays: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        ctx = ctx._replace(inner=True, run=Run())
+        inners = (Inner(number, _Places(array), ctx) for number, array in enumerate(arrays))
+        return (block.rows for block in _Cycle(self, ctx, None).run(inners))  # type: ignore[attr-defined]
+
     def stream_of(self, inner: Inner, start: int) -> Stream:
         stage, ctx = inner.stage, inner.ctx
         stream = stage.open(ctx, start) if inner.spans is None else stage.portion(ctx, inner.spans, start)
+        if ctx.run.watch is not None:
+            return ctx.run.watch(stage, ctx, stream)
         if not self.parallel or ctx.run.threads == 1:
             return stream
         traits = stage.traits(ctx.strict)
@@ -229,7 +325,7 @@ class Interleave(Interleaving):
         return "FlatMap" if self.function.role == "flat_map" else "Interleave"
 
     def make_spec(self) -> Any:
-        return probe(self.input, self.function, lambda x: stage_of(self.function.function(*to_arguments(x))).spec)
+        return probe(self.input, self.function, lambda x: stage_of(self.function.probed(*to_arguments(x))).spec)
 
     @property
     def spec_is_free(self) -> bool:
@@ -249,7 +345,22 @@ class Interleave(Interleaving):
 
     @property
     def opens_alike(self) -> bool:
-        return isinstance(self.function.function, type)  # Such as TFRecordDataset. A function might draw.
+        return isinstance(self.function.original, type)  # Such as TFRecordDataset. A function might draw.
+
+    @property
+    def has_steady_sizes(self) -> bool:
+        return not any("random" in word for word in self.function.program.binding.reach.words)
+
+    def _inners(self, ctx: Context, first: int, wanted: Callable[[int], bool] | None = None) -> Iterator[Inner | Fault]:
+        ctx.run.begin(self.function.program)
+        if ctx.sources is not None:
+            self.function.program.note_opened_files(ctx.sources)
+        doubtful = not self.function.pure and not first and ctx.shared
+        witness = Witness(ctx, f"the function at {self.function.place}, which may be random") if doubtful else None
+        for inner in super()._inners(ctx, first, wanted):
+            if witness and isinstance(inner, Inner):
+                witness.see(" ".join(stage.identity() for stage in inner.stage.walk()).encode(errors="replace"))
+            yield inner
 
     def inner_for(self, element: Any, path: int, seed: int) -> Stage | Failure:
         return self.function.call(to_arguments(element), path, seed, stage_of)

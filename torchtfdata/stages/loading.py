@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import os
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from torchtfdata.formats import stored_records, tensorflow_saves, tfrecord
 from torchtfdata.formats.store import Manifest
-from torchtfdata.runtime.blocks import Block, Columns, Computed, Elements, Failure, Fault, Index, join
+from torchtfdata.runtime.blocks import Block, Columns, Computed, Elements, Fault, Index, join
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.elements import skeleton
+from torchtfdata.runtime.elements import Failure, skeleton
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import UNKNOWN, Span, Stage, Wrap
 from torchtfdata.runtime.streams import Stream, ending_in_fault, skip
@@ -22,6 +21,7 @@ from torchtfdata.stages.records import RecordFile
 from torchtfdata.stages.sources import Range, Tensor
 from torchtfdata.values import nest
 from torchtfdata.values.errors import DataLossError, OpError, add_context
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.specs import NoneTensorSpec
 
 
@@ -82,7 +82,7 @@ class _Decoder:
     def __init__(self, spec: Any) -> None:
         self.spec = spec
 
-    @functools.cached_property
+    @cached_property
     def leaves(self) -> list[Any]:
         return nest.flatten(self.spec)
 

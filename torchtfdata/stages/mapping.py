@@ -7,15 +7,16 @@ from typing import Any, ClassVar
 
 from torchtfdata.runtime.blocks import Fault
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.elements import to_arguments
+from torchtfdata.runtime.elements import returned, to_arguments
 from torchtfdata.runtime.functions import UserFunction
-from torchtfdata.runtime.mapping import Caller, returned
+from torchtfdata.runtime.mapping import Caller
 from torchtfdata.runtime.probing import probe
 from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import Unary
-from torchtfdata.runtime.streams import Stream, pieces, settled, skip
+from torchtfdata.runtime.streams import Stream, settled, skip
 from torchtfdata.runtime.tables import movable
 from torchtfdata.runtime.traits import Traits
+from torchtfdata.values.draws import fold
 from torchtfdata.values.specs import type_spec_from_value
 
 
@@ -27,6 +28,7 @@ class Calling(Unary):
     seed: Seed
 
     shown: ClassVar[tuple[str, ...]] = ("function",)
+    replays: ClassVar[bool] = True  # Whether its calls for different elements are independent.
 
     def traits_after(self, above: Traits, strict: bool) -> Traits:
         return above.plus(heavy=not self.function.pure, opaque=not self.function.pure)
@@ -53,21 +55,20 @@ class Map(Producing):
     one_for_one = True
 
     def make_spec(self) -> Any:
-        call = self.function.function
+        call = self.function.probed
         return probe(self.input, self.function, lambda x: type_spec_from_value(returned(call(*to_arguments(x)))))
 
     def traits_after(self, above: Traits, strict: bool) -> Traits:
         return super().traits_after(above, strict).plus(works=strict, heavy=True, reorders=self.any_order)
 
     def open(self, ctx: Context, start: int) -> Stream:
-        caller = Caller(self.function, ctx, self.parallel_calls)
+        own = ctx._replace(key=fold(ctx.key, ctx.drift)) if ctx.drift else ctx
+        caller = Caller(self.function, own, self.parallel_calls, lambda: self.spec)
         if ctx.strict:
             done, consumed = ctx.landmark(start) or (0, 0)
             return skip(self._survivors(ctx, caller, done, consumed), start - done)
         pending = self._pending(ctx, caller, start)
-        if ctx.shuffled and caller.serial and not ctx.run.split:  # Side effects come in source order.
-            return (block if isinstance(block, Fault) else movable(block.force()) for block in pieces(pending))
-        return pending
+        return _in_source_order(pending, caller) if ctx.shuffled and not ctx.run.split else pending
 
     def _pending(self, ctx: Context, caller: Caller, position: int) -> Stream:
         for block in self.read(ctx, position):
@@ -82,3 +83,14 @@ class Map(Producing):
             ctx.note(done, position)
             done += len(values)
             yield movable(values)
+
+
+def _in_source_order(pending: Stream, caller: Caller) -> Stream:
+    """Computes elements before a shuffle gets them, for as long as the function may have effects."""
+    for block in pending:
+        first = 0
+        while first < len(block) and caller.serial:
+            yield movable(block.take(slice(first, first + 1)).force())
+            first += 1
+        if first < len(block) or isinstance(block, Fault):
+            yield block.take(slice(first, None)) if first else block

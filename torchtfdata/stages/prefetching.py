@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import functools
 import os
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -12,9 +11,9 @@ from typing import Any
 
 import torch
 
-from torchtfdata.runtime.blocks import Computed, Elements, Failure, Fault
+from torchtfdata.runtime.blocks import Computed, Elements, Fault
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.elements import map_tensors, tensors_in
+from torchtfdata.runtime.elements import Failure, map_tensors, tensors_in
 from torchtfdata.runtime.functions import CUDA_IN_WORKER
 from torchtfdata.runtime.stage import Unary
 from torchtfdata.runtime.streams import Stream, pieces
@@ -22,6 +21,7 @@ from torchtfdata.runtime.tables import movable
 from torchtfdata.runtime.threads import AUTOTUNE, ahead
 from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages.generating import Generator
+from torchtfdata.values.processes import cached_property
 
 _AUTO_CHUNKS = 2
 _IMPORTED_IN = os.getpid()
@@ -69,7 +69,7 @@ class Transparent(Unary):
 class Options(Transparent):
     settings: dict[str, Any]
 
-    @functools.cached_property
+    @cached_property
     def options(self) -> dict[str, Any]:
         return {**self.input.options, **self.settings}
 

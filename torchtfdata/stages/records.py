@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from torchtfdata.formats import files, record_index, tfrecord
-from torchtfdata.runtime.blocks import Blobs, Columns, Computed, Elements, Failure, grain_for
+from torchtfdata.runtime.blocks import Blobs, Columns, Computed, Elements, grain_for
 from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import Failure
 from torchtfdata.runtime.stage import Span, Stage, remaining_spans
 from torchtfdata.runtime.streams import Stream, ending_in_fault, limit, skip
 from torchtfdata.runtime.tables import Table
 from torchtfdata.runtime.traits import Traits
+from torchtfdata.runtime.witness import unchanged
 from torchtfdata.values import dtypes
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.errors import OpError
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.specs import TensorSpec
 
 
@@ -52,7 +54,7 @@ class RecordFile(Stage):
     def make_spec(self) -> Any:
         return TensorSpec((), dtypes.string)
 
-    @functools.cached_property
+    @cached_property
     def _seekable(self) -> bool:
         if not files.is_local(self.path):
             return False
@@ -72,17 +74,16 @@ class RecordFile(Stage):
         return record_index.count_records([self.path], self.compression)[0]
 
     def open(self, ctx: Context, start: int) -> Stream:
-        # Under `ignore_errors` the records are checked in order, as damage ends the file there.
-        in_order = ctx.strict or not self._seekable
-        return ending_in_fault(self._read(start, None) if in_order else skip(self._positions(), start))
+        return unchanged(ctx, self.path, self._between(ctx, start, None))
 
     def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
         for first, stop in remaining_spans(spans, start):
-            yield from (
-                limit(self.open(ctx, first), stop - first)
-                if self._seekable
-                else ending_in_fault(self._read(first, stop))
-            )
+            yield from unchanged(ctx, self.path, limit(self._between(ctx, first, stop), stop - first), divided=True)
+
+    def _between(self, ctx: Context, start: int, stop: int | None) -> Stream:
+        # Under `ignore_errors` the records are checked in order, as damage ends the file there.
+        in_order = ctx.strict or not self._seekable
+        return ending_in_fault(self._read(start, stop) if in_order else skip(self._positions(), start))
 
     def _positions(self) -> Stream:
         for run in record_index.record_runs(self.path):

@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from torchtfdata.runtime.blocks import Elements, Failure, Fault
+from torchtfdata.runtime.blocks import Elements, Fault
 from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.elements import copy_of, to_arguments, to_element
+from torchtfdata.runtime.elements import Failure, copy_of, returned, to_arguments, to_element
 from torchtfdata.runtime.functions import UserFunction
-from torchtfdata.runtime.mapping import Caller, returned, scalar_results
+from torchtfdata.runtime.mapping import Caller, scalar_results
 from torchtfdata.runtime.probing import made_up, probe
 from torchtfdata.runtime.streams import Stream, settled
 from torchtfdata.runtime.traits import Traits
@@ -43,14 +43,14 @@ class GroupByReducer(Producing):
     def make_spec(self) -> Any:
         def stepped(element: Any) -> Any:
             before = made_up(state)
-            after = self.step.function(*nest.map_leaves(publish, (before, element)))
+            after = self.step.probed(*nest.map_leaves(publish, (before, element)))
             return type_spec_from_value(next_state(before, after))
 
         def first(_: Any) -> Any:
-            return type_spec_from_value(returned(self.begin.function(publish(torch.tensor(0)))))
+            return type_spec_from_value(returned(self.begin.probed(publish(torch.tensor(0)))))
 
         def last(_: Any) -> Any:
-            return type_spec_from_value(returned(self.finish.function(*to_arguments(made_up(state)))))
+            return type_spec_from_value(returned(self.finish.probed(*to_arguments(made_up(state)))))
 
         state = probe(self.input, self.begin, first)
         while (wider := common_spec(state, probe(self.input, self.step, stepped))) != state:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +32,7 @@ class Take(Unary):
     """A negative `size` takes everything."""
 
     size: int
+    part: Any = None  # A `splitting.Part`, if the order of the input changes from pass to pass.
 
     shown = ("size",)
 
@@ -51,6 +54,7 @@ class Skip(Unary):
     """A negative `size` skips everything."""
 
     size: int
+    part: Any = None  # A `splitting.Part`, if the order of the input changes from pass to pass.
 
     shown = ("size",)
 
@@ -146,16 +150,46 @@ class Repeat(Unary):
         return 0, 0, 0
 
     def _passes(self, ctx: Context, done: int, first_turn: int, began: int) -> Stream:
-        empty = 0
+        empty, pools = 0, ctx.pools and self.times >= 0
         for turn in itertools.count(first_turn) if self.times < 0 else range(first_turn, self.times):
-            for block in self.read(ctx, done - began, key=fold(ctx.key, turn), turn=ctx.turn + turn):
+            for block in self.read(ctx, done - began, key=fold(ctx.key, turn), turn=ctx.turn + turn, pools=pools):
                 ctx.note(done, turn, began)
                 done += len(block)
                 yield block
             empty = 0 if done > began else empty + 1
             if self.times < 0 and empty == self.patience:
+                self._check_empty(ctx)
                 return
             began = done
+
+    def _check_empty(self, ctx: Context) -> None:
+        if self.was_counted_on:
+            raise FailedPreconditionError(
+                f"len() took the repeat at {self.made_at} to be endless, but its input is empty"
+            )
+        if self.patience > 1 and any(getattr(stage, "drop_remainder", False) for stage in self.input.walk()):
+            raise FailedPreconditionError(
+                f"this reader's share of the data never fills a batch, so drop_remainder leaves the repeat at "
+                f"{self.made_at} nothing. Repeat before batching, or use fewer readers."
+            )
+
+    @property
+    def was_counted_on(self) -> bool:
+        return vars(self).get("_counted_on", False)
+
+    def check_not_empty(self) -> None:
+        """For `len`, which takes an endless repeat of an unknown number of elements to be endless."""
+        source = self.input
+        while source.one_for_one:
+            source = source.inputs[0]
+        if source.traits().opaque:  # A look might use up its elements, so the pass itself checks.
+            vars(self)["_counted_on"] = True
+        elif not vars(self).get("_has_elements"):
+            ctx = source.trial_context()
+            with contextlib.closing(ctx.run.pools):
+                if next(source.open(ctx, 0), None) is None:
+                    raise TypeError(f"the dataset's length is unknown: the repeat at {self.made_at} has no input")
+            vars(self)["_has_elements"] = True
 
 
 def _cycled(stream: Stream, size: int) -> Stream:
@@ -205,3 +239,6 @@ class AssertCardinality(Unary):
         if (found := self.input.count(ctx)) != self.expected:
             raise self._mismatch(found)
         return self.input.portion(ctx, spans, start)
+
+    def numbers(self, ctx: Context, spans: Sequence[Span]) -> np.ndarray:
+        return self.input.numbers(self.context_for(ctx), spans) if self.input.countable else super().numbers(ctx, spans)

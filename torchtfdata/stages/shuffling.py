@@ -7,7 +7,7 @@ ends, what is left leaves in a keyed order. All of it is done on arrays of posit
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from torchtfdata.runtime.seeds import Seed
 from torchtfdata.runtime.stage import Stage, Unary
 from torchtfdata.runtime.streams import Feed, Stream, skip
 from torchtfdata.runtime.traits import Share, Traits
-from torchtfdata.values.draws import fold
+from torchtfdata.values.draws import DREW, fold
 
 WHOLE = 1 << 62
 
@@ -49,36 +49,43 @@ class Shuffle(Unary):
         return above.plus(reorders=self.size > 1)
 
     def open(self, ctx: Context, start: int) -> Stream:
+        if ctx.sources is not None:
+            ctx.sources.add(DREW)
         key = fold(ctx.path, ctx.seed) if self.each_iteration else fold(self.seed.value, ctx.salt)
-        size = -(-self.size // self.sharers)
-        # The input's length is not known, but any step up to `start - size` surely had a refill.
-        step = max(0, start - size)
-        return skip(self._shuffled(ctx, key, size, step), start - step)
+        return shuffled(lambda first: self.read(ctx, first, shuffled=True), key, -(-self.size // self.sharers), start)
 
-    def _shuffled(self, ctx: Context, key: int, size: int, step: int) -> Stream:
-        if step:
-            holders = _holders(key, size, step)
-            feed = Feed(self.read(ctx, int(holders.min()), shuffled=True), int(holders.min()))
-            buffer = yield from _collected(feed, holders)
-        else:
-            feed = Feed(self.read(ctx, 0, shuffled=True))
-            yield from feed.fill(size)
-            buffer = feed.take(min(size, feed.buffered)) if feed.buffered else None
-        if buffer is None:
-            return
-        while True:
-            yield from feed.fill(max(1, size // _MIN_FRACTION))
-            for _ in range(_CHEAP_BLOCKS):
-                if feed.buffered < size and not feed.ended and (fault := feed.pull()) is not None:
-                    yield fault
-            if not (steps := feed.buffered):
-                break
-            emitted, kept = _exchange(_slots(key, size, step, step + steps), size)
-            both = join([buffer, feed.take(steps)])
-            buffer, leaving, step = both.take(kept), both.take(emitted), step + steps
-            del both
-            yield leaving
-        yield buffer.take(np.argsort(fold(fold(key, -2), np.arange(len(buffer)))))
+
+def shuffled(source: Callable[[int], Stream], key: int, size: int, start: int) -> Stream:
+    """From output `start` on, the shuffle of what `source(position)` opens."""
+    # The input's length is not known, but any step up to `start - size` surely had a refill.
+    step = max(0, start - size)
+    return skip(_shuffled(source, key, size, step), start - step)
+
+
+def _shuffled(source: Callable[[int], Stream], key: int, size: int, step: int) -> Stream:
+    if step:
+        holders = _holders(key, size, step)
+        feed = Feed(source(int(holders.min())), int(holders.min()))
+        buffer = yield from _collected(feed, holders)
+    else:
+        feed = Feed(source(0))
+        yield from feed.fill(size)
+        buffer = feed.take(min(size, feed.buffered)) if feed.buffered else None
+    if buffer is None:
+        return
+    while True:
+        yield from feed.fill(max(1, size // _MIN_FRACTION))
+        for _ in range(_CHEAP_BLOCKS):
+            if feed.buffered < size and not feed.ended and (fault := feed.pull()) is not None:
+                yield fault
+        if not (steps := feed.buffered):
+            break
+        emitted, kept = _exchange(_slots(key, size, step, step + steps), size)
+        both = join([buffer, feed.take(steps)])
+        buffer, leaving, step = both.take(kept), both.take(emitted), step + steps
+        del both
+        yield leaving
+    yield buffer.take(np.argsort(fold(fold(key, -2), np.arange(len(buffer)))))
 
 
 def _slots(key: int, size: int, first: int, stop: int) -> np.ndarray:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
 import os
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,10 +27,22 @@ from torchtfdata.values import dtypes, nest
 from torchtfdata.values.columns import Listed, Stacked
 from torchtfdata.values.draws import fold
 from torchtfdata.values.errors import OpError
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.specs import TensorSpec, common_spec, type_spec_from_value
 
+_MOST_SHARED_TENSORS = 16
 _FIRST_BLOCK = 1024  # Small, for the many datasets of which only the start is read.
+
+_MOST_STAMPED = 1 << 16
+
+
+class _Pickled:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (pickle.dumps(self.value),)
 
 
 def row_blocks(table: Table, start: int, stop: int) -> Stream:
@@ -83,7 +97,7 @@ class Range(TableSource):
     def table(self, ctx: Context) -> Table:
         return self._table
 
-    @functools.cached_property
+    @cached_property
     def _table(self) -> Table:
         return _Steps(self.start, self.step, self.dtype.torch_dtype)
 
@@ -130,6 +144,11 @@ class TensorSlice(TableSource):
         if len(lengths := {leaf.shape[0] for leaf in leaves}) > 1:
             raise ValueError(f"the tensors to slice must have one length, but have lengths {sorted(lengths)}")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Torch hands a new process a file descriptor for each tensor, and a fork server takes only so many."""
+        many = len(nest.flatten(self.tensors)) > _MOST_SHARED_TENSORS
+        return super().__getstate__() | ({"tensors": _Pickled(self.tensors)} if many else {})
+
     def describe(self) -> str:
         return f"{self.title}({self.cardinality} rows)"
 
@@ -149,7 +168,7 @@ class TensorSlice(TableSource):
     def table(self, ctx: Context) -> Table:
         return self._table
 
-    @functools.cached_property
+    @cached_property
     def _table(self) -> Table:
         size = self.cardinality
         columns = [Listed([None] * size) if leaf is None else unstacked(leaf) for leaf in nest.flatten(self.tensors)]
@@ -166,6 +185,15 @@ class FileNames(TensorSlice):
     def identity(self) -> str:
         marks = "\n".join(_file_mark(os.fsdecode(path)) for path in self.tensors.flat_list())
         return f"{self.describe()} {hashlib.sha256(os.fsencode(marks)).hexdigest()}"
+
+    def table(self, ctx: Context) -> Table:
+        """A file that is opened late in a pass must still be what it was at the start."""
+        if not ctx.inner and self.cardinality <= _MOST_STAMPED and self not in ctx.run.memos:
+            ctx.run.memos[self] = True
+            for path in map(os.fsdecode, self.tensors.flat_list()):
+                with contextlib.suppress(OpError):  # Reading reports it.
+                    ctx.run.memos.setdefault((files.stamp, path), files.stamp(path))
+        return self._table
 
 
 def _file_mark(path: str) -> str:
@@ -199,7 +227,7 @@ class Tensor(TableSource):
     def table(self, ctx: Context) -> Table:
         return self._table
 
-    @functools.cached_property
+    @cached_property
     def _table(self) -> Table:
         return Held(Elements(self.elements))
 

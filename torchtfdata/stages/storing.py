@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from torchtfdata.formats import stored_records, stored_specs
 from torchtfdata.formats.store import Manifest, StoreWriter, read_manifest
-from torchtfdata.runtime.blocks import GRAIN_BYTES, MAX_GRAIN, Computed, Failure, Fault, groups, join_computed
+from torchtfdata.runtime.blocks import GRAIN_BYTES, MAX_GRAIN, Computed, Fault, join_computed
 from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import Failure
 from torchtfdata.runtime.functions import UserFunction
 from torchtfdata.runtime.mapping import Caller, scalar_results
 from torchtfdata.runtime.probing import quiet_spec
@@ -22,12 +24,16 @@ from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Span, Stage, Unary, Wra
 from torchtfdata.runtime.streams import Stream, pieces, skip
 from torchtfdata.runtime.tables import Held
 from torchtfdata.runtime.traits import Traits
-from torchtfdata.stages import loading
+from torchtfdata.runtime.witness import Witness
+from torchtfdata.stages import loading, origins
 from torchtfdata.stages.caching import as_first_epoch
 from torchtfdata.stages.interleaving import stage_of
+from torchtfdata.stages.origins import Recipe
 from torchtfdata.values import nest
-from torchtfdata.values.columns import Column, Stacked
+from torchtfdata.values.columns import Column, Stacked, groups
+from torchtfdata.values.draws import DREW
 from torchtfdata.values.errors import FailedPreconditionError, InvalidArgumentError
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.specs import TensorSpec, common_spec, type_spec_from_value
 
 
@@ -120,7 +126,7 @@ class Save(_Writing):
                     mine.with_shape(mine.shape.most_specific_compatible_shape(real.shape)) for mine, real in pairs
                 ]
                 found = nest.pack(found, shapes)
-            writer.commit(found, replace=True)
+            writer.commit(found)
         yield from ()
 
 
@@ -132,6 +138,10 @@ class FileCache(_Writing):
     compute only their own elements.
     """
 
+    recipe: Recipe = dataclasses.field(kw_only=True)
+
+    keeps_elements = True
+
     @property
     def title(self) -> str:
         return "Cache"
@@ -139,14 +149,46 @@ class FileCache(_Writing):
     def length(self, inputs: Sequence[int]) -> int:
         return inputs[0]
 
-    @functools.cached_property
+    @cached_property
     def cardinality(self) -> int:
         expected = self.length([self.input.cardinality])
         manifest = None if expected == UNKNOWN else read_manifest(self.prefix)
-        return expected if manifest is None else manifest.size
+        return expected if manifest is None or manifest.origin else manifest.size
+
+    def _difference(self, manifest: Manifest) -> str | None:
+        return origins.difference(manifest.origin, self.input, self.recipe, self.prefix)
+
+    def _stored(self, ctx: Context) -> Manifest | None:
+        """What is there, if this pipeline made it from the files as they were when the iteration began."""
+        if (manifest := read_manifest(self.prefix)) is None:
+            return None
+        if ctx.sources is not None and manifest.origin:
+            ctx.sources.update(manifest.origin["files"], [DREW] * bool(manifest.origin["seeds"]))
+        if ctx.run.memos.get(self) != manifest:
+            if reason := self._difference(manifest):
+                warnings.warn(f"The {self.title.lower()} {self.prefix} is written again: {reason}.", stacklevel=1)
+                return None
+            ctx.run.memos[self] = manifest
+        return manifest
+
+    def _agree_on(self, ctx: Context, manifest: Manifest | None) -> None:
+        """Another run may have stored another random order of the same elements."""
+        if not ctx.inner and (manifest is None or manifest.origin):
+            order = origins.order_of(self.input, manifest and manifest.origin)  # type: ignore[arg-type]
+            Witness(ctx, f"the {self.title.lower()} {self.prefix}").see(order.encode())
+
+    def _committer(self, ctx: Context, writer: StoreWriter) -> Callable[[Any], Manifest]:
+        """Takes the spec, once all is written."""
+        began = time.time_ns()
+
+        def commit(spec: Any) -> Manifest:
+            origin = origins.origin_of(self.input, self.recipe, self.prefix, ctx.sources or (), began)
+            return writer.commit(spec, origin, keeps=lambda present: self._difference(present) is None)
+
+        return commit
 
     def count(self, ctx: Context) -> int:
-        manifest = read_manifest(self.prefix)
+        manifest = self._stored(ctx)
         return super().count(as_first_epoch(ctx)) if manifest is None else manifest.size
 
     def traits_after(self, above: Traits, strict: bool) -> Traits:
@@ -157,7 +199,7 @@ class FileCache(_Writing):
         if self.cardinality not in (UNKNOWN, manifest.size):
             raise FailedPreconditionError(f"the cache holds {manifest.size} elements, not {self.cardinality}. {advice}")
         if self.input.cardinality not in (UNKNOWN, manifest.size):
-            warnings.warn(f"The cache was written by a pipeline of another length. {advice}", stacklevel=1)
+            raise FailedPreconditionError(f"the cache was written by a pipeline of another length. {advice}")
         # Only the pipeline knows the classes of its named tuples, so for those its functions may be called.
         spec = self.input.spec if _has_classes(manifest.spec) else quiet_spec(self.input)
         if spec is not None and not stored_specs.stored_alike(spec, manifest.spec):
@@ -168,11 +210,11 @@ class FileCache(_Writing):
         return loading.in_turn(self._shards(manifest))
 
     def _completed(self, ctx: Context) -> Manifest:
-        if read_manifest(self.prefix) is None:
+        if (manifest := self._stored(ctx)) is None:
             with StoreWriter(self.prefix, self.compression) as writer:
-                writer.commit(self._write_all(as_first_epoch(ctx), writer), replace=False)
-        manifest = read_manifest(self.prefix)
-        assert manifest is not None
+                own = _noting_sources(ctx)
+                manifest = self._committer(own, writer)(self._write_all(own, writer))
+        self._agree_on(ctx, manifest)
         return manifest
 
     def _read_back(self, ctx: Context, manifest: Manifest, start: int) -> Stream:
@@ -180,15 +222,13 @@ class FileCache(_Writing):
         return stage.open(stage.inner_context(ctx, ctx.path), start)
 
     def open(self, ctx: Context, start: int) -> Stream:
-        if (manifest := read_manifest(self.prefix)) is not None:
+        self._agree_on(ctx, manifest := self._stored(ctx))
+        if manifest is not None:
             yield from self._read_back(ctx, manifest, start)
             return
-        ctx = as_first_epoch(ctx)
         with StoreWriter(self.prefix, self.compression) as writer:
-            if writer.leads:
-                yield from skip(self._filling(ctx, writer), start)
-            else:
-                yield from self.read(ctx, start)
+            own = _noting_sources(ctx)
+            yield from skip(self._filling(own, writer), start) if writer.leads else self.read(own, start)
 
     def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
         """No reader's portion is the whole, so the files are completed first."""
@@ -197,6 +237,7 @@ class FileCache(_Writing):
 
     def _filling(self, ctx: Context, writer: StoreWriter) -> Stream:
         sink: _Sink | None = self._sink(writer, ctx)
+        commit = self._committer(ctx, writer)
         for block in pieces(self.read(ctx, 0)):
             values = None if isinstance(block, Fault) else block.force()
             if values is None or values.failures():
@@ -210,15 +251,20 @@ class FileCache(_Writing):
             if sink is not None:
                 sink.add(values)
                 if sink.size == self.input.cardinality:  # A loop that stops at len() never asks for the end.
-                    self._commit(sink, writer)
+                    commit(self._finished(sink))
                     sink = None
             yield Held(values).all_rows()
         if sink is not None:
-            self._commit(sink, writer)
+            commit(self._finished(sink))
 
-    def _commit(self, sink: _Sink, writer: StoreWriter) -> None:
+    def _finished(self, sink: _Sink) -> Any:
         sink.flush()
-        writer.commit(self.input.spec if sink.spec is None else sink.spec, replace=False)
+        return self.input.spec if sink.spec is None else sink.spec
+
+
+def _noting_sources(ctx: Context) -> Context:
+    """The context above a cache. What is read there is a source of a cache further down as well."""
+    return as_first_epoch(ctx)._replace(sources=set() if ctx.sources is None else ctx.sources)
 
 
 def _has_classes(spec: Any) -> bool:

@@ -10,12 +10,14 @@ import numpy as np
 
 from torchtfdata.formats import files, text
 from torchtfdata.formats.fixed_length import FixedLayout
-from torchtfdata.runtime.blocks import MAX_BLOCK, Columns, Computed, Elements, Failure, grain_for
+from torchtfdata.runtime.blocks import MAX_BLOCK, Columns, Computed, Elements, grain_for
 from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import Failure
 from torchtfdata.runtime.stage import Span, Stage, remaining_spans
 from torchtfdata.runtime.streams import Stream, ending_in_fault, skip
 from torchtfdata.runtime.tables import Table
 from torchtfdata.runtime.traits import Traits
+from torchtfdata.runtime.witness import unchanged
 from torchtfdata.values import dtypes
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.errors import OpError
@@ -65,17 +67,19 @@ class LineFile(_StringFile):
 
     def stream(self, ctx: Context) -> Stream:
         pieces = text.lines(self.path, self.compression, self.buffer_size)
-        return ending_in_fault(PieceTable(piece, len(spans)).rows(spans) for piece, spans in pieces)
+        blocks = (PieceTable(piece, len(spans)).rows(spans) for piece, spans in pieces)
+        return unchanged(ctx, self.path, ending_in_fault(blocks))
 
 
 class _FixedTable(Table):
     def __init__(self, path: str, layout: FixedLayout) -> None:
-        self.path, self.layout = path, layout
+        self.path, self.layout, self.stamp = path, layout, files.stamp(path)
         self.grain = grain_for(layout.record_bytes)
 
     def fetch(self, rows: np.ndarray) -> Computed:
         try:
             data = self.layout.read(self.path, rows)
+            files.check_unchanged(self.path, self.stamp)
         except OpError as error:
             return Elements([Failure(error)] * len(rows))
         return _strings(StringArray.from_packed(data, np.full(len(rows), self.layout.record_bytes)))
@@ -115,12 +119,12 @@ class FixedLengthFile(_StringFile):
     def open(self, ctx: Context, start: int) -> Stream:
         if self.compression:
             runs = self.layout.stream_compressed(self.path, self.compression, self.buffer_size)
-            return skip(ending_in_fault(self._held(runs, 0)), start)
-        return self._between(start, None)
+            return unchanged(ctx, self.path, skip(ending_in_fault(self._held(runs, 0)), start))
+        return unchanged(ctx, self.path, self._between(start, None))
 
     def portion(self, ctx: Context, spans: Sequence[Span], start: int) -> Stream:
         for first, stop in remaining_spans(spans, start):
-            yield from self._between(first, stop)
+            yield from unchanged(ctx, self.path, self._between(first, stop), divided=True)
 
     def _between(self, start: int, stop: int | None) -> Stream:
         if files.is_local(self.path):

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator
 from torchtfdata.runtime.blocks import Fault
 from torchtfdata.runtime.context import Context
 from torchtfdata.runtime.streams import Feed, Stream, skip
+from torchtfdata.runtime.traits import Demand
 from torchtfdata.stages.interleaving import Inner, Interleave
 
 
@@ -19,6 +20,9 @@ class ParallelInterleave(Interleave):
     @property
     def title(self) -> str:
         return "ParallelInterleave"
+
+    def divides_itself(self, demand: Demand) -> bool:
+        return not demand.numbered and super().divides_itself(demand)
 
     def open(self, ctx: Context, start: int) -> Stream:
         return skip(self._in_turn(self._inners(ctx, 0)), start)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from torchtfdata.runtime.batches import Batches, Combiner
-from torchtfdata.runtime.blocks import Block, Columns, Elements, Failure, Fault, join
+from torchtfdata.runtime.blocks import Block, Columns, Elements, Fault, join
 from torchtfdata.runtime.context import Context
+from torchtfdata.runtime.elements import Failure
 from torchtfdata.runtime.stage import Stage, Unary, Wrap
 from torchtfdata.runtime.streams import Feed, Stream, pieces, settled, skip
 from torchtfdata.runtime.tables import movable
@@ -19,6 +20,7 @@ from torchtfdata.runtime.traits import Traits
 from torchtfdata.stages.sources import Excerpt
 from torchtfdata.values import nest
 from torchtfdata.values.columns import Column, splits_of
+from torchtfdata.values.processes import cached_property
 from torchtfdata.values.specs import DatasetSpec
 
 _POSITIONS_AT_ONCE = 1 << 16  # Overlapping windows multiply positions.
@@ -62,7 +64,7 @@ class Window(Unary):
     def traits_after(self, above: Traits, strict: bool) -> Traits:
         return above.plus(works=above.heavy)
 
-    @functools.cached_property
+    @cached_property
     def _combiner(self) -> Combiner:
         return _AsDatasets(self.input, self.wrap)
 

@@ -38,6 +38,10 @@ class Column:  # Not an ABC: `isinstance` is asked of every argument of every op
     def part(self, first: int, stop: int) -> Column:
         """A run of elements, which shares the column's memory."""
 
+    def sample(self) -> Any:
+        """A value of the kind that the elements are."""
+        return self.part(0, 1).rows()[0]
+
 
 def take_rows(values: Any, index: np.ndarray) -> Any:
     """A copy of some rows of a tensor or string array."""
@@ -70,6 +74,14 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1] if len(ends) else 0)
 
 
+def groups(labels: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Each distinct label, with the places where it occurs."""
+    order = np.argsort(labels, kind="stable")
+    ordered = labels[order]
+    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(labels)]
+    return [(int(ordered[a]), order[a:b]) for a, b in itertools.pairwise(edges) if a < b]
+
+
 def splits_of(lengths: Any) -> np.ndarray:
     splits = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=splits[1:])
@@ -95,6 +107,9 @@ class Stacked(Column):
         column.pending = pending
         return column
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stacked, (self.values,)
+
     def __getattr__(self, name: str) -> Any:
         if name != "values":
             raise AttributeError(name)
@@ -102,7 +117,19 @@ class Stacked(Column):
         return self.values
 
     def __len__(self) -> int:
-        return self.values.shape[0]
+        return self.pending.count if self.pending is not None else self.values.shape[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of one element."""
+        return tuple(self.pending.shape if self.pending is not None else self.values.shape[1:])
+
+    @property
+    def dtype(self) -> Any:
+        return (self.pending if self.pending is not None else self.values).dtype
+
+    def sample(self) -> Any:
+        return self.values
 
     def rows(self) -> Sequence[Any]:
         return list(self.values) if isinstance(self.values, StringArray) else self.values.unbind()
@@ -129,6 +156,13 @@ class Varying(Column):
     def __len__(self) -> int:
         return len(self.splits) - 1
 
+    @property
+    def dtype(self) -> Any:
+        return self.values.dtype
+
+    def sample(self) -> Any:
+        return self.values
+
     def rows(self) -> Sequence[Any]:
         if isinstance(self.values, StringArray):
             bounds = self.splits.tolist()
@@ -154,6 +188,10 @@ class VaryingSparse(Column):
 
     def __len__(self) -> int:
         return len(self.dense)
+
+    @property
+    def dtype(self) -> Any:
+        return self.dense.dtype
 
     def rows(self) -> Sequence[Any]:
         return [

@@ -34,6 +34,10 @@ class Composite(abc.ABC):
         return self.map_components(lambda part: part.pin_memory())
 
 
+class Opaque:
+    """A value that operations take and give, and never change, but that is no tensor."""
+
+
 class DatasetValue:
     """Lets lower layers tell a dataset, which may be part of an element, from other objects."""
 

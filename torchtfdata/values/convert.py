@@ -11,13 +11,13 @@ import numpy as np
 import torch
 
 from torchtfdata.values import dtypes
-from torchtfdata.values.call import NotVectorisable, probe_size
+from torchtfdata.values.call import Escape, probe_size
 from torchtfdata.values.composite import Composite, DatasetValue
 from torchtfdata.values.deferring import DeferredTensor
 from torchtfdata.values.dtypes import DType, as_dtype
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.shapes import TensorShape
-from torchtfdata.values.strings import StringArray
+from torchtfdata.values.strings import String, StringArray
 
 _PYTHON_NUMBERS = frozenset((bool, int, float, complex))
 _TAKE_SMALL_INTS = frozenset(("int32", "int64", "float32", "float64"))
@@ -40,6 +40,8 @@ def convert(value: Any, dtype: Any = None, hint: Any = None) -> Any:
             unless that would turn floats into ints; a tensor of another type is refused.
         hint: The type for Python and NumPy values if they can take it.
     """
+    if type(value) is not torch.Tensor and hasattr(type(value), "_recorded"):
+        raise Escape("a tensor reaches a function that cannot be recorded")
     if isinstance(value, torch.Tensor):
         if dtype is not None and as_dtype(dtype).torch_dtype is not value.dtype:
             raise _DTypeMismatchError(
@@ -74,8 +76,6 @@ def _convert_foreign(value: Any, dtype: DType | None) -> Any:
         return _from_sequence(value, dtype)
     if isinstance(value, (np.ndarray, np.generic)):
         return _from_array(np.asarray(value), dtype)
-    if hasattr(type(value), "_stands_for_a_chunk"):
-        raise NotVectorisable("a value of the whole chunk reached code that takes one element")
     if isinstance(value, (Composite, DatasetValue, dict)) or value is None:
         raise (TypeError if value is not None else ValueError)(
             f"cannot convert {type(value).__name__} to a dense tensor"
@@ -273,7 +273,7 @@ _SIGNED_TWINS = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uin
 
 def as_int(value: Any) -> int:
     """A Python int from an int, or from an integer tensor or array with one entry."""
-    return value if type(value) is int else operator.index(value.item() if hasattr(value, "item") else value)
+    return value if type(value) is int else operator.index(value.item() if hasattr(type(value), "item") else value)
 
 
 def as_ints(values: Any) -> list[int]:
@@ -285,9 +285,7 @@ def as_ints(values: Any) -> list[int]:
 
 def is_tensor(x: Any) -> bool:
     """Whether `x` is a dense, string, sparse or ragged tensor."""
-    is_string = getattr(type(x), "dtype", None) is dtypes.string
-    kinds = torch.Tensor, Composite, DeferredTensor
-    return is_string or isinstance(x, kinds) or hasattr(type(x), "_stands_for_a_chunk")
+    return isinstance(x, (torch.Tensor, Composite, DeferredTensor, String, StringArray))
 
 
 def placeholder(dtype: Any, shape: Sequence[int | None]) -> Any:

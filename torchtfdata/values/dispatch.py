@@ -1,9 +1,8 @@
 """`@op`: what every `tf.*` function shares, and how it runs on a whole chunk of elements.
 
 An operation is written for one element, on plain tensors (see `convert`). `@op` publishes its
-results, and turns torch's errors into `InvalidArgumentError`. When a map function is called once
-for a chunk, its arguments are `Chunked` stand-ins, and an operation that meets one takes the
-first of these ways that applies:
+results, and turns torch's errors into `InvalidArgumentError`. When a tape is replayed on a chunk, the
+operation gets a `Column` for each argument that varies by element, and takes the first of these ways that applies:
 
 1. its chunk rule, registered with `@chunk_rule(operation)`;
 2. for `elementwise=True`, one call on the columns' values;
@@ -14,7 +13,9 @@ first of these ways that applies:
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
+import types
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
@@ -22,49 +23,64 @@ import numpy as np
 import torch
 
 from torchtfdata.values import deferring, nest
-from torchtfdata.values.call import CURRENT, Call, NotVectorisable
-from torchtfdata.values.columns import Column, Stacked, Varying, column_of
+from torchtfdata.values.call import CURRENT, Call
+from torchtfdata.values.columns import Column, Stacked, Varying
 from torchtfdata.values.composite import Composite, plain, publish
 from torchtfdata.values.draws import NeedsKeyPerElement
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.ragged import RaggedTensor, assemble
 from torchtfdata.values.ragged_broadcast import broadcast
 from torchtfdata.values.ragged_layout import layout_of
-from torchtfdata.values.strings import String, StringArray
+from torchtfdata.values.strings import StringArray
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+EFFECTS: set[types.CodeType] = set()  # Of the functions marked with `has_effects`.
 _SCALARS = frozenset((int, float, bool, str, type(None)))
 
 
-class Chunked:
-    """Stands for one value of each element in a chunk. `operators.py` makes it act like a tensor."""
-
-    __slots__ = ("_column",)
-    _stands_for_a_chunk = True
-
-    def __init__(self, column: Column) -> None:
-        self._column = column
-
-
 class Operation:
-    """A function for one element, and what is known about running it for many."""
+    """A function for one element, and what is known about running it for many. `op` explains the traits."""
 
-    __slots__ = ("chunk_rule", "elementwise", "function", "probe_rule", "vmap")
+    __slots__ = ("calls_python", "chunk_rule", "elementwise", "function", "live", "probe_rule", "vmap")
 
-    def __init__(self, function: Callable[..., Any], elementwise: bool = False, vmap: bool = True) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        elementwise: bool = False,
+        vmap: bool = True,
+        live: bool = False,
+        calls_python: bool = False,
+    ) -> None:
         self.function = function
         self.elementwise = elementwise
-        self.vmap = vmap
+        self.vmap = vmap and not calls_python
+        self.live = live or calls_python
+        self.calls_python = calls_python
         self.chunk_rule: Callable[..., Any] | None = None
         self.probe_rule: Callable[..., Any] | None = None
+
+    def run(self, call: Call | None, args: Any, kwargs: Any) -> Any:
+        """For one element."""
+        try:
+            if call is not None and call.probe and self.probe_rule is not None:
+                result = self.probe_rule(*args, **kwargs)
+                if result is not NotImplemented:
+                    return publish(result)
+            return publish(self.function(*args, **kwargs))
+        except (RuntimeError, IndexError) as error:
+            if type(error) not in (RuntimeError, IndexError):
+                raise
+            raise InvalidArgumentError(f"{self.function.__name__.strip('_')}: {error}") from error
 
 
 @overload
 def op(function: F, /) -> F: ...
 @overload
-def op(*, elementwise: bool = False, vmap: bool = True) -> Callable[[F], F]: ...
-def op(function: Any = None, /, *, elementwise: bool = False, vmap: bool = True) -> Any:
+def op(
+    *, elementwise: bool = False, vmap: bool = True, live: bool = False, calls_python: bool = False
+) -> Callable[[F], F]: ...
+def op(function: Any = None, /, **traits: bool) -> Any:
     """Makes a function (or method) on plain tensors into a `tf.*` function.
 
     Args:
@@ -72,31 +88,24 @@ def op(function: Any = None, /, *, elementwise: bool = False, vmap: bool = True)
         elementwise: Each entry of the result depends only on the same entry of the broadcast tensor
             arguments. Such a function also takes ragged tensors.
         vmap: False if `torch.vmap` cannot run it, which saves the attempt.
+        live: It reads a file or other state, so its result is no constant even if its arguments are.
+        calls_python: It does have effects, or calls the user's code. It runs once for each element, in order.
     """
     if function is None:
-        return functools.partial(op, elementwise=elementwise, vmap=vmap)
-    if elementwise:
+        return functools.partial(op, **traits)
+    if traits.get("elementwise"):
         function = _also_on_ragged(function)
-    operation = Operation(function, elementwise, vmap)
+    operation = Operation(function, **traits)
 
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
         call = CURRENT.get()
-        try:
-            if call is not None:
-                if call.chunk:
-                    return run_on_chunk(operation, call, args, kwargs)
-                if call.probe and operation.probe_rule is not None:
-                    result = operation.probe_rule(*args, **kwargs)
-                    if result is not NotImplemented:
-                        return publish(result)
-            elif deferring.recorder and (later := deferring.recorder(run, args, kwargs)) is not NotImplemented:
+        if call is None:
+            if deferring.recorder and (later := deferring.recorder(run, args, kwargs)) is not NotImplemented:
                 return later
-            return publish(function(*args, **kwargs))
-        except (RuntimeError, IndexError) as error:
-            if type(error) not in (RuntimeError, IndexError):
-                raise
-            raise InvalidArgumentError(f"{function.__name__.strip('_')}: {error}") from error
+        elif call.tracer is not None:
+            return call.tracer.operate(operation, call, args, kwargs)
+        return operation.run(call, args, kwargs)
 
     run.operation = operation  # type: ignore[attr-defined]
     return run
@@ -130,10 +139,15 @@ def _register(operations: Sequence[Any], slot: str, rule: F) -> F:
 
 
 def has_effects(function: F) -> F:
-    """Marks a `tf.*` function that prints, writes, keeps state or runs opaque code.
+    """Marks a `tf.*` function that writes or keeps state. A map function that calls it runs per element."""
+    function.has_effects = True  # type: ignore[attr-defined]
+    inner = inspect.unwrap(function)
+    EFFECTS.add(inner.__init__.__code__ if isinstance(inner, type) else inner.__code__)  # type: ignore[misc]
+    return function
 
-    A map function that names it is called once per element.
-    """
+
+def may_call_python(function: F) -> F:
+    """Marks a `tf.*` function that comes down to an operation with `calls_python`, for the planner to see."""
     function.has_effects = True  # type: ignore[attr-defined]
     return function
 
@@ -182,28 +196,20 @@ def substitute(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
     return value
 
 
-def run_on_chunk(operation: Operation, call: Call, args: Any, kwargs: Any) -> Any:
-    """Runs an operation whose arguments may hold `Chunked` stand-ins."""
-    columns: list[Column] = []
+def run_on_chunk(operation: Operation, call: Call, args: Any, kwargs: Any, columns: list[Column]) -> Any:
+    """Runs an operation for the elements of `call`, which must be the current one.
 
-    def unwrap(value: Chunked) -> Column:
-        columns.append(value._column)
-        return value._column
-
-    arguments = substitute(args, Chunked, unwrap), substitute(kwargs, Chunked, unwrap)
+    `columns` are those among the arguments, in order. Returns `NotImplemented` if only the last way is left.
+    """
+    drawn, arguments = call.drawn, (args, kwargs)
     for way in _WAYS:
-        inner = Call(call.path, call.stage_seed, call.global_seed, call.drawn)
-        token = CURRENT.set(inner)
         try:
-            result = way(operation, arguments, columns, inner)
+            if (result := way(operation, arguments, columns)) is not NotImplemented:
+                return result
         except NeedsKeyPerElement:
-            continue
-        finally:
-            CURRENT.reset(token)
-        if result is not NotImplemented:
-            call.drawn = inner.drawn
-            return substitute(publish(result), Column, Chunked)
-    raise AssertionError("the last way takes every case")
+            pass
+        call.drawn = drawn
+    return NotImplemented
 
 
 def _call(operation: Operation, arguments: Any, change: Callable[[Any], Any]) -> Any:
@@ -211,15 +217,15 @@ def _call(operation: Operation, arguments: Any, change: Callable[[Any], Any]) ->
     return operation.function(*args, **kwargs)
 
 
-def _once_for_all(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
-    return NotImplemented if columns else operation.function(*arguments[0], **arguments[1])
+def _once_for_all(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
+    return NotImplemented if columns or operation.live else operation.function(*arguments[0], **arguments[1])
 
 
-def _by_rule(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
+def _by_rule(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
     return NotImplemented if operation.chunk_rule is None else operation.chunk_rule(*arguments[0], **arguments[1])
 
 
-def _elementwise(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
+def _elementwise(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
     if not operation.elementwise or not columns:
         return NotImplemented
     given = [*arguments[0], *arguments[1].values()]
@@ -256,7 +262,7 @@ def _rank(value: Any) -> int:
     return value.ndim if isinstance(value, (torch.Tensor, StringArray, np.ndarray)) else 0
 
 
-def _by_vmap(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
+def _by_vmap(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
     stacked = all(type(column) is Stacked and type(column.values) is torch.Tensor for column in columns)
     if not (operation.vmap and columns and stacked):
         return NotImplemented
@@ -274,29 +280,4 @@ def _by_vmap(operation: Operation, arguments: Any, columns: list[Any], call: Cal
     return nest.pack(results[0], map(Stacked, leaves), lists=True)
 
 
-def _per_element(operation: Operation, arguments: Any, columns: list[Any], call: Call) -> Any:
-    results, drawn = [], set()
-    by_column = [column.rows() for column in columns]
-    for row, path in enumerate(call.path.tolist()):
-        own = Call(path, call.stage_seed, call.global_seed, call.drawn)
-        CURRENT.set(own)
-        remaining = iter(by_column)
-        results.append(_call(operation, arguments, lambda _: publish(next(remaining)[row])))  # noqa: B023
-        drawn.add(own.drawn)
-    if len(drawn) > 1 or len({nest.outline(result, lists=True) for result in results}) > 1:
-        raise NotVectorisable(f"{operation.function.__name__} takes a different course for each element")
-    call.drawn = drawn.pop()
-    by_leaf = zip(*[nest.flatten(result, lists=True) for result in results])
-    return nest.pack(results[0], [_gathered(operation, leaves) for leaves in by_leaf], lists=True)
-
-
-def _gathered(operation: Operation, leaves: Sequence[Any]) -> Any:
-    first = leaves[0]
-    if isinstance(first, (torch.Tensor, String, StringArray, Composite)):
-        return column_of([plain(leaf) for leaf in leaves])
-    if isinstance(first, (np.ndarray, np.generic, Chunked)) or any(leaf != first for leaf in leaves):
-        raise NotVectorisable(f"{operation.function.__name__} gives a Python value for each element")
-    return first
-
-
-_WAYS = (_once_for_all, _by_rule, _elementwise, _by_vmap, _per_element)
+_WAYS = (_once_for_all, _by_rule, _elementwise, _by_vmap)

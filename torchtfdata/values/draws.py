@@ -10,8 +10,6 @@ import collections
 import math
 import operator
 import os
-import secrets
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,8 +17,11 @@ import numpy as np
 import torch
 
 from torchtfdata.values.call import CURRENT, Call
+from torchtfdata.values.processes import new_lock
 
 Key = Any
+
+DREW = ""  # Among the files that a pipeline has read: that it drew random numbers too.
 
 _MASK = 2**64 - 1
 # SplitMix64's increment and multipliers.
@@ -53,31 +54,63 @@ def fold(key: Key, value: Any) -> Key:
     return z
 
 
+def process_rank() -> int:
+    """This process's rank in its job; before there is a process group, as its launcher has it."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank()
+    return int(next(filter(None, map(os.environ.get, ("RANK", "SLURM_PROCID", "LOCAL_RANK"))), 0))
+
+
+def torch_seeding() -> Any:
+    """An object that is new after each `torch.manual_seed`, also with the same seed; None before the first.
+
+    Torch keeps the latest such call for each kind of accelerator that has not been started.
+    """
+    trackers = (getattr(module, "_lazy_seed_tracker", None) for module in (torch.xpu, torch.cuda))
+    return next(filter(None, (getattr(tracker, "manual_seed_all_cb", None) for tracker in trackers)), None)
+
+
+class TorchStream:
+    """Keys that follow from torch's seed, and that take nothing from its generator."""
+
+    def __init__(self, label: int) -> None:
+        self._label, self._lock = label, new_lock()
+        self._seeding, self._seed, self._count = None, 0, 0
+
+    def next_key(self, seed: int) -> int:
+        with self._lock:
+            if (seeding := torch_seeding()) is not self._seeding or seed != self._seed:
+                self._seeding, self._seed, self._count = seeding, seed, 0
+            self._count += 1
+            return fold(fold(self._label, seed), self._count)
+
+
+_torch_draws = TorchStream(3)
+
+
 class _EagerStream:
     """Where keys come from outside map functions."""
 
     def __init__(self) -> None:
         self.seed: int | None = None
         self.counts: collections.Counter[int | None] = collections.Counter()
-        self.lock = threading.Lock()
+        self.lock = new_lock()
         self.drawn = 0
 
     def next_key(self, seed: int | None) -> int:
         self.drawn += 1
         if seed is None and self.seed is None:
-            return secrets.randbits(64)
+            return fold(_torch_draws.next_key(torch.initial_seed()), process_rank())
         with self.lock:
             self.counts[seed] += 1
             return fold(seeded_key(self.seed, seed), self.counts[seed])
 
 
 _eager = _EagerStream()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(_eager, "lock", threading.Lock()))
 
 
 def set_seed(seed: int | None) -> None:
-    """Makes the draws and shuffles that follow repeatable. `None` goes back to seeds from the OS."""
+    """Makes the draws and shuffles that follow repeatable. `None` goes back to following torch's seed."""
     _eager.seed = None if seed is None else operator.index(seed)
     _eager.counts.clear()
 
@@ -97,7 +130,14 @@ def seeded_key(global_seed: int | None, seed: int | None) -> int:
     return fold(fold(key, 1), seed) if seed is not None else fold(key, 0)
 
 
+def note_draw(call: Call) -> None:
+    """A cache that is being written depends on the seeds only if something draws."""
+    if call.program is not None and call.program.opened is not None:
+        call.program.opened.add(DREW)
+
+
 def _keyed(call: Call, seed: Any) -> Key:
+    note_draw(call)
     if seed is not None:
         return fold(call.path, seeded_key(call.global_seed, operator.index(seed)))
     call.drawn += 1

@@ -12,6 +12,10 @@ import torch
 
 # Code in these packages tests dtypes with `is` and `isinstance`, so a tensor shows it torch's own.
 _TORCH_PACKAGES = frozenset(("torch", "torchaudio", "torchtfdata", "torchvision"))
+_SCALAR_TYPES = {
+    "uint8": 0, "int8": 1, "int16": 2, "int32": 3, "int64": 4, "float16": 5, "float32": 6, "float64": 7, "complex64": 9,
+    "complex128": 10, "string": 11, "bool": 11, "bfloat16": 15, "uint16": 27, "uint32": 28, "uint64": 29,
+}  # fmt: skip
 
 
 class DType(itertools.count):
@@ -22,10 +26,10 @@ class DType(itertools.count):
     # is it the base.
     __iter__ = __next__ = None  # type: ignore[assignment]
 
-    def __new__(cls, name: str, enum: int, scalar_type: int) -> DType:
-        return super().__new__(cls, scalar_type)  # type: ignore[return-value]
+    def __new__(cls, name: str, enum: int) -> DType:
+        return super().__new__(cls, _SCALAR_TYPES[name])  # type: ignore[return-value]
 
-    def __init__(self, name: str, enum: int, scalar_type: int) -> None:
+    def __init__(self, name: str, enum: int) -> None:
         self.name = name
         self.as_datatype_enum = enum
         self.torch_dtype: Any = getattr(torch, name, None)
@@ -136,22 +140,22 @@ class DType(itertools.count):
 
 
 # The numbers are those of the DataType enum in serialized tensors, and of torch's ScalarType, which has no strings.
-float32 = DType("float32", 1, 6)
-float64 = double = DType("float64", 2, 7)
-int32 = DType("int32", 3, 3)
-uint8 = DType("uint8", 4, 0)
-int16 = DType("int16", 5, 2)
-int8 = DType("int8", 6, 1)
-string = DType("string", 7, 11)
-complex64 = DType("complex64", 8, 9)
-int64 = DType("int64", 9, 4)
-bool = DType("bool", 10, 11)
-bfloat16 = DType("bfloat16", 14, 15)
-uint16 = DType("uint16", 17, 27)
-complex128 = DType("complex128", 18, 10)
-float16 = half = DType("float16", 19, 5)
-uint32 = DType("uint32", 22, 28)
-uint64 = DType("uint64", 23, 29)
+float32 = DType("float32", 1)
+float64 = double = DType("float64", 2)
+int32 = DType("int32", 3)
+uint8 = DType("uint8", 4)
+int16 = DType("int16", 5)
+int8 = DType("int8", 6)
+string = DType("string", 7)
+complex64 = DType("complex64", 8)
+int64 = DType("int64", 9)
+bool = DType("bool", 10)
+bfloat16 = DType("bfloat16", 14)
+uint16 = DType("uint16", 17)
+complex128 = DType("complex128", 18)
+float16 = half = DType("float16", 19)
+uint32 = DType("uint32", 22)
+uint64 = DType("uint64", 23)
 
 ALL = tuple(dict.fromkeys(item for item in list(globals().values()) if isinstance(item, DType)))
 
@@ -194,7 +198,11 @@ def torch_dtype(type_value: Any) -> torch.dtype:
     return found
 
 
+def torch_is_asking(depth: int = 2) -> builtins.bool:
+    """Whether the code that called the caller is torch's or ours."""
+    return sys._getframe(depth).f_globals.get("__name__", "").partition(".")[0] in _TORCH_PACKAGES
+
+
 def for_the_reader(dtype: Any) -> Any:
     """What a value's `dtype` property returns: TensorFlow's dtype, unless torch's code or ours is asking."""
-    asks = sys._getframe(2).f_globals.get("__name__", "")
-    return dtype if asks.partition(".")[0] in _TORCH_PACKAGES else _SPELLINGS.get(dtype, dtype)
+    return dtype if torch_is_asking(3) else _SPELLINGS.get(dtype, dtype)

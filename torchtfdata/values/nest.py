@@ -15,18 +15,11 @@ from torchtfdata.values.shapes import TensorShape
 
 
 def is_nested(value: Any, lists: bool = False) -> bool:
-    if _NESTS.get(type(value)) is False:
-        return False
-    if isinstance(value, (tuple, dict)):
-        return not isinstance(value, TensorShape)
-    if isinstance(value, list):
-        return lists
     kind = type(value)
-    if kind not in _NESTS:
-        _NESTS[kind] = issubclass(kind, Mapping) or (
-            dataclasses.is_dataclass(kind) and not kind.__module__.startswith("torchtfdata")
-        )
-    return _NESTS[kind]
+    if (found := _NESTS.get(kind)) is None:
+        is_record = dataclasses.is_dataclass(kind) and not kind.__module__.startswith("torchtfdata")
+        found = _NESTS[kind] = is_record or (issubclass(kind, (tuple, list, Mapping)) and kind is not TensorShape)
+    return found and (lists or not issubclass(kind, list))
 
 
 _NESTS: dict[type, bool] = {}

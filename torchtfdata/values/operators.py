@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.values import arithmetic, stand_in
+from torchtfdata.values import arithmetic
 from torchtfdata.values.arithmetic import BOOLS, NUMBERS, Binary, checked, operands, scalar
 from torchtfdata.values.columns import Stacked
 from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import Chunked, chunk_rule, op
+from torchtfdata.values.dispatch import chunk_rule, op
 from torchtfdata.values.errors import InvalidArgumentError
 from torchtfdata.values.indexing import index
 from torchtfdata.values.ragged import RaggedTensor
@@ -71,7 +71,7 @@ def _general(name: str, binary: Binary) -> Method:
         return binary.compute(checked(x, kinds), y)
 
     def put_off(x: Any, y: Any) -> Any:
-        if type(x) is Stacked and x.pending and isinstance(y, (int, float, list, np.ndarray, torch.Tensor)):
+        if type(x) is Stacked and x.pending is not None and isinstance(y, (int, float, list, np.ndarray, torch.Tensor)):
             nested = isinstance(y, list) and not all(isinstance(item, (int, float)) for item in y)
             if not nested and (later := x.pending.combined(name, convert(y, hint=torch.float32))):
                 return Stacked.later(later)
@@ -101,6 +101,8 @@ def _with_shortcut(general: Method, binary: Binary, reflected: bool = False) -> 
     kernel = binary.kernel
 
     def operate(self: Tensor, other: Any) -> Any:
+        if type(self) is not Tensor:  # It is being recorded, or is a variable.
+            return general(self, other)
         kind, dtype = type(other), dtype_of(self)
         if kind is Tensor or kind is torch.Tensor:
             operand = other
@@ -145,8 +147,7 @@ def _index_string(self: String, key: Any) -> Any:
 
 
 def _define(name: str, method: Method, binary: Binary | None = None, reflected: bool = False) -> None:
-    for kind in (RaggedTensor, Chunked):
-        setattr(kind, f"__{name}__", method)
+    setattr(RaggedTensor, f"__{name}__", method)
     setattr(Tensor, f"__{name}__", method if binary is None else _with_shortcut(method, binary, reflected))
 
 
@@ -168,10 +169,9 @@ def _install() -> None:
         _define(name, operation)
     for kind in (String, StringArray):
         kind.__add__, kind.__radd__ = arithmetic.add, _reflected(arithmetic.add)
-    for kind in (Tensor, Chunked, StringArray):
+    for kind in (Tensor, StringArray):
         kind.__getitem__ = index
     String.__getitem__ = _index_string  # type: ignore[method-assign,assignment]
-    stand_in.install()
 
 
 _install()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from torchtfdata.values.call import CURRENT
 from torchtfdata.values.dispatch import op
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
@@ -14,8 +17,20 @@ _RAGGED_METHODS = (
 _SPARSE_METHODS = ("with_values", "__mul__", "__truediv__")
 
 
+@op(vmap=False)
+def _sparse(indices: Any, values: Any, dense_shape: Any) -> SparseTensor:
+    return SparseTensor(indices, values, dense_shape)
+
+
+def _new_sparse(cls: type, *args: Any, **kwargs: Any) -> Any:
+    """Python calls `__init__` on the result only if it is a real `SparseTensor`, and not a recorded one."""
+    call = CURRENT.get()
+    return _sparse(*args, **kwargs) if call and call.tracer and (args or kwargs) else object.__new__(cls)
+
+
 def _install() -> None:
     operation = op(vmap=False)
+    SparseTensor.__new__ = staticmethod(_new_sparse)  # type: ignore[assignment,method-assign]
     for name, member in list(vars(RaggedTensor).items()):
         if name.startswith("from_"):
             setattr(RaggedTensor, name, classmethod(operation(member.__func__)))

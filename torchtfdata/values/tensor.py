@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from torchtfdata.values import nest
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.dtypes import for_the_reader
+from torchtfdata.values.call import CURRENT, probe_size
+from torchtfdata.values.dtypes import for_the_reader, torch_is_asking
 from torchtfdata.values.shapes import TensorShape, known_shape
 
 dtype_of = torch.Tensor.dtype.__get__  # type: ignore[attr-defined]
@@ -69,6 +69,11 @@ class Tensor(torch.Tensor):
         if self.numel() != 1:  # TensorFlow's tracing turns these calls into casts.
             raise TypeError(f"{builtin}() takes one number, not shape {self.shape}; use tf.cast(x, tf.{dtype})")
         return self
+
+    def __hash__(self) -> int:
+        if CURRENT.get() is not None and not torch_is_asking():  # By identity, it would be in no set or dict.
+            raise TypeError("a tensor is unhashable in a map function; use int(x) as the key, or a tf.lookup table")
+        return id(self)
 
     def __iter__(self) -> Iterator[Tensor]:
         if not self.dim():

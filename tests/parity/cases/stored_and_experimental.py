@@ -125,8 +125,6 @@ def case_loaded_with_a_spec(tf, tmp):
     return old.save(count(tf, 4).batch(2), str(tmp)), specs(ds := old.load(str(tmp), tf.TensorSpec([2], tf.int64))), ds
 
 
-def case_cache_file_is_served_to_another_pipeline(tf, tmp):
-    return ints(count(tf, 3).cache(str(tmp / "c"))), ints(count(tf, 5, 8).cache(str(tmp / "c")))
 
 
 def case_cache_file_after_a_partial_pass(tf, tmp):

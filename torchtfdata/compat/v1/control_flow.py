@@ -13,7 +13,7 @@ from torchtfdata.compat.spelling import respelled
 from torchtfdata.strings.formatting import summary
 from torchtfdata.values.call import CURRENT, probe_size
 from torchtfdata.values.deferring import deferrable
-from torchtfdata.values.dispatch import has_effects
+from torchtfdata.values.dispatch import has_effects, may_call_python
 
 __all__ = [
     "Print", "cond", "device", "executing_eagerly_outside_functions", "global_variables_initializer",
@@ -80,7 +80,7 @@ def variable_scope(
     return name_scope(name_or_scope, default_name)
 
 
-@has_effects
+@may_call_python
 def py_func(func: Any, inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Any:
     """`tf.numpy_function`."""
     return ops.numpy_function(func, inp, Tout, stateful)
@@ -111,7 +111,7 @@ def _print(input_: Any, data: Any, message: str | None, first_n: int | None, sum
     return ops.identity(input_)
 
 
-def global_variables_initializer() -> Any:
+def global_variables_initializer(*_: Any, **__: Any) -> Any:
     """An operation that does nothing: variables are ready when they are made."""
     return ops.no_op()
 

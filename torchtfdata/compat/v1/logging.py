@@ -8,7 +8,6 @@ from logging import DEBUG, ERROR, FATAL, INFO, WARN, StreamHandler
 from typing import Any
 
 from torchtfdata.ops.scopes import get_logger
-from torchtfdata.values.dispatch import has_effects
 
 __all__ = [
     "DEBUG", "ERROR", "FATAL", "INFO", "WARN", "debug", "error", "fatal", "get_verbosity", "info", "log", "log_every_n",
@@ -34,20 +33,17 @@ def _earlier_calls() -> int:
     return _calls[place] - 1
 
 
-@has_effects
 def log_if(level: int, msg: str, condition: Any, *args: Any) -> None:
     """Logs if `condition` is true."""
     if condition:
         _logger.log(level, msg, *args)
 
 
-@has_effects
 def log_every_n(level: int, msg: str, n: int, *args: Any) -> None:
     """Logs on the first call from a line, and on every `n`th after it."""
     log_if(level, msg, _earlier_calls() % n == 0, *args)
 
 
-@has_effects
 def log_first_n(level: int, msg: str, n: int, *args: Any) -> None:
     """Logs on the first `n` calls from a line."""
     log_if(level, msg, _earlier_calls() < n, *args)

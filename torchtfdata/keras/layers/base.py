@@ -7,9 +7,7 @@ import copy
 import functools
 import inspect
 import itertools
-import os
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, ClassVar
@@ -24,6 +22,7 @@ from torchtfdata.values.call import CURRENT, probe_size
 from torchtfdata.values.composite import publish
 from torchtfdata.values.convert import convert, is_tensor
 from torchtfdata.values.dispatch import op
+from torchtfdata.values.processes import new_lock
 from torchtfdata.values.ragged import RaggedTensor
 from torchtfdata.values.sparse import SparseTensor
 
@@ -31,13 +30,7 @@ from torchtfdata.values.sparse import SparseTensor
 _TRAINING: ContextVar[Any] = ContextVar("torchtfdata_training", default=None)
 _name_counts: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
 _CONTAINERS = (list, set, dict, collections.OrderedDict)
-_build_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_build_lock.acquire,
-        after_in_parent=_build_lock.release,
-        after_in_child=_build_lock._at_fork_reinit,  # type: ignore[attr-defined]
-    )
+_build_lock = new_lock()
 
 
 class Layer(torch.nn.Module):

@@ -87,7 +87,7 @@ HANDLERS: dict[str, Any] = {
     **dict.fromkeys(("filter", "flat_map", "group_by_window", "interleave", "map", "take_while"), _with_functions),
     **dict.fromkeys(("filter_with_legacy_function", "map_with_legacy_function"), _with_functions),
     **dict.fromkeys(("as_numpy_iterator", "explain", "load_state_dict", "options", "save", "set_epoch", "state_dict")),
-    **dict.fromkeys(("make_initializable_iterator", "make_one_shot_iterator")),
+    **dict.fromkeys(("make_initializable_iterator", "make_one_shot_iterator", "wrap")),
     "apply": _apply,
     "get_single_element": _get_single_element,
     "reduce": _reduce,

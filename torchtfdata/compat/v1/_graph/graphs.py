@@ -165,14 +165,14 @@ def reset_default_graph() -> None:
     _implicit = Graph()
 
 
-def disable_eager_execution() -> None:
+def disable_eager_execution(*_: Any, **__: Any) -> None:
     """From now on, the whole program builds its default graph."""
     global _eager
     _prepare()
     _eager = False
 
 
-def enable_eager_execution(config: Any = None, device_policy: Any = None, execution_mode: Any = None) -> None:
+def enable_eager_execution(*_: Any, **__: Any) -> None:
     """Undoes `disable_eager_execution`."""
     global _eager
     _eager = True

@@ -32,8 +32,10 @@ def _placeholder(spec: Any, name: str | None) -> Any:
     return record(unfed, [spec], name=name or "Placeholder", to_be_fed=True)
 
 
-def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Any:
+def placeholder(dtype: Any = None, shape: Any = None, name: str | None = None, *args: Any, **kwargs: Any) -> Any:
     """A tensor whose value is given by the `feed_dict` of `Session.run`."""
+    if dtype is None or args or kwargs:
+        raise TypeError("placeholder takes a dtype, and perhaps a shape and a name")
     return _placeholder(TensorSpec(shape, dtype), name)
 
 

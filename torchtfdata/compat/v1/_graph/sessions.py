@@ -72,7 +72,7 @@ class Session:
         config: Has no effect, as it places operations and sizes thread pools.
     """
 
-    def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
+    def __init__(self, target: str = "", graph: Graph | None = None, *config: Any, **configs: Any) -> None:
         if target:
             raise NotImplementedError(f"a session runs in its own process, so target must be empty, not {target!r}")
         self.graph = graph or graphs.get_default_graph()
@@ -160,8 +160,8 @@ class Session:
 class InteractiveSession(Session):
     """A session that is the default until it is closed, and so is its `graph`, if one is given."""
 
-    def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
-        super().__init__(target, graph, config)
+    def __init__(self, target: str = "", graph: Graph | None = None, *config: Any, **configs: Any) -> None:
+        super().__init__(target, graph)
         if graph is not None:
             self._defaults.enter_context(graph.as_default())
         self._defaults.enter_context(self.as_default())
@@ -171,7 +171,7 @@ class InteractiveSession(Session):
         super().close()
 
 
-def tables_initializer(name: str = "init_all_tables") -> Any:
+def tables_initializer(name: str = "init_all_tables", *_: Any, **__: Any) -> Any:
     """Runs the collection `GraphKeys.TABLE_INITIALIZERS`. Tables themselves are ready when they are made."""
     return ops.group(*graphs.get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 

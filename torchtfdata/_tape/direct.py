@@ -1,0 +1,70 @@
+"""What a call of the function itself needs, so that it agrees with replay and leaves constants alone."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Collection
+from typing import Any
+
+import torch
+
+from torchtfdata.values.call import Call
+from torchtfdata.values.composite import Composite, publish
+from torchtfdata.values.control import Tracer
+from torchtfdata.values.dispatch import Operation, substitute
+
+_CHEAP_TO_COPY = 64 << 10
+
+
+def storage_of(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else 0
+
+
+def owned(value: Any, shared: Collection[int]) -> Any:
+    """A leaf of an element that shares no memory with the storages `shared`, nor, if it is small, with anything."""
+    if isinstance(value, Composite):
+        return value.map_components(lambda part: owned(part, shared))
+    if isinstance(value, torch.Tensor) and (value.nbytes < _CHEAP_TO_COPY or storage_of(value) in shared):
+        return value.clone()
+    return value
+
+
+class Direct(Tracer):
+    """Runs operations as they come, for the elements of one chunk.
+
+    An element may be run several times: replayed in part, called, and recorded. An operation that calls Python runs
+    only the first time, and its answer is given again.
+    """
+
+    def __init__(self, constants: Collection[int]) -> None:
+        self._constants = constants
+        self._answers: dict[tuple[int, int], list[tuple[Any, BaseException | None, int]]] = {}
+        self._given: collections.Counter[tuple[int, int]] = collections.Counter()
+
+    def rewind(self) -> None:
+        """Before elements are run again."""
+        self._given.clear()
+
+    def operate(self, operation: Operation, call: Call, args: Any, kwargs: Any) -> Any:
+        if operation.calls_python:
+            return self._answer(operation, call, args, kwargs)
+        result = super().operate(operation, call, args, kwargs)
+        return substitute(result, torch.Tensor, self._unshared) if self._constants else result
+
+    def _unshared(self, tensor: torch.Tensor) -> torch.Tensor:
+        """`tf.reshape(constant)` is a new tensor in TensorFlow, so a write to it must not reach the constant."""
+        return publish(tensor.clone()) if storage_of(tensor) in self._constants else tensor
+
+    def _answer(self, operation: Operation, call: Call, args: Any, kwargs: Any) -> Any:
+        key = call.path, call.stage_seed
+        answers = self._answers.setdefault(key, [])
+        if self._given[key] == len(answers):
+            try:
+                answers.append((super().operate(operation, call, args, kwargs), None, call.drawn))
+            except Exception as error:
+                answers.append((None, error, call.drawn))
+        result, failure, call.drawn = answers[self._given[key]]
+        self._given[key] += 1
+        if failure is not None:
+            raise failure
+        return result

@@ -1,0 +1,329 @@
+"""A bound function together with its tapes: when to call it, when to record it, and when to give up."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata._tape import effects
+from torchtfdata._tape.binding import Binding
+from torchtfdata._tape.code import OURS, is_users_file, package_of
+from torchtfdata._tape.direct import Direct, owned, storage_of
+from torchtfdata._tape.reach import SCALARS, Reach, slots_of_code
+from torchtfdata._tape.recorded import is_recordable
+from torchtfdata._tape.recording import MOST_STEPS, Recorder, kind_of
+from torchtfdata._tape.replay import Finished, Group, Replay, as_column
+from torchtfdata._tape.tape import Operate, Tape, merged
+from torchtfdata.ops.creation import convert_to_tensor
+from torchtfdata.runtime.elements import copy_of, same_elements, skeleton, to_arguments, to_leaf
+from torchtfdata.values import nest
+from torchtfdata.values.call import CURRENT, Call, Escape
+from torchtfdata.values.columns import Column, Listed, Stacked
+from torchtfdata.values.composite import Composite, publish
+from torchtfdata.values.draws import NeedsKeyPerElement
+from torchtfdata.values.processes import new_lock
+
+MOST_PATHS = 256
+_FORGIVEN = 3  # Changes to what it reaches, as caches fill, before a function counts as keeping state.
+_MOST_HANDLED = 16  # Errors that it handles before one path has been recorded, or between two.
+_INNER_PROGRAMS = 16
+_READS = frozenset(("open", "os.listdir", "os.scandir"))
+
+
+class Program:
+    """Attributes:
+    suspicion: What it names that may have effects. Known before it runs, and alike in every process.
+    refusal: Why it runs per element, once that is known.
+    has_effects: Whether calls must come in order and on demand; None until one has been watched.
+    generation: Rises whenever its tapes are dropped, and with them the results that they gave ahead of need.
+    asked: How many elements have come to it,
+    lessons: and for how many it has been watched.
+    draws: It has been seen to draw from a generator that has no key.
+    opened: Collects the files that it opens, while a cache that follows is being written.
+    widest: The bytes of the largest value that one element has needed.
+    bytes_each: The size of a result; None until the first is known.
+    seconds_each: How long one element took in the latest chunk.
+    gives_empty_lists: It has returned one, which has no dtype of its own.
+    dtypes: Those of the leaves of its results, by their number, as far as they are known.
+    """
+
+    def __init__(self, function: Callable[..., Any], builds_datasets: bool = False) -> None:
+        self.binding = Binding(function)
+        reach = self.binding.reach
+        self.suspicion = effects.suspicion(reach, builds_datasets)
+        self.may_write = effects.may_write(reach)
+        self.refusal = effects.obstacle(reach)
+        self.has_effects: bool | None = True if self.refusal else None
+        self.tapes: dict[Hashable, Tape] = {}
+        self.generation = self.widest = self.asked = self.lessons = 0
+        self.bytes_each: float | None = None
+        self.seconds_each, self.gives_empty_lists = 0.0, False
+        self.dtypes: dict[int, Any] = {}
+        self.draws = False
+        self.opened: set[str] | None = None
+        self.learning = new_lock()
+        self.variables = [value for value, _, _ in reach.leaves.values() if hasattr(type(value), "is_live")]
+        self._constants = {storage_of(h.value) for h in reach.holders.values() if isinstance(h.value, torch.Tensor)}
+        self._on_tapes: set[int] = set()
+        self._calls_python = self._order_is_kept = False
+        self._version = self._changes = self._changes_outside = self._handled = 0
+        self._inner: dict[Hashable, Program] = {}
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether it is as good as certain, before any call, that it has no effects."""
+        return self.suspicion is None and not self.may_write and not self.binding.writes
+
+    @property
+    def in_order(self) -> bool:
+        """Whether its calls have to come in order and only on demand."""
+        return self._calls_python or (not self.is_quiet if self.has_effects is None else self.has_effects)
+
+    def begin_pass(self) -> None:
+        self.binding.begin_pass(not self.is_quiet or self.refusal is not None)
+        self._changes_outside = 0
+
+    def note_opened_files(self, sources: set[str]) -> Program:
+        _listen_for_opened_files()
+        self.opened = sources
+        return self
+
+    def tracer(self) -> Direct:
+        return Direct(self._constants)
+
+    def call(self, arguments: Sequence[Any], call: Call, finish: Callable[[Any], Any]) -> Any:
+        """`finish(function(*arguments))`. `call` is the current one."""
+        call.program, call.tracer = self, call.tracer or (self.tracer() if self._constants else None)
+        with self.binding.calling() as function:
+            return finish(function(*arguments))
+
+    def as_element(self, result: Any) -> Any:
+        result = tuple(result) if isinstance(result, list) else result
+        return nest.map_leaves(self._as_own_leaf, result)
+
+    def _as_own_leaf(self, value: Any) -> Any:
+        if isinstance(value, (torch.Tensor, Composite)):
+            return owned(to_leaf(value), self._constants)
+        self.gives_empty_lists |= type(value) is list and not value
+        return to_leaf(value)
+
+    # Recording.
+
+    def learn(self, element: Any, call: Call, direct: Direct) -> Any:
+        """Calls the function under watch and returns its result. If it had no effects, its path is recorded too."""
+        spare, path, self.lessons = copy_of(element), call.path, self.lessons + 1
+        self.keep_current()
+        reach = Reach(self.binding.function)
+        watch = call.tracer = effects.Watch(reach, direct, self.suspicion is not None)
+        call.program, token = self, CURRENT.set(call)
+        direct.rewind()
+        try:
+            with self.binding.calling() as function, watch:
+                result = function(*to_arguments(element))
+            result = self.as_element(result)
+        finally:
+            CURRENT.reset(token)
+            self._judge(watch, reach)
+        if self.refusal is None and not watch.changed:
+            direct.rewind()
+            again = Call(np.array([path], np.uint64), call.stage_seed, call.global_seed, program=self)
+            self._record(spare, again, Recorder(reach, direct), result)
+        return result
+
+    def _judge(self, watch: effects.Watch, reach: Reach) -> None:
+        self._changes, self.draws = self._changes + (watch.changed is not None), self.draws or watch.draws
+        if effect := watch.effect or effects.obstacle(reach):
+            self._give_up(effect, True)
+        elif self._changes > _FORGIVEN:
+            self._give_up(f"it changes {watch.changed}", True)
+        elif watch.changed:
+            self.has_effects = None if self.has_effects is False else self.has_effects
+            self.may_write = True
+            self._drop_tapes()
+        else:
+            self.has_effects = False
+        self._version = self.binding.version
+
+    def _record(self, element: Any, call: Call, recorder: Recorder, expected: Any) -> None:
+        call.tracer, token = recorder, CURRENT.set(call)
+        try:
+            given = nest.pack(element, [x if x is None else recorder.new(publish(x)) for x in nest.flatten(element)])
+            with self.binding.calling(may_write=False) as function:
+                result = function(*given) if type(given) is tuple else function(given)
+            result = tuple(result) if isinstance(result, list) else result
+            tape, leaves = recorder.ending(list(map(_as_leaf, nest.flatten(result))), skeleton(result))
+            if recorder.raised:
+                self._handled += 1
+                if self._handled > _MOST_HANDLED:
+                    raise Escape("it handles errors in most elements")
+                return
+            if recorder.escape is None:
+                self._add(_signature(element), tape, nest.pack(result, map(to_leaf, leaves or ())), expected)
+                self.widest, self._handled = max(self.widest, recorder.widest), 0
+        except Escape as escape:
+            recorder.escaped(str(escape))
+        except NeedsKeyPerElement:
+            recorder.escape = recorder.escape or "it draws outside an operation, or reads a dataset"
+        except Exception as error:
+            where = "".join(f" at {place}" for place in _innermost(error))
+            recorder.escape = recorder.escape or f"a recorded tensor cannot stand in for a real one{where}: {error}"
+        finally:
+            CURRENT.reset(token)
+        if recorder.escape is not None:
+            self._give_up(recorder.escape, False)
+
+    def _add(self, signature: Hashable, tape: Tape, result: Any, expected: Any) -> None:
+        if not same_elements(result, expected):
+            raise Escape("it gives another result while it is recorded")
+        tape = merged(self.tapes.get(signature), tape)
+        if tape.paths > MOST_PATHS or tape.size > 5 * MOST_STEPS:
+            raise Escape(f"its elements take more than {MOST_PATHS} paths")
+        steps = [step for step in tape.walk() if isinstance(step, Operate)]
+        python = [step for step in steps if step.operation.calls_python]
+        leading = [step for step in _before_any_fork(tape) if step in python]
+        self._calls_python, self._order_is_kept = bool(python), python == leading and len(python) <= 1
+        constants = nest.flatten([[step.args, step.kwargs] for step in steps] + _results(tape), lists=True)
+        self._on_tapes.update(storage_of(leaf) for leaf in constants if isinstance(leaf, torch.Tensor))
+        self.tapes = {**self.tapes, signature: tape}
+
+    def _give_up(self, reason: str, has_effects: bool) -> None:
+        self.refusal = self.refusal or reason
+        # A path that was never watched may have them, and none will be watched from now on.
+        self.has_effects = has_effects or not self.is_quiet
+        self._drop_tapes()
+
+    def _drop_tapes(self) -> None:
+        self.tapes, self.generation = {}, self.generation + 1
+
+    def keep_current(self) -> None:
+        """Drops the tapes if something that they take for a constant has changed."""
+        self.binding.look()
+        if self._version != self.binding.version:
+            self._version, self._changes_outside = self.binding.version, self._changes_outside + bool(self.tapes)
+            self._drop_tapes()
+            if self._changes_outside > _FORGIVEN:
+                self._give_up("something that it uses keeps changing", True)
+
+    # Replaying.
+
+    def replay(
+        self, structure: Any, columns: Sequence[Column], call: Call, direct: Direct, any_order: bool
+    ) -> tuple[list[Finished], set[int]]:
+        """The results of the rows whose paths are known, as columns; and the rows for which an operation raised."""
+        samples = [column.items[0] if isinstance(column, Listed) else column.sample() for column in columns]
+        tape = self.tapes.get(_signature(nest.pack(structure, samples)))
+        if tape is None:
+            return [], set()
+        given = [column for column, sample in zip(columns, samples) if sample is not None]
+        rows, replay = np.arange(len(call.path)), Replay(self, call.global_seed, direct)
+        singly = self._calls_python and not (any_order or self._order_is_kept)
+        direct.rewind()
+        finished = replay.play(tape, Group(dict(enumerate(given)), call.path, rows, rows), call.stage_seed, singly)
+        shared = self._constants | self._on_tapes
+        return [p._replace(leaves=[_own(x, len(p.places), shared) for x in p.leaves]) for p in finished], replay.failed
+
+    # Functions that are bound inside this one.
+
+    def inner(self, function: Callable[..., Any], builds_datasets: bool) -> Program:
+        """One program serves all the copies of a function that an `interleave` makes, so they share chunks."""
+        fresh: list[Any] = []
+        key = _likeness(function, self.binding.reach, fresh, 6), builds_datasets
+        found = self._inner.get(key)
+        if found is None or (fresh and found.may_write):
+            found = Program(function, builds_datasets)
+            self._inner = {**dict(list(self._inner.items())[1 - _INNER_PROGRAMS :]), key: found}
+        found.opened = self.opened
+        return found
+
+
+@functools.cache
+def _listen_for_opened_files() -> None:
+    def listen(event: str, arguments: tuple[Any, ...]) -> None:
+        opened = getattr(getattr(CURRENT.get(), "program", None), "opened", None) if event in _READS else None
+        if (
+            opened is None
+            or isinstance(arguments[0], int)
+            or sys._getframe(1).f_code.co_filename.startswith("<frozen i")
+        ):
+            return
+        path, writes = os.fsdecode(arguments[0] or "."), event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if not writes and is_users_file(path) and not path.endswith(".py") and not path.startswith(("/proc", "/sys")):
+            opened.add(path)
+
+    sys.addaudithook(listen)
+
+
+def _likeness(value: Any, known: Reach, fresh: list[Any], depth: int) -> Any:
+    """Equal for values that were made alike. `fresh` collects the new containers among them."""
+    kind = type(value)
+    if kind in SCALARS:
+        return kind, value
+    if not depth or id(value) in known.holders or id(value) in known.leaves:
+        return id(value)
+    if isinstance(value, (tuple, list, dict)) and len(value) < 256:
+        slots = value if isinstance(value, dict) else dict(enumerate(value))
+        fresh += [] if isinstance(value, tuple) else [value]
+    elif (package_of(value) == OURS and not getattr(value, "__closure__", None)) or not (slots := slots_of_code(value)):  # type: ignore[assignment]
+        return id(value)
+    parts = [(key, _likeness(item, known, fresh, depth - 1)) for key, item in slots.items()]
+    return getattr(value, "__code__", kind), *parts
+
+
+def _signature(element: Any) -> Hashable:
+    def outline(value: Any) -> Any:
+        if not nest.is_nested(value):
+            return kind_of(value)
+        return type(value), tuple(value) if isinstance(value, dict) else None, *map(outline, nest.children(value))
+
+    return outline(element)
+
+
+def _as_leaf(value: Any) -> Any:
+    if value is None or (is_recordable(value) and not hasattr(type(value), "is_live")):
+        return value
+    return convert_to_tensor(value)
+
+
+def _own(value: Any, count: int, shared: set[int]) -> Column:
+    """A leaf of some rows' results as a column, in which no element shares memory with another or with a constant."""
+    column = as_column(value, count)
+    if isinstance(column, Listed):
+        items, seen = [], set[int]()
+        for item in column.items:
+            again = torch.is_tensor(item) and (item.data_ptr() in seen or not item.is_contiguous())
+            seen.add(item.data_ptr() if torch.is_tensor(item) else 0)
+            items.append(item.clone(memory_format=torch.contiguous_format) if again else owned(item, shared))
+        return Listed(items)
+    if type(column) is Stacked and column.pending is None and isinstance(column.values, torch.Tensor):
+        return Stacked(
+            column.values.contiguous()
+            if isinstance(value, Column)
+            else column.values.clone(memory_format=torch.contiguous_format)
+        )
+    return column
+
+
+def _before_any_fork(tape: Tape) -> list[Any]:
+    steps: list[Any] = []
+    for step in tape.steps:
+        steps.append(step)
+        if step.tapes and isinstance(step, Operate):
+            break
+    return steps
+
+
+def _results(tape: Tape) -> list[Any]:
+    return [tape.result, *(result for step in tape.steps for inner in step.tapes for result in _results(inner))]
+
+
+def _innermost(error: BaseException) -> list[str]:
+    traceback = error.__traceback__
+    while traceback is not None and traceback.tb_next is not None:
+        traceback = traceback.tb_next
+    return [where] if traceback is not None and (where := effects.place(traceback.tb_frame)) else []
