@@ -69,7 +69,7 @@ class _Packer(pickle.Pickler):
             return NotImplemented
         flat = value.detach().resolve_conj().contiguous().view(-1)
         flat = flat if flat.stride(0) == 1 else flat.clone(memory_format=torch.contiguous_format)
-        return _tensor, (pickle.PickleBuffer(flat.view(torch.uint8).numpy()), value.dtype, tuple(value.shape))
+        return _tensor, (pickle.PickleBuffer(flat.view(torch.uint8).numpy().data), value.dtype, tuple(value.shape))
 
 
 def _tensor(data: Any, dtype: torch.dtype, shape: tuple[int, ...]) -> torch.Tensor:

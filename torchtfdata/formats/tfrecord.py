@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -126,13 +127,13 @@ class RecordWriter:
 
     def __init__(self, path: Any, compressor: Any = None) -> None:
         self._compressor = compressor
-        self._file = None
-        self._process = os.getpid()
         self.path = files.as_path(path)
         self._file = files.open_file(self.path, "wb")
+        # Programs written for TensorFlow often leave the closing to collection or exit.
+        self._finish = weakref.finalize(self, _finish, self._file, self.path, compressor, os.getpid())
 
     def _open_file(self) -> Any:
-        if self._file is None:
+        if not self._finish.alive:
             raise FailedPreconditionError(f"{self.path}: the writer is closed")
         return self._file
 
@@ -151,12 +152,12 @@ class RecordWriter:
             file.flush()
 
     def close(self) -> None:
-        file, self._file = self._file, None
-        if file is not None:
-            with translated(self.path), file:
-                if self._compressor:
-                    file.write(self._compressor.flush())
+        if self._finish.detach():
+            _finish(self._file, self.path, self._compressor, os.getpid())
 
-    def __del__(self) -> None:
-        if self._process == os.getpid():  # Programs written for TensorFlow often leave the closing to this.
-            self.close()
+
+def _finish(file: Any, path: str, compressor: Any, process: int) -> None:
+    if process == os.getpid():  # A fork's copy must not end the parent's stream.
+        with translated(path), file:
+            if compressor:
+                file.write(compressor.flush())

@@ -88,7 +88,7 @@ class Variable(habits.Tensor):
     value = read_value
 
     @classmethod
-    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         """While a function is recorded, each use is a read that the tape repeats."""
         call = CURRENT.get()
         if call is not None and hasattr(call.tracer, "symbolic") and function.__name__ != "__get__":

@@ -84,7 +84,8 @@ def unless_probing(function: Callable[..., Any], spec: Any) -> Callable[..., Any
     sample = functools.cache(lambda size: spec and made_up(spec))
 
     @functools.wraps(function, updated=())
+    @has_effects  # Before it is wrapped, or `function` itself would be marked.
     def call(*args: Any, **kwargs: Any) -> Any:
         return sample(probe_size()) if probe_size() else function(*args, **kwargs)
 
-    return has_effects(call)
+    return call
