@@ -11,7 +11,7 @@ def isolated(doctest_namespace, tmp_path_factory, monkeypatch):
     doctest_namespace.update(tf=tf, np=np, torch=torch)
     monkeypatch.setenv("TORCHTFDATA_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     yield
-    tf.values.draws.set_seed(None)
+    tf.random.set_seed(None)
 
 
 def pytest_make_parametrize_id(val, argname):

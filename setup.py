@@ -1,4 +1,4 @@
-"""Builds each torchtfdata/formats/native/_NAME.c as an optional extension. The rest is in pyproject.toml."""
+"""Builds each torchtfdata/_formats/native/_NAME.c as an optional extension. The rest is in pyproject.toml."""
 
 import sys
 import sysconfig
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-NATIVE = Path("torchtfdata/formats/native")
+NATIVE = Path("torchtfdata/_formats/native")
 # The buffer protocol joined the limited API in 3.11, and free-threaded builds have no limited API.
 LIMITED = sys.version_info >= (3, 11) and not sysconfig.get_config_var("Py_GIL_DISABLED")
 

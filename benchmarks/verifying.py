@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from torchtfdata.cli.main import main as command
-from torchtfdata.formats.framing import frame
+from torchtfdata._cli.main import main as command
+from torchtfdata._formats.records.framing import frame
 
 FILES, REPEATS, USUAL_RECORD_BYTES, TARGET = 8, 5, 100_000, 1e9
 

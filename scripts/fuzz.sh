@@ -6,7 +6,7 @@ set -eu
 cd "$(dirname "$0")/.."
 mkdir -p build/fuzz/corpus
 "${CC:-clang}" -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -Itorchtfdata/formats/native scripts/fuzz_records.c -o build/fuzz/records
+    -Itorchtfdata/_formats/native scripts/fuzz_records.c -o build/fuzz/records
 PYTHONPATH=. "${PYTHON:-python}" scripts/fuzz_seeds.py build/fuzz/corpus
 exec nice build/fuzz/records -max_total_time="${1:-600}" -max_len=8192 -print_final_stats=1 \
     -artifact_prefix=build/fuzz/ build/fuzz/corpus

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from torchtfdata import train
-from torchtfdata.formats.framing import frame
+from torchtfdata._formats.records.framing import frame
 
 
 def listed(kind, *values):

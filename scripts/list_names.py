@@ -5,9 +5,8 @@ import pathlib
 import types
 
 import torchtfdata as tf
-from torchtfdata import namespaces
-from torchtfdata.cli.check_names import refusal_of
-from torchtfdata.unoffered import refusals
+from torchtfdata._cli.check_names import refusal_of
+from torchtfdata._names import namespaces, refusals
 
 PAGE = pathlib.Path(__file__).parent.parent / "docs" / "names.md"
 HEAD = """\

@@ -1,4 +1,4 @@
-"""Records TensorFlow's public `tf.data` names and their parameters, for tests/test_data_api.py.
+"""Records TensorFlow's public `tf.data` names and their parameters, for tests/data/test_data_api.py.
 
 Run it with a Python that has TensorFlow: `python scripts/record_data_api.py`.
 """

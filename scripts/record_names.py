@@ -1,4 +1,4 @@
-"""Records the names of TensorFlow and its two Kerases, for torchtfdata/unoffered/catalogue.py, which gives the format.
+"""Records the names of TensorFlow and its two Kerases, for torchtfdata/_names/catalogue.py, which gives the format.
 
 Run it with a Python that has tensorflow, keras and tf_keras: `python scripts/record_names.py`.
 """

@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 
 os.environ.update(TFDS_DISABLE_GCS="1", NO_GCE_CHECK="true")
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tfds_cases import ANSWERS, SAMPLES, cases, outcome, plain
+from tests.support.tfds_cases import ANSWERS, SAMPLES, cases, outcome, plain
 
 RNG = np.random.default_rng(0)
 

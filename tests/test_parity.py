@@ -7,12 +7,12 @@ import subprocess
 import sys
 
 import pytest
-from parity import run
 
 import torchtfdata as tf
+from tests.parity import run
+from torchtfdata._pipeline.blocks import mapping
 from torchtfdata._tape import replay
-from torchtfdata.runtime import mapping
-from torchtfdata.runtime.functions import UserFunction
+from torchtfdata._tape.functions import UserFunction
 
 ROOT = pathlib.Path(run.__file__).parent
 

@@ -13,7 +13,7 @@ import pickle, sys
 import {first}
 {first}.train.Example, {first}.io.parse_example
 import {second}
-from torchtfdata.io.records import tf_record_iterator
+from torchtfdata._ops.io.records import tf_record_iterator
 
 readers = {{tensorflow: tensorflow.compat.v1.io.tf_record_iterator, torchtfdata: tf_record_iterator}}
 for writing, reading in (torchtfdata, tensorflow), (tensorflow, torchtfdata):

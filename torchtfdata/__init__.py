@@ -7,10 +7,10 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from torchtfdata import namespaces
+from torchtfdata._names import namespaces, old_pickles
 
 if TYPE_CHECKING:
-    from torchtfdata.top_level import *  # noqa: F403
+    from torchtfdata._top_level import *  # noqa: F403
 
 # Scripts check this against TensorFlow's numbers. This library's own is `importlib.metadata.version("torchtfdata")`.
 __version__ = "2.21.0"
@@ -18,7 +18,7 @@ __version__ = "2.21.0"
 _ELSEWHERE = {
     "Graph": "compat.v1",
     "padded_collate": "data.collating",
-    **dict.fromkeys(("IndexedRecords", "infer_features", "read_examples", "write_examples"), "examples"),
+    **dict.fromkeys(("IndexedRecords", "infer_features", "read_examples", "write_examples"), "_records"),
 }
 
 
@@ -29,7 +29,7 @@ def __getattr__(name: str) -> Any:
     if ordinary and namespaces.is_on_disk(sys.modules[__name__], name):
         return importlib.import_module(f"{__name__}.{name}")
     if ordinary or name == "__all__":
-        top_level = importlib.import_module(f"{__name__}.top_level")
+        top_level = importlib.import_module(f"{__name__}._top_level")
         globals().update({each: getattr(top_level, each) for each in top_level.__all__}, __all__=top_level.__all__)
         if name in globals():
             return globals()[name]
@@ -41,4 +41,4 @@ def __dir__() -> list[str]:
 
 
 sys.modules[__name__].__class__ = namespaces.Root
-namespaces.importer.install({})
+namespaces.importer.install(old_pickles.MODULES)

@@ -2,7 +2,7 @@
 
 import sys
 
-from torchtfdata.cli.main import main
+from torchtfdata._cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -1,6 +1,6 @@
 """`tf.debugging`: checks on values, shapes and dtypes."""
 
-from torchtfdata.ops.assertions import (
+from torchtfdata._ops.arrays.assertions import (
     Assert,
     assert_all_finite,
     assert_equal,

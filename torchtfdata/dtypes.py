@@ -1,8 +1,8 @@
 """`tf.dtypes`."""
 
-from torchtfdata.math.top_level import complex
-from torchtfdata.ops.casting import cast, saturate_cast
-from torchtfdata.values.dtypes import (
+from torchtfdata._ops.arrays.casting import cast, saturate_cast
+from torchtfdata._ops.math.top_level import complex
+from torchtfdata._values.dtypes import (
     DType,
     as_dtype,
     bfloat16,

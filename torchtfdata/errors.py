@@ -1,6 +1,6 @@
 """`tf.errors`."""
 
-from torchtfdata.values.errors import (
+from torchtfdata._values.errors import (
     ABORTED,
     ALREADY_EXISTS,
     CANCELLED,

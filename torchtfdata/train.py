@@ -6,7 +6,7 @@
 [3, 5]
 """
 
-from torchtfdata.formats.messages import (
+from torchtfdata._formats.protos.messages import (
     BytesList,
     Example,
     Feature,

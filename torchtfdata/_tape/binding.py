@@ -16,7 +16,7 @@ import torch
 
 from torchtfdata._tape import twins
 from torchtfdata._tape.reach import ARRAYS, CLASS, CONTAINERS, MANY, Holder, Reach, Slots, differences, slots_of_code
-from torchtfdata.values.processes import new_lock
+from torchtfdata._values.processes import new_lock
 
 MUTATORS = frozenset(
     ("append", "appendleft", "extend", "insert", "add", "update", "pop", "popleft", "popitem", "setdefault", "remove",

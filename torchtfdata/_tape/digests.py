@@ -21,9 +21,9 @@ import torch
 
 from torchtfdata._tape.code import is_users
 from torchtfdata._tape.reach import ARRAYS, CLASS, CONTAINERS, SCALARS, Holder, Own, Reach
-from torchtfdata.values.composite import Composite, plain
-from torchtfdata.values.shapes import TensorShape
-from torchtfdata.values.strings import StringArray
+from torchtfdata._values.composite import Composite, plain
+from torchtfdata._values.shapes import TensorShape
+from torchtfdata._values.strings import StringArray
 
 _LONGEST_PATH = 4096
 _THIS_PROCESS = secrets.token_hex(8)

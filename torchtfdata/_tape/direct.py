@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from torchtfdata.values.call import Call
-from torchtfdata.values.composite import Composite, publish
-from torchtfdata.values.control import Tracer
-from torchtfdata.values.dispatch import Operation, substitute
+from torchtfdata._values.call import Call
+from torchtfdata._values.chunks.control import Tracer
+from torchtfdata._values.chunks.dispatch import Operation, substitute
+from torchtfdata._values.composite import Composite, publish
 
 _CHEAP_TO_COPY = 64 << 10
 

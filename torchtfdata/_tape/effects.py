@@ -22,10 +22,10 @@ from torchtfdata._tape import generators
 from torchtfdata._tape.binding import MUTATORS, could_write
 from torchtfdata._tape.code import OURS, package_of, place, usage
 from torchtfdata._tape.reach import ARRAYS, CLASS, CONTAINERS, SCALARS, Holder, Reach, differences
-from torchtfdata.values.call import Call
-from torchtfdata.values.composite import DatasetValue
-from torchtfdata.values.control import Tracer
-from torchtfdata.values.dispatch import EFFECTS, Operation
+from torchtfdata._values.call import Call
+from torchtfdata._values.chunks.control import Tracer
+from torchtfdata._values.chunks.dispatch import EFFECTS, Operation
+from torchtfdata._values.composite import DatasetValue
 
 # What these do is of no consequence for the elements, and happens only while recording, as in TensorFlow.
 _UNHEARD = frozenset(("logging", "absl", "warnings", "_warnings", "importlib", "_frozen_importlib", "loguru"))

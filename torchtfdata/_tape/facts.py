@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.values.columns import Column, Listed, Stacked, Varying, VaryingSparse
-from torchtfdata.values.composite import plain
-from torchtfdata.values.dispatch import Operation, chunk_rule, op, substitute
-from torchtfdata.values.shortcuts import require, shortcut
-from torchtfdata.values.tensor import Tensor
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingSparse
+from torchtfdata._values.chunks.dispatch import Operation, chunk_rule, op, substitute
+from torchtfdata._values.chunks.shortcuts import require, shortcut
+from torchtfdata._values.composite import plain
+from torchtfdata._values.tensor import Tensor
 
 
 def python_values(values: np.ndarray) -> Any:

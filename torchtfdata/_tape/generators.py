@@ -15,8 +15,8 @@ import numpy as np
 import torch
 
 from torchtfdata._tape.reach import Reach
-from torchtfdata.values.draws import fold
-from torchtfdata.values.processes import after_fork
+from torchtfdata._values.draws import fold
+from torchtfdata._values.processes import after_fork
 
 GLOBAL: list[tuple[str, Any]] = [
     ("random", random.random.__self__),  # type: ignore[attr-defined]

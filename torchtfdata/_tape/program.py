@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._ops.arrays.creation import convert_to_tensor
 from torchtfdata._tape import effects
 from torchtfdata._tape.binding import Binding
 from torchtfdata._tape.code import OURS, is_users_file, package_of
@@ -20,14 +21,13 @@ from torchtfdata._tape.recorded import is_recordable
 from torchtfdata._tape.recording import MOST_STEPS, Recorder, kind_of
 from torchtfdata._tape.replay import Finished, Group, Replay, as_column
 from torchtfdata._tape.tape import Operate, Tape, merged
-from torchtfdata.ops.creation import convert_to_tensor
-from torchtfdata.runtime.elements import copy_of, same_elements, skeleton, to_arguments, to_leaf
-from torchtfdata.values import nest
-from torchtfdata.values.call import CURRENT, Call, Escape
-from torchtfdata.values.columns import Column, Listed, Stacked
-from torchtfdata.values.composite import Composite, publish
-from torchtfdata.values.draws import NeedsKeyPerElement
-from torchtfdata.values.processes import new_lock
+from torchtfdata._values import nest
+from torchtfdata._values.call import CURRENT, Call, Escape
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked
+from torchtfdata._values.composite import Composite, publish
+from torchtfdata._values.draws import NeedsKeyPerElement
+from torchtfdata._values.elements import copy_of, same_elements, skeleton, to_arguments, to_leaf
+from torchtfdata._values.processes import new_lock
 
 MOST_PATHS = 256
 _FORGIVEN = 3  # Changes to what it reaches, as caches fill, before a function counts as keeping state.

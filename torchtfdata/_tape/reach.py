@@ -27,10 +27,10 @@ import numpy as np
 import torch
 
 from torchtfdata._tape.code import OURS, is_users, package_of, usage
-from torchtfdata.values.composite import Composite, DatasetValue, Opaque
-from torchtfdata.values.dtypes import DType
-from torchtfdata.values.shapes import TensorShape
-from torchtfdata.values.strings import StringArray
+from torchtfdata._values.composite import Composite, DatasetValue, Opaque
+from torchtfdata._values.dtypes import DType
+from torchtfdata._values.shapes import TensorShape
+from torchtfdata._values.strings import StringArray
 
 Slots = dict[Any, Any]
 

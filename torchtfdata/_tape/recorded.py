@@ -15,16 +15,16 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 
+from torchtfdata._ops.arrays.shaping import ensure_shape
 from torchtfdata._tape import facts
-from torchtfdata.ops.shaping import ensure_shape
-from torchtfdata.values.call import CURRENT, Escape
-from torchtfdata.values.composite import Composite, DatasetValue, Opaque
-from torchtfdata.values.dispatch import Operation
-from torchtfdata.values.dtypes import DType, for_the_reader, torch_dtype
-from torchtfdata.values.indexing import index
-from torchtfdata.values.shapes import known_shape
-from torchtfdata.values.strings import String, StringArray
-from torchtfdata.values.tensor import Tensor
+from torchtfdata._values.call import CURRENT, Escape
+from torchtfdata._values.chunks.dispatch import Operation
+from torchtfdata._values.composite import Composite, DatasetValue, Opaque
+from torchtfdata._values.dtypes import DType, for_the_reader, torch_dtype
+from torchtfdata._values.indexing import index
+from torchtfdata._values.shapes import known_shape
+from torchtfdata._values.strings import String, StringArray
+from torchtfdata._values.tensor import Tensor
 
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift", "matmul")
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")

@@ -16,16 +16,16 @@ from torchtfdata._tape.effects import Fingerprint, may_write, obstacle
 from torchtfdata._tape.reach import SCALARS, Reach
 from torchtfdata._tape.recorded import is_recordable, real_of, slot_of, stand_in
 from torchtfdata._tape.tape import Choose, Each, Operate, Ref, Repeat, Step, Tape, filled, merged, slots_in
-from torchtfdata.runtime.elements import size_in_bytes
-from torchtfdata.values import nest
-from torchtfdata.values.call import CURRENT, Call, Escape
-from torchtfdata.values.columns import Listed
-from torchtfdata.values.composite import Composite, publish
-from torchtfdata.values.control import Tracer, Turns, within
-from torchtfdata.values.dispatch import Operation, substitute
-from torchtfdata.values.draws import NeedsKeyPerElement
-from torchtfdata.values.shapes import TensorShape
-from torchtfdata.values.strings import String, StringArray
+from torchtfdata._values import nest
+from torchtfdata._values.call import CURRENT, Call, Escape
+from torchtfdata._values.chunks.columns import Listed
+from torchtfdata._values.chunks.control import Tracer, Turns, within
+from torchtfdata._values.chunks.dispatch import Operation, substitute
+from torchtfdata._values.composite import Composite, publish
+from torchtfdata._values.draws import NeedsKeyPerElement
+from torchtfdata._values.elements import size_in_bytes
+from torchtfdata._values.shapes import TensorShape
+from torchtfdata._values.strings import String, StringArray
 
 MOST_STEPS = 20_000
 _MOST_LOOKED_AT = 16  # Python values in one result.

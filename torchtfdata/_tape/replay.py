@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from torchtfdata._tape.tape import Choose, Each, Operate, Ref, Repeat, Tape, filled
-from torchtfdata.values import nest
-from torchtfdata.values.call import CURRENT, Call
-from torchtfdata.values.columns import (
+from torchtfdata._values import nest
+from torchtfdata._values.call import CURRENT, Call
+from torchtfdata._values.chunks.columns import (
     Column,
     Listed,
     Stacked,
@@ -23,12 +23,12 @@ from torchtfdata.values.columns import (
     spans,
     splits_of,
 )
-from torchtfdata.values.composite import plain
-from torchtfdata.values.control import Tracer, Turns, TurnsOfChunk, scope
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import run_on_chunk
-from torchtfdata.values.shortcuts import flat_rows, repeated
-from torchtfdata.values.strings import String, StringArray
+from torchtfdata._values.chunks.control import Tracer, Turns, TurnsOfChunk, scope
+from torchtfdata._values.chunks.dispatch import run_on_chunk
+from torchtfdata._values.chunks.shortcuts import flat_rows, repeated
+from torchtfdata._values.composite import plain
+from torchtfdata._values.convert import convert
+from torchtfdata._values.strings import String, StringArray
 
 MIN_CHUNK = 3  # Fewer rows are quicker one by one.
 LARGE_ROW = 128 << 10  # Bytes. To copy a larger value into a column costs more than a call for it alone.

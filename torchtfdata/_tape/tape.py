@@ -12,10 +12,10 @@ import operator
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-from torchtfdata.values import nest
-from torchtfdata.values.call import Escape
-from torchtfdata.values.dispatch import Operation, substitute
-from torchtfdata.values.processes import cached_property
+from torchtfdata._values import nest
+from torchtfdata._values.call import Escape
+from torchtfdata._values.chunks.dispatch import Operation, substitute
+from torchtfdata._values.processes import cached_property
 
 MOST_OUTCOMES = 32  # Of one guard.
 

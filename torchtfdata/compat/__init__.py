@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata import namespaces
+from torchtfdata._names import namespaces
 from torchtfdata.compat.aliasing import alias_tensorflow
 
 __all__ = [

@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any
 
-from torchtfdata import namespaces
+from torchtfdata._names import namespaces
 
 # What `alias_tensorflow` makes importable: a module's name, and the public namespace that it gives. The namespaces
 # within that one follow. A row with dots is a path that has no namespace of its name here.

@@ -6,11 +6,12 @@ from typing import Any
 
 import torch
 
-from torchtfdata import lookup, ops
+from torchtfdata import lookup
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import dtypes
+from torchtfdata._values.convert import convert
 from torchtfdata.io import gfile
 from torchtfdata.lookup import TextFileIndex
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import convert
 
 
 def read_file_to_string(filename: Any, binary_mode: bool = False) -> Any:

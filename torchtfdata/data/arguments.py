@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
-from torchtfdata.runtime.elements import to_element
-from torchtfdata.runtime.stage import Stage, StagedDataset
-from torchtfdata.runtime.threads import AUTOTUNE
-from torchtfdata.values import nest
-from torchtfdata.values.call import CURRENT
-from torchtfdata.values.convert import as_int
-from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.specs import TensorSpec, TypeSpec
+from torchtfdata._pipeline.blocks.stage import Stage, StagedDataset
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE
+from torchtfdata._values import nest
+from torchtfdata._values.call import CURRENT
+from torchtfdata._values.convert import as_int
+from torchtfdata._values.elements import to_element
+from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.specs import TensorSpec, TypeSpec
 
 
 def positive(value: Any, name: str) -> int:

@@ -7,16 +7,16 @@ from typing import Any
 
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-from torchtfdata.runtime import stacking
-from torchtfdata.runtime.batches import Combiner
-from torchtfdata.runtime.blocks import Elements
-from torchtfdata.runtime.elements import Failure, to_element
-from torchtfdata.stages.batch_forms import Padded
-from torchtfdata.values.columns import Column, Listed, column_of
-from torchtfdata.values.composite import Composite
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.sparse import SparseTensor
-from torchtfdata.values.strings import String, StringArray
+from torchtfdata._pipeline.blocks import stacking
+from torchtfdata._pipeline.blocks.batches import Combiner
+from torchtfdata._pipeline.blocks.blocks import Elements
+from torchtfdata._pipeline.stages.batch_forms import Padded
+from torchtfdata._values.chunks.columns import Column, Listed, column_of
+from torchtfdata._values.composite import Composite
+from torchtfdata._values.elements import Failure, to_element
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.sparse import SparseTensor
+from torchtfdata._values.strings import String, StringArray
 
 
 class _PaddedWhereDense(Combiner):

@@ -17,6 +17,54 @@ import numpy as np
 import torch
 import torch.utils.data
 
+from torchtfdata._formats.filesystems import files
+from torchtfdata._formats.storage import tensorflow_saves
+from torchtfdata._formats.storage.store import read_manifest
+from torchtfdata._pipeline.blocks.probing import quiet_spec
+from torchtfdata._pipeline.blocks.seeds import Seed
+from torchtfdata._pipeline.blocks.stage import INFINITE, UNKNOWN, Stage, StagedDataset
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE
+from torchtfdata._pipeline.engine import ranks
+from torchtfdata._pipeline.engine.explaining import explain
+from torchtfdata._pipeline.engine.iteration import Pass, Pipeline
+from torchtfdata._pipeline.engine.ranks import Distribute, signature
+from torchtfdata._pipeline.engine.workers import RESERVED_OPTIONS, Workers, own_share_of_cores
+from torchtfdata._pipeline.stages import (
+    batch_forms,
+    bucketing,
+    filtering,
+    loading,
+    prefetching,
+    selecting,
+    sources,
+    splitting,
+)
+from torchtfdata._pipeline.stages.batching import Batch, Rebatch, Unbatch
+from torchtfdata._pipeline.stages.caching import Cache
+from torchtfdata._pipeline.stages.combining import Concatenate, Enumerate, Zip
+from torchtfdata._pipeline.stages.filtering import next_state
+from torchtfdata._pipeline.stages.generating import Generator
+from torchtfdata._pipeline.stages.interleaving import DEFAULT_CYCLE, Interleave
+from torchtfdata._pipeline.stages.mapping import Map
+from torchtfdata._pipeline.stages.mixing import Choose, Sample
+from torchtfdata._pipeline.stages.prefetching import Prefetch, ToDevice
+from torchtfdata._pipeline.stages.resampling import Resample
+from torchtfdata._pipeline.stages.selecting import AssertCardinality
+from torchtfdata._pipeline.stages.shuffling import WHOLE, Shuffle
+from torchtfdata._pipeline.stages.sources import Range
+from torchtfdata._pipeline.stages.storing import FileCache, Save, Snapshot
+from torchtfdata._pipeline.stages.windows import Window
+from torchtfdata._tape.functions import UserFunction
+from torchtfdata._values import draws, dtypes, errors, nest
+from torchtfdata._values.call import probe_size
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import as_int, as_ints, convert
+from torchtfdata._values.draws import fold
+from torchtfdata._values.elements import Failure, copy_of, skeleton, to_element, to_leaf
+from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.sparse import SparseTensor
+from torchtfdata._values.specs import TensorSpec, common_spec
+from torchtfdata._values.strings import StringArray
 from torchtfdata.data import storing, v1_iterators
 from torchtfdata.data.arguments import (
     check_spec,
@@ -30,44 +78,6 @@ from torchtfdata.data.arguments import (
 )
 from torchtfdata.data.iterators import Iterator, NumpyIterator
 from torchtfdata.data.options import Options, options_from, settings_of
-from torchtfdata.engine import ranks
-from torchtfdata.engine.explaining import explain
-from torchtfdata.engine.iteration import Pass, Pipeline
-from torchtfdata.engine.ranks import Distribute, signature
-from torchtfdata.engine.workers import RESERVED_OPTIONS, Workers, own_share_of_cores
-from torchtfdata.formats import files, tensorflow_saves
-from torchtfdata.formats.store import read_manifest
-from torchtfdata.runtime.elements import Failure, copy_of, skeleton, to_element, to_leaf
-from torchtfdata.runtime.functions import UserFunction
-from torchtfdata.runtime.probing import quiet_spec
-from torchtfdata.runtime.seeds import Seed
-from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Stage, StagedDataset
-from torchtfdata.runtime.threads import AUTOTUNE
-from torchtfdata.stages import batch_forms, bucketing, filtering, loading, prefetching, selecting, sources, splitting
-from torchtfdata.stages.batching import Batch, Rebatch, Unbatch
-from torchtfdata.stages.caching import Cache
-from torchtfdata.stages.combining import Concatenate, Enumerate, Zip
-from torchtfdata.stages.filtering import next_state
-from torchtfdata.stages.generating import Generator
-from torchtfdata.stages.interleaving import DEFAULT_CYCLE, Interleave
-from torchtfdata.stages.mapping import Map
-from torchtfdata.stages.mixing import Choose, Sample
-from torchtfdata.stages.prefetching import Prefetch, ToDevice
-from torchtfdata.stages.resampling import Resample
-from torchtfdata.stages.selecting import AssertCardinality
-from torchtfdata.stages.shuffling import WHOLE, Shuffle
-from torchtfdata.stages.sources import Range
-from torchtfdata.stages.storing import FileCache, Save, Snapshot
-from torchtfdata.stages.windows import Window
-from torchtfdata.values import draws, dtypes, errors, nest
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import as_int, as_ints, convert
-from torchtfdata.values.draws import fold
-from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.sparse import SparseTensor
-from torchtfdata.values.specs import TensorSpec, common_spec
-from torchtfdata.values.strings import StringArray
 
 
 def _blank(pickled_class: bytes) -> Any:

@@ -6,14 +6,14 @@ import collections.abc
 from collections.abc import Mapping
 from typing import Any
 
-from torchtfdata.engine.iteration import Pass, Pipeline
-from torchtfdata.runtime.stage import StagedDataset
-from torchtfdata.values import nest
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import convert
-from torchtfdata.values.errors import InvalidArgumentError, OutOfRangeError
-from torchtfdata.values.sparse import SparseTensor
-from torchtfdata.values.specs import DatasetSpec, TypeSpec, type_spec_from_value
+from torchtfdata._pipeline.blocks.stage import StagedDataset
+from torchtfdata._pipeline.engine.iteration import Pass, Pipeline
+from torchtfdata._values import nest
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import convert
+from torchtfdata._values.errors import InvalidArgumentError, OutOfRangeError
+from torchtfdata._values.sparse import SparseTensor
+from torchtfdata._values.specs import DatasetSpec, TypeSpec, type_spec_from_value
 
 _NOTHING = object()
 

@@ -6,18 +6,18 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from torchtfdata._formats.filesystems import files
+from torchtfdata._pipeline.blocks.seeds import Seed
+from torchtfdata._pipeline.blocks.stage import Stage
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE
+from torchtfdata._pipeline.stages.interleaving import DEFAULT_CYCLE, Files
+from torchtfdata._pipeline.stages.records import RecordFile
+from torchtfdata._pipeline.stages.sources import FileNames
+from torchtfdata._values import dtypes
+from torchtfdata._values.convert import as_bytes, as_int, convert
+from torchtfdata._values.specs import TensorSpec
 from torchtfdata.data.arguments import parallelism
 from torchtfdata.data.dataset import Dataset
-from torchtfdata.formats import files
-from torchtfdata.runtime.seeds import Seed
-from torchtfdata.runtime.stage import Stage
-from torchtfdata.runtime.threads import AUTOTUNE
-from torchtfdata.stages.interleaving import DEFAULT_CYCLE, Files
-from torchtfdata.stages.records import RecordFile
-from torchtfdata.stages.sources import FileNames
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import as_bytes, as_int, convert
-from torchtfdata.values.specs import TensorSpec
 
 STRINGS = TensorSpec((), dtypes.string)
 

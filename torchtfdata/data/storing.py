@@ -5,15 +5,16 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from torchtfdata.formats import files, stored_specs, tensorflow_saves
-from torchtfdata.formats.store import read_manifest
-from torchtfdata.runtime.functions import UserFunction
-from torchtfdata.runtime.stage import Stage
-from torchtfdata.stages import loading
-from torchtfdata.stages.origins import Recipe
-from torchtfdata.values import errors, nest
-from torchtfdata.values.convert import as_bytes
-from torchtfdata.values.specs import TypeSpec
+from torchtfdata._formats.filesystems import files
+from torchtfdata._formats.storage import stored_specs, tensorflow_saves
+from torchtfdata._formats.storage.store import read_manifest
+from torchtfdata._pipeline.blocks.stage import Stage
+from torchtfdata._pipeline.stages import loading
+from torchtfdata._pipeline.stages.origins import Recipe
+from torchtfdata._tape.functions import UserFunction
+from torchtfdata._values import errors, nest
+from torchtfdata._values.convert import as_bytes
+from torchtfdata._values.specs import TypeSpec
 
 # Plain files can be entered anywhere, which is worth more than space. Our quick codec is ISA-L's GZIP.
 _COMPRESSIONS = {"": "", "NONE": "", "AUTO": "", "GZIP": "GZIP", "ZLIB": "ZLIB", "SNAPPY": "GZIP"}

@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from torchtfdata._formats.text.fixed_length import FixedLayout
+from torchtfdata._formats.text.pieces import MAX_RECORD_BYTES
+from torchtfdata._pipeline.stages.text import FixedLengthFile, LineFile
+from torchtfdata._values.convert import as_int
+from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata.data.arguments import positive
 from torchtfdata.data.dataset import Dataset
 from torchtfdata.data.readers import STRINGS, compression_argument, files_stage
-from torchtfdata.formats.fixed_length import FixedLayout
-from torchtfdata.formats.text import MAX_RECORD_BYTES
-from torchtfdata.stages.text import FixedLengthFile, LineFile
-from torchtfdata.values.convert import as_int
-from torchtfdata.values.errors import InvalidArgumentError
 
 
 def _byte_count(value: Any, name: str) -> int:

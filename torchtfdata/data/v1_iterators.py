@@ -9,18 +9,18 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values import nest
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import convert
+from torchtfdata._values.deferring import deferrable
+from torchtfdata._values.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
+from torchtfdata._values.processes import new_lock
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.sparse import SparseTensor
+from torchtfdata._values.specs import SparseTensorSpec, TensorSpec, TypeSpec
+from torchtfdata._values.strings import String
 from torchtfdata.data import iterators
 from torchtfdata.data.arguments import stage_argument
-from torchtfdata.values import nest
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import convert
-from torchtfdata.values.deferring import deferrable
-from torchtfdata.values.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
-from torchtfdata.values.processes import new_lock
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.sparse import SparseTensor
-from torchtfdata.values.specs import SparseTensorSpec, TensorSpec, TypeSpec
-from torchtfdata.values.strings import String
 
 _BY_HANDLE: weakref.WeakValueDictionary[bytes, Iterator] = weakref.WeakValueDictionary()
 

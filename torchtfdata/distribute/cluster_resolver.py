@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from torchtfdata.values.errors import NotFoundError
+from torchtfdata._values.errors import NotFoundError
 
 __all__ = ["TPUClusterResolver"]
 

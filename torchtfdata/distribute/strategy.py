@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-from torchtfdata import math, ops
+from torchtfdata import math
+from torchtfdata._ops import arrays as ops
 
 
 @dataclasses.dataclass(frozen=True)

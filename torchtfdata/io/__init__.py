@@ -1,10 +1,10 @@
 """`tf.io`."""
 
-from torchtfdata.io import (
-    delimited,
+from torchtfdata._ops.csv import decoding as delimited
+from torchtfdata._ops.csv.decoding import *  # noqa: F403
+from torchtfdata._ops.io import (
     encodings,
     features,
-    gfile,
     parsing,
     pictures,
     protos,
@@ -12,15 +12,15 @@ from torchtfdata.io import (
     sparse_serialization,
     whole_files,
 )
-from torchtfdata.io.delimited import *  # noqa: F403
-from torchtfdata.io.encodings import *  # noqa: F403
-from torchtfdata.io.features import *  # noqa: F403
-from torchtfdata.io.parsing import *  # noqa: F403
-from torchtfdata.io.pictures import *  # noqa: F403
-from torchtfdata.io.protos import *  # noqa: F403
-from torchtfdata.io.records import *  # noqa: F403
-from torchtfdata.io.sparse_serialization import *  # noqa: F403
-from torchtfdata.io.whole_files import *  # noqa: F403
+from torchtfdata._ops.io.encodings import *  # noqa: F403
+from torchtfdata._ops.io.features import *  # noqa: F403
+from torchtfdata._ops.io.parsing import *  # noqa: F403
+from torchtfdata._ops.io.pictures import *  # noqa: F403
+from torchtfdata._ops.io.protos import *  # noqa: F403
+from torchtfdata._ops.io.records import *  # noqa: F403
+from torchtfdata._ops.io.sparse_serialization import *  # noqa: F403
+from torchtfdata._ops.io.whole_files import *  # noqa: F403
+from torchtfdata.io import gfile
 
 __all__ = ["gfile"]
 __all__ += delimited.__all__

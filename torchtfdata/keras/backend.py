@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata import math, nn, ops, random
+from torchtfdata import math, nn, random
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.arrays import cast, foldl, foldr, ones_like, shape, stack, stop_gradient, transpose, zeros_like
+from torchtfdata._values import dtypes
+from torchtfdata._values.sparse import SparseTensor
 from torchtfdata.keras.config import backend, epsilon, floatx, image_data_format
 from torchtfdata.keras.ops import _arrays, _core, _reductions
 from torchtfdata.keras.ops._core import dtype, ndim
@@ -38,9 +42,6 @@ from torchtfdata.math import (
     square,
     tanh,
 )
-from torchtfdata.ops import cast, foldl, foldr, ones_like, shape, stack, stop_gradient, transpose, zeros_like
-from torchtfdata.values import dtypes
-from torchtfdata.values.sparse import SparseTensor
 
 __all__ = [
     "abs", "all", "any", "arange", "argmax", "argmin", "backend", "batch_flatten", "cast", "cast_to_floatx", "clip",

@@ -11,13 +11,14 @@ import operator
 import weakref
 from typing import Any
 
-from torchtfdata import math, ops
+from torchtfdata import math
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.random import distributions, keyed, samplers
+from torchtfdata._values import draws
+from torchtfdata._values.call import CURRENT, Call
 from torchtfdata.keras.layers.randomness import log_gamma
 from torchtfdata.keras.ops._core import shape as shape_of
 from torchtfdata.keras.ops._promotion import dtype_for, tensor
-from torchtfdata.random import distributions, keyed, samplers
-from torchtfdata.values import draws
-from torchtfdata.values.call import CURRENT, Call
 
 __all__ = [
     "SeedGenerator", "beta", "binomial", "categorical", "dropout", "gamma", "normal", "randint", "shuffle",

@@ -1,8 +1,8 @@
 """`tf.lookup`."""
 
+from torchtfdata._ops.lookup.initializers import KeyValueTensorInitializer, TextFileIndex, TextFileInitializer
+from torchtfdata._ops.lookup.static import StaticHashTable, StaticVocabularyTable
 from torchtfdata.lookup import experimental
-from torchtfdata.lookup.initializers import KeyValueTensorInitializer, TextFileIndex, TextFileInitializer
-from torchtfdata.lookup.static import StaticHashTable, StaticVocabularyTable
 
 __all__ = [
     "KeyValueTensorInitializer", "StaticHashTable", "StaticVocabularyTable", "TextFileIndex", "TextFileInitializer",

@@ -1,16 +1,15 @@
 """`tf.random`. The distributions are TensorFlow's; the streams of numbers are not."""
 
-from torchtfdata.random import experimental
-from torchtfdata.random.candidates import log_uniform_candidate_sampler, uniform_candidate_sampler
-from torchtfdata.random.generator import (
+from torchtfdata._ops.random.candidates import log_uniform_candidate_sampler, uniform_candidate_sampler
+from torchtfdata._ops.random.generator import (
     Algorithm,
     Generator,
     create_rng_state,
     get_global_generator,
     set_global_generator,
 )
-from torchtfdata.random.stateful import categorical, gamma, normal, poisson, shuffle, truncated_normal, uniform
-from torchtfdata.random.stateless import (
+from torchtfdata._ops.random.stateful import categorical, gamma, normal, poisson, shuffle, truncated_normal, uniform
+from torchtfdata._ops.random.stateless import (
     fold_in,
     split,
     stateless_binomial,
@@ -22,7 +21,8 @@ from torchtfdata.random.stateless import (
     stateless_truncated_normal,
     stateless_uniform,
 )
-from torchtfdata.values.draws import set_seed
+from torchtfdata._values.draws import set_seed
+from torchtfdata.random import experimental
 
 __all__ = [
     "Algorithm", "Generator", "categorical", "create_rng_state", "experimental", "fold_in", "gamma",

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from torchtfdata._values import nest
+from torchtfdata._values.composite import Composite, publish
+from torchtfdata._values.convert import is_tensor
 from torchtfdata.data.dataset import Dataset
-from torchtfdata.values import nest
-from torchtfdata.values.composite import Composite, publish
-from torchtfdata.values.convert import is_tensor
 
 
 class NumpyDataset:

@@ -7,12 +7,13 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from torchtfdata._pipeline.blocks.seeds import Seed
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE
+from torchtfdata._pipeline.stages.interleaving import DEFAULT_CYCLE
+from torchtfdata._values import nest
 from torchtfdata.data.arguments import parallelism, positive
 from torchtfdata.data.dataset import Dataset
 from torchtfdata.data.options import settings_of
-from torchtfdata.runtime.seeds import Seed
-from torchtfdata.runtime.threads import AUTOTUNE
-from torchtfdata.stages.interleaving import DEFAULT_CYCLE
 from torchtfdata.tfds.connectors import Decoding, FeatureConnector, decode_record
 from torchtfdata.tfds.declaring import BuilderConfig, no_preparing
 from torchtfdata.tfds.decode import PartialDecoding
@@ -20,7 +21,6 @@ from torchtfdata.tfds.info import DatasetInfo, check_file_format
 from torchtfdata.tfds.read_config import BY_DATA_SET, ReadConfig
 from torchtfdata.tfds.shards import Shards
 from torchtfdata.tfds.splits import FileInstruction
-from torchtfdata.values import nest
 
 _USUAL_CYCLE = 16
 _ID = "tfds_id"

@@ -10,12 +10,12 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
-from torchtfdata.ops.loops import map_fn
-from torchtfdata.runtime.functions import UserFunction
+from torchtfdata._ops.arrays.loops import map_fn
+from torchtfdata._tape.functions import UserFunction
+from torchtfdata._values import nest
+from torchtfdata._values.dtypes import as_dtype
 from torchtfdata.tfds.steps import as_steps
 from torchtfdata.tfds.stored import Parser, TensorInfo
-from torchtfdata.values import nest
-from torchtfdata.values.dtypes import as_dtype
 
 # Stored tensors to decoded ones. Decodings are nested `functools.partial`s, which the purity check sees through.
 Decoding = Callable[[Any], Any]

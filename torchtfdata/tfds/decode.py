@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from torchtfdata._values.shapes import TensorShape
 from torchtfdata.tfds.connectors import Dataset, Decodes, FeatureConnector, FeaturesDict, Sequence, as_feature
-from torchtfdata.values.shapes import TensorShape
 
 __all__ = ["Decoder", "PartialDecoding", "SkipDecoding", "make_decoder"]
 

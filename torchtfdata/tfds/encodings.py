@@ -9,19 +9,19 @@ from typing import Any
 
 import torch
 
+from torchtfdata._ops.io.encodings import decode_compressed, decode_raw
+from torchtfdata._ops.io.pictures import decode_image
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.columns import Stacked, Varying
+from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
+from torchtfdata._values.convert import convert, placeholder
+from torchtfdata._values.dtypes import DType
+from torchtfdata._values.errors import InvalidArgumentError, UnimplementedError
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.shapes import TensorShape
+from torchtfdata._values.strings import StringArray
 from torchtfdata.audio import decode_wav
-from torchtfdata.io.encodings import decode_compressed, decode_raw
-from torchtfdata.io.pictures import decode_image
 from torchtfdata.tfds.stored import Shape
-from torchtfdata.values import dtypes
-from torchtfdata.values.columns import Stacked, Varying
-from torchtfdata.values.convert import convert, placeholder
-from torchtfdata.values.dispatch import chunk_rule, op, probe_rule
-from torchtfdata.values.dtypes import DType
-from torchtfdata.values.errors import InvalidArgumentError, UnimplementedError
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.shapes import TensorShape
-from torchtfdata.values.strings import StringArray
 
 _WAV_SCALE = 1 << 15
 

@@ -13,10 +13,10 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from torchtfdata._values import dtypes
 from torchtfdata.tfds import features
 from torchtfdata.tfds.connectors import DEFINED
 from torchtfdata.tfds.folders import fields_of, inside, read_text
-from torchtfdata.values import dtypes
 
 _PACKAGE = "tensorflow_datasets.core.features."
 _ABOUT = ("python_class_name", "description", "value_range")

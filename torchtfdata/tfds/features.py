@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._values import dtypes
+from torchtfdata._values.convert import as_bytes, as_int
 from torchtfdata.tfds.connectors import (
     Dataset,
     Decoding,
@@ -22,8 +24,6 @@ from torchtfdata.tfds.connectors import (
 )
 from torchtfdata.tfds.encodings import Picture, Raw, Sound, decode_items
 from torchtfdata.tfds.stored import TensorInfo
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import as_bytes, as_int
 
 __all__ = [
     "Audio", "BBoxFeature", "ClassLabel", "Dataset", "Documentation", "Encoding", "FeatureConnector", "FeaturesDict",

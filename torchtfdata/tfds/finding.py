@@ -7,7 +7,7 @@ import os
 import re
 from typing import Any
 
-from torchtfdata.formats import files
+from torchtfdata._formats.filesystems import files
 from torchtfdata.tfds import folders
 from torchtfdata.tfds.declaring import VERSION, Version
 

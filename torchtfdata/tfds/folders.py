@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from torchtfdata.formats import files
-from torchtfdata.values import errors
+from torchtfdata._formats.filesystems import files
+from torchtfdata._values import errors
 
 INFO_FILE = "dataset_info.json"
 ABSENT = errors.NotFoundError, errors.FailedPreconditionError

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
+from torchtfdata._formats.filesystems import files
+from torchtfdata._ops.io.whole_files import read_file
 from torchtfdata.data.dataset import Dataset
-from torchtfdata.formats import files
-from torchtfdata.io.whole_files import read_file
 from torchtfdata.tfds.builders import DatasetBuilder, share_of_pipeline
 from torchtfdata.tfds.connectors import Decoding, FeatureConnector
 from torchtfdata.tfds.features import ClassLabel, FeaturesDict, Image, Text

@@ -6,8 +6,8 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE
 from torchtfdata.data.options import Options
-from torchtfdata.runtime.threads import AUTOTUNE
 from torchtfdata.tfds.splits import FileInstruction
 
 BY_DATA_SET = "missing"

@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from torchtfdata._pipeline.blocks.blocks import Columns, Computed, Fault
+from torchtfdata._pipeline.blocks.context import Context
+from torchtfdata._pipeline.blocks.stage import INFINITE, UNKNOWN, Span, Stage, Unary, remaining_spans
+from torchtfdata._pipeline.blocks.streams import Stream
+from torchtfdata._pipeline.blocks.tables import Table
+from torchtfdata._pipeline.stages.combining import Zip
+from torchtfdata._pipeline.stages.interleaving import Interleaving
+from torchtfdata._pipeline.stages.records import RecordFile
+from torchtfdata._pipeline.stages.selecting import Skip, Take
+from torchtfdata._pipeline.stages.sources import FileNames, TableSource
+from torchtfdata._values.chunks.columns import Stacked
+from torchtfdata._values.errors import DataLossError
+from torchtfdata._values.strings import StringArray
 from torchtfdata.data.readers import STRINGS
-from torchtfdata.runtime.blocks import Columns, Computed, Fault
-from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.stage import INFINITE, UNKNOWN, Span, Stage, Unary, remaining_spans
-from torchtfdata.runtime.streams import Stream
-from torchtfdata.runtime.tables import Table
-from torchtfdata.stages.combining import Zip
-from torchtfdata.stages.interleaving import Interleaving
-from torchtfdata.stages.records import RecordFile
-from torchtfdata.stages.selecting import Skip, Take
-from torchtfdata.stages.sources import FileNames, TableSource
 from torchtfdata.tfds.folders import INFO_FILE
 from torchtfdata.tfds.splits import FileInstruction
-from torchtfdata.values.columns import Stacked
-from torchtfdata.values.errors import DataLossError
-from torchtfdata.values.strings import StringArray
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

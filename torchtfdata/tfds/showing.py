@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from torchtfdata._ops.io.pictures import encode_png
+from torchtfdata._values import nest
 from torchtfdata.data.dataset import Dataset
-from torchtfdata.io.pictures import encode_png
 from torchtfdata.tfds.arrays import as_numpy
 from torchtfdata.tfds.features import ClassLabel, Image, Sequence
 from torchtfdata.tfds.info import DatasetInfo
-from torchtfdata.values import nest
 
 
 def _examples(ds: Iterable[Any], info: DatasetInfo | None) -> Iterator[Any]:

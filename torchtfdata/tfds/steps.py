@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._pipeline.blocks.blocks import Block, Columns, Computed, Index, grain_for
+from torchtfdata._pipeline.blocks.context import Context
+from torchtfdata._pipeline.blocks.seeds import Seed
+from torchtfdata._pipeline.blocks.stacking import unstacked
+from torchtfdata._pipeline.blocks.streams import Stream
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE
+from torchtfdata._pipeline.stages.mapping import Map
+from torchtfdata._pipeline.stages.sources import TensorSlice
+from torchtfdata._tape.functions import UserFunction
+from torchtfdata._values import nest
+from torchtfdata._values.chunks.columns import Listed, column_of
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.elements import copy_of, size_in_bytes, skeleton, to_element
+from torchtfdata._values.strings import StringArray
 from torchtfdata.data.dataset import Dataset
-from torchtfdata.runtime.blocks import Block, Columns, Computed, Index, grain_for
-from torchtfdata.runtime.context import Context
-from torchtfdata.runtime.elements import copy_of, size_in_bytes, skeleton, to_element
-from torchtfdata.runtime.functions import UserFunction
-from torchtfdata.runtime.seeds import Seed
-from torchtfdata.runtime.stacking import unstacked
-from torchtfdata.runtime.streams import Stream
-from torchtfdata.runtime.threads import AUTOTUNE
-from torchtfdata.stages.mapping import Map
-from torchtfdata.stages.sources import TensorSlice
-from torchtfdata.values import nest
-from torchtfdata.values.columns import Listed, column_of
-from torchtfdata.values.dispatch import chunk_rule, op
-from torchtfdata.values.strings import StringArray
 
 
 class _Stored(Block):

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata.io.features import FixedLenFeature, FixedLenSequenceFeature
-from torchtfdata.io.parsing import parse_single_example
-from torchtfdata.ops.casting import cast
-from torchtfdata.ops.shaping import reshape
-from torchtfdata.runtime.probing import made_up
-from torchtfdata.values import dtypes
-from torchtfdata.values.dispatch import op, probe_rule
-from torchtfdata.values.dtypes import DType
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.specs import RaggedTensorSpec
+from torchtfdata._ops.arrays.casting import cast
+from torchtfdata._ops.arrays.shaping import reshape
+from torchtfdata._ops.io.features import FixedLenFeature, FixedLenSequenceFeature
+from torchtfdata._ops.io.parsing import parse_single_example
+from torchtfdata._pipeline.blocks.probing import made_up
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.dispatch import op, probe_rule
+from torchtfdata._values.dtypes import DType
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.specs import RaggedTensorSpec
 
 Shape = tuple[int | None, ...]
 

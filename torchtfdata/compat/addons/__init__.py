@@ -2,7 +2,7 @@
 
 import sys
 
-from torchtfdata import namespaces
+from torchtfdata._names import namespaces
 from torchtfdata.compat.addons import image
 
 __all__ = ["image"]

@@ -2,7 +2,7 @@
 
 import sys
 
-from torchtfdata import namespaces
+from torchtfdata._names import namespaces
 from torchtfdata.compat.graphics import geometry
 
 __all__ = ["geometry"]

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from torchtfdata.values.convert import convert
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata._values.convert import convert
+from torchtfdata._values.errors import InvalidArgumentError
 
 
 def floats(value: Any, name: str, *sizes: int) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 import sys
 
-from torchtfdata import namespaces
+from torchtfdata._names import namespaces
 from torchtfdata.compat.text.bert import BertTokenizer, FastBertTokenizer, FastWordpieceTokenizer
 from torchtfdata.compat.text.masking import MaskValuesChooser, RandomItemSelector, mask_language_model
 from torchtfdata.compat.text.normalizing import case_fold_utf8, normalize_utf8

@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._ops.strings.common import map_strings, strings_of
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_bytes
+from torchtfdata._values.ragged.layout import Layout, layout_of
+from torchtfdata._values.ragged.tensor import assemble
+from torchtfdata._values.strings import StringArray
 from torchtfdata.compat.text.normalizing import CharacterMap, case_folded, decoded, encoded, normalize_utf8
 from torchtfdata.compat.text.splitting import Spans, Splitting, is_space
 from torchtfdata.compat.text.tokenizing import Cutter, Detokenizer
 from torchtfdata.compat.text.wordpieces import WordpieceTokenizer
 from torchtfdata.lookup import KeyValueTensorInitializer, StaticHashTable
 from torchtfdata.strings import lower
-from torchtfdata.strings.common import map_strings, strings_of
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import as_bytes
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.ragged import assemble
-from torchtfdata.values.ragged_layout import Layout, layout_of
-from torchtfdata.values.strings import StringArray
 
 _IDEOGRAPH = re.compile(
     "[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002a6df\U0002a700-\U0002ceaf\U0002f800-\U0002fa1f]"

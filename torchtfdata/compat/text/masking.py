@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values import draws
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import as_int, as_ints, convert
+from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.ragged.layout import Layout, Rows, positive_axis
+from torchtfdata._values.ragged.tensor import assemble
 from torchtfdata.compat.text.segments import batch_of
-from torchtfdata.values import draws
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import as_int, as_ints, convert
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.ragged import assemble
-from torchtfdata.values.ragged_layout import Layout, Rows, positive_axis
 
 
 def _owners(ids: Layout, axis: int) -> torch.Tensor:

@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from torchtfdata.strings.common import map_strings
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata._ops.strings.common import map_strings
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.errors import InvalidArgumentError
 
 # Unicode's Default_Ignorable_Code_Point, which `unicodedata` does not tell.
 _IGNORABLE = re.compile(

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from torchtfdata._values.convert import as_bytes
 from torchtfdata.compat.text.tokenizing import library
-from torchtfdata.values.convert import as_bytes
 
 # SentencePiece's log-likelihoods: of a user-defined symbol, and of an unknown relative to the rarest piece.
 _SYMBOL, _UNKNOWN = -0.1, -10.0

@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_int, convert
+from torchtfdata._values.ragged.layout import Layout, Rows, layout_of, positive_axis
+from torchtfdata._values.ragged.tensor import assemble
 from torchtfdata.ragged import boolean_mask
-from torchtfdata.values.convert import as_int, convert
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.ragged import assemble
-from torchtfdata.values.ragged_layout import Layout, Rows, layout_of, positive_axis
 
 
 def batch_of(value: Any) -> Layout:

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._ops.strings.common import chained, one_string, strings_of
+from torchtfdata._values import draws, dtypes
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_bytes, as_int, convert
+from torchtfdata._values.errors import InternalError, InvalidArgumentError, OutOfRangeError
+from torchtfdata._values.ragged.layout import Layout, layout_of
+from torchtfdata._values.ragged.tensor import assemble
+from torchtfdata._values.strings import StringArray
 from torchtfdata.compat.text.sampling import Sampler
 from torchtfdata.compat.text.tokenizing import Cutter, Detokenizer, library, numbers, rows_like, starts_and_ends
-from torchtfdata.strings.common import chained, one_string, strings_of
-from torchtfdata.values import draws, dtypes
-from torchtfdata.values.convert import as_bytes, as_int, convert
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.errors import InternalError, InvalidArgumentError, OutOfRangeError
-from torchtfdata.values.ragged import assemble
-from torchtfdata.values.ragged_layout import Layout, layout_of
-from torchtfdata.values.strings import StringArray
 
 
 @functools.lru_cache(maxsize=8)

@@ -6,12 +6,12 @@ import abc
 import itertools
 from typing import Any
 
+from torchtfdata._ops.strings.common import chained, one_string, rows_of
+from torchtfdata._ops.strings.regex import compiled
+from torchtfdata._ops.strings.scripts import script_of
+from torchtfdata._values.ragged.layout import Layout
 from torchtfdata.compat.text.normalizing import CharacterMap, decoded, encoded
 from torchtfdata.compat.text.tokenizing import Cutter, starts_and_ends
-from torchtfdata.strings.common import chained, one_string, rows_of
-from torchtfdata.strings.regex import compiled
-from torchtfdata.strings.scripts import script_of
-from torchtfdata.values.ragged_layout import Layout
 
 Spans = list[tuple[int, int]]
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.strings.common import rows_of, string_layout
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.columns import Listed, Stacked, Varying
-from torchtfdata.values.convert import placeholder
-from torchtfdata.values.dispatch import chunk_rule, op, probe_rule
-from torchtfdata.values.ragged import assemble
-from torchtfdata.values.ragged_layout import Layout, Rows
+from torchtfdata._ops.strings.common import rows_of, string_layout
+from torchtfdata._values.call import probe_size
+from torchtfdata._values.chunks.columns import Listed, Stacked, Varying
+from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
+from torchtfdata._values.convert import placeholder
+from torchtfdata._values.ragged.layout import Layout, Rows
+from torchtfdata._values.ragged.tensor import assemble
 
 
 class Tokenizer(abc.ABC):

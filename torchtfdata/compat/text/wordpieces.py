@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._ops.strings.common import chained, one_string, rows_of
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_bytes, convert
+from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.ragged.layout import Layout, layout_of
+from torchtfdata._values.ragged.tensor import assemble
+from torchtfdata._values.strings import StringArray
 from torchtfdata.compat.text.normalizing import decoded
 from torchtfdata.compat.text.tokenizing import Cutter, Detokenizer, library, rows_like
 from torchtfdata.lookup import StaticHashTable, StaticVocabularyTable, TextFileIndex, TextFileInitializer
-from torchtfdata.strings.common import chained, one_string, rows_of
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import as_bytes, convert
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.ragged import assemble
-from torchtfdata.values.ragged_layout import Layout, layout_of
-from torchtfdata.values.strings import StringArray
 
 # The library sees each byte as one character, so its limits and offsets count bytes, and these two are in no text.
 _GOES_ON, _NO_MATCH = "\u0100", "\u0101"

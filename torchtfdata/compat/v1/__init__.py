@@ -1,6 +1,8 @@
 """`tf.compat.v1`: TensorFlow 1's spellings, graphs and sessions. A name that did not change is the one in `tf`."""
 
-from torchtfdata import __version__, compat, errors, ops
+from torchtfdata import __version__, compat, errors
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.strings.splitting import string_split_v1
 from torchtfdata.compat.aliasing import stand_for_the_package
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.compat.v1 import (
@@ -26,7 +28,6 @@ from torchtfdata.compat.v1 import (
 )
 from torchtfdata.compat.v1._graph import graphs, placeholders, sessions
 from torchtfdata.data import iterators
-from torchtfdata.strings.splitting import string_split_v1
 
 __all__ = [
     "VERSION", "arg_max", "arg_min", "data", "debugging", "gfile", "image", "io", "linalg", "logging", "manip", "math",

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import torch
 
-from torchtfdata import math, ops, sparse
+from torchtfdata import math, sparse
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.dispatch import op, probe_rule
+from torchtfdata._values.convert import convert, convert_all, placeholder, rearrange
+from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.strings import StringArray
 from torchtfdata.compat.spelling import respelled
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import convert, convert_all, placeholder, rearrange
-from torchtfdata.values.dispatch import op, probe_rule
-from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.strings import StringArray
 
 __all__ = [
     "batch_gather", "batch_to_space", "boolean_mask", "constant", "convert_to_tensor",

@@ -8,12 +8,12 @@ import contextlib
 import sys
 from typing import Any
 
-from torchtfdata import ops
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.strings.formatting import summary
+from torchtfdata._values.call import CURRENT, probe_size
+from torchtfdata._values.chunks.dispatch import has_effects, may_call_python
+from torchtfdata._values.deferring import deferrable
 from torchtfdata.compat.spelling import respelled
-from torchtfdata.strings.formatting import summary
-from torchtfdata.values.call import CURRENT, probe_size
-from torchtfdata.values.deferring import deferrable
-from torchtfdata.values.dispatch import has_effects, may_call_python
 
 __all__ = [
     "Print", "cond", "device", "executing_eagerly_outside_functions", "global_variables_initializer",

@@ -6,10 +6,10 @@ import inspect
 from typing import Any
 
 from torchtfdata import debugging as _current
+from torchtfdata._values.errors import InvalidArgumentError, add_context
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.debugging import *  # noqa: F403
 from torchtfdata.math import is_finite, is_inf, is_nan, is_non_decreasing, is_strictly_increasing
-from torchtfdata.values.errors import InvalidArgumentError, add_context
 
 __all__ = ["is_finite", "is_inf", "is_nan", "is_non_decreasing", "is_strictly_increasing"]
 __all__ += _current.__all__

@@ -8,12 +8,12 @@ from __future__ import annotations
 from typing import Any
 
 from torchtfdata import image as _current
-from torchtfdata import ops
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.image import v1
+from torchtfdata._values import dtypes
+from torchtfdata._values.convert import as_int
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.image import *  # noqa: F403
-from torchtfdata.image import v1
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import as_int
 
 __all__ = [
     "extract_image_patches", "resize_area", "resize_bicubic", "resize_bilinear", "resize_image_with_crop_or_pad",

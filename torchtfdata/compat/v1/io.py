@@ -1,9 +1,9 @@
 """`tf.compat.v1.io`."""
 
 from torchtfdata import io as _current
+from torchtfdata._ops.io.records import TFRecordCompressionType, tf_record_iterator
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.io import *  # noqa: F403
-from torchtfdata.io.records import TFRecordCompressionType, tf_record_iterator
 
 __all__ = ["TFRecordCompressionType", "tf_record_iterator"]
 __all__ += _current.__all__

@@ -7,7 +7,7 @@ import sys
 from logging import DEBUG, ERROR, FATAL, INFO, WARN, StreamHandler
 from typing import Any
 
-from torchtfdata.ops.scopes import get_logger
+from torchtfdata._ops.arrays.scopes import get_logger
 
 __all__ = [
     "DEBUG", "ERROR", "FATAL", "INFO", "WARN", "debug", "error", "fatal", "get_verbosity", "info", "log", "log_every_n",

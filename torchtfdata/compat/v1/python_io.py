@@ -1,5 +1,5 @@
 """`tf.compat.v1.python_io`."""
 
-from torchtfdata.io.records import TFRecordCompressionType, TFRecordOptions, TFRecordWriter, tf_record_iterator
+from torchtfdata._ops.io.records import TFRecordCompressionType, TFRecordOptions, TFRecordWriter, tf_record_iterator
 
 __all__ = ["TFRecordCompressionType", "TFRecordOptions", "TFRecordWriter", "tf_record_iterator"]

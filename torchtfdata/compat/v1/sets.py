@@ -1,7 +1,7 @@
 """`tf.compat.v1.sets`."""
 
 from torchtfdata import sets as _current
-from torchtfdata.sets import *  # noqa: F403
+from torchtfdata._ops.sparse.sets import *  # noqa: F403
 
 __all__ = ["set_difference", "set_intersection", "set_size", "set_union"]
 __all__ += _current.__all__

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from torchtfdata import ops
 from torchtfdata import sparse as _current
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import dtypes
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.sparse import *  # noqa: F403
-from torchtfdata.values import dtypes
 
 __all__ = ["matmul", "merge", "reduce_max_sparse", "reduce_sum_sparse"]
 __all__ += _current.__all__

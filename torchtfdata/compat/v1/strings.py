@@ -1,9 +1,9 @@
 """`tf.compat.v1.strings`."""
 
 from torchtfdata import strings as _current
+from torchtfdata._ops.strings.splitting import split_v1
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.strings import *  # noqa: F403
-from torchtfdata.strings.splitting import split_v1
 
 __all__ = list(_current.__all__)
 

@@ -1,7 +1,10 @@
 """`tf.data.experimental`."""
 
-from torchtfdata.data.csv_batches import make_csv_dataset
-from torchtfdata.data.csv_dataset import CsvDataset
+from torchtfdata._pipeline.blocks.stage import INFINITE as INFINITE_CARDINALITY
+from torchtfdata._pipeline.blocks.stage import UNKNOWN as UNKNOWN_CARDINALITY
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE
+from torchtfdata.data.csv.batches import make_csv_dataset
+from torchtfdata.data.csv.dataset import CsvDataset
 from torchtfdata.data.experimental.consumers import (
     TFRecordWriter,
     at,
@@ -65,9 +68,6 @@ from torchtfdata.data.options import (
     ThreadingOptions,
 )
 from torchtfdata.data.v1_iterators import get_structure
-from torchtfdata.runtime.stage import INFINITE as INFINITE_CARDINALITY
-from torchtfdata.runtime.stage import UNKNOWN as UNKNOWN_CARDINALITY
-from torchtfdata.runtime.threads import AUTOTUNE
 
 SHARD_HINT = -1  # Only the tf.data service fills it in, so `shard` refuses it.
 

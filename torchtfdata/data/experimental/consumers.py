@@ -6,18 +6,18 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from torchtfdata._pipeline.blocks.blocks import Fault
+from torchtfdata._pipeline.blocks.stage import INFINITE
+from torchtfdata._pipeline.blocks.streams import limit, settled
+from torchtfdata._values import nest
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import as_int
+from torchtfdata._values.deferring import deferrable
+from torchtfdata._values.errors import FailedPreconditionError, OutOfRangeError, UnimplementedError
 from torchtfdata.data.arguments import stage_argument
 from torchtfdata.data.dataset import Dataset
 from torchtfdata.data.iterators import Iterator, Optional
 from torchtfdata.data.readers import STRINGS, compression_argument
-from torchtfdata.runtime.blocks import Fault
-from torchtfdata.runtime.stage import INFINITE
-from torchtfdata.runtime.streams import limit, settled
-from torchtfdata.values import nest
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import as_int
-from torchtfdata.values.deferring import deferrable
-from torchtfdata.values.errors import FailedPreconditionError, OutOfRangeError, UnimplementedError
 
 
 def at(dataset: Dataset, index: Any) -> Any:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE
+from torchtfdata._values import dtypes
+from torchtfdata._values.specs import TensorSpec
 from torchtfdata.data.dataset import Dataset
 from torchtfdata.data.experimental.transformations import Transformation
 from torchtfdata.data.readers import TFRecordDataset
-from torchtfdata.runtime.threads import AUTOTUNE
-from torchtfdata.values import dtypes
-from torchtfdata.values.specs import TensorSpec
 
 
 def parse_example_dataset(

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from torchtfdata._formats.filesystems import files
+from torchtfdata._pipeline.stages.sources import Tensor
+from torchtfdata._pipeline.stages.sql import Sql
+from torchtfdata._values import dtypes, nest
+from torchtfdata._values.convert import as_bytes
+from torchtfdata._values.elements import to_element
+from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata.data.dataset import Dataset
-from torchtfdata.formats import files
-from torchtfdata.runtime.elements import to_element
-from torchtfdata.stages.sources import Tensor
-from torchtfdata.stages.sql import Sql
-from torchtfdata.values import dtypes, nest
-from torchtfdata.values.convert import as_bytes
-from torchtfdata.values.errors import InvalidArgumentError
 
 _SQL_TYPES = ("string", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "bool", "float64")
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from torchtfdata._ops.lookup.initializers import Initializer
+from torchtfdata._values import dtypes
+from torchtfdata._values.convert import as_int, concatenate, convert, placeholder
+from torchtfdata._values.specs import TensorSpec
 from torchtfdata.data.arguments import stage_argument
 from torchtfdata.data.dataset import Dataset
 from torchtfdata.lookup import StaticHashTable, StaticVocabularyTable
-from torchtfdata.lookup.initializers import Initializer
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import as_int, concatenate, convert, placeholder
-from torchtfdata.values.specs import TensorSpec
 
 _BATCH = 4096
 

@@ -8,19 +8,19 @@ from typing import Any
 
 import torch
 
+from torchtfdata._pipeline.blocks.seeds import Seed
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE
+from torchtfdata._pipeline.stages.prefetching import ToDevice
+from torchtfdata._pipeline.stages.reducing import GroupByReducer
+from torchtfdata._pipeline.stages.v1_interleaving import ParallelInterleave
+from torchtfdata._tape.functions import UserFunction
+from torchtfdata._values import dtypes, nest
+from torchtfdata._values.convert import as_int
+from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.specs import TensorSpec
+from torchtfdata._values.strings import StringArray
 from torchtfdata.data.arguments import device_argument
 from torchtfdata.data.dataset import Dataset
-from torchtfdata.runtime.functions import UserFunction
-from torchtfdata.runtime.seeds import Seed
-from torchtfdata.runtime.threads import AUTOTUNE
-from torchtfdata.stages.prefetching import ToDevice
-from torchtfdata.stages.reducing import GroupByReducer
-from torchtfdata.stages.v1_interleaving import ParallelInterleave
-from torchtfdata.values import dtypes, nest
-from torchtfdata.values.convert import as_int
-from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.specs import TensorSpec
-from torchtfdata.values.strings import StringArray
 
 Transformation = Callable[[Dataset], Dataset]
 

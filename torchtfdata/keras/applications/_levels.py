@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata import ops
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import dtypes
 from torchtfdata.keras._arguments import channel_order, one_of
-from torchtfdata.values import dtypes
 
 # What each mode divides by, then subtracts, then divides by, for red, green and blue.
 _STEPS = {

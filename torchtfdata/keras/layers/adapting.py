@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata.values.composite import DatasetValue
-from torchtfdata.values.convert import is_tensor
+from torchtfdata._values.composite import DatasetValue
+from torchtfdata._values.convert import is_tensor
 
 _INFINITE = -1
 _STATE_VERSION = 1

@@ -15,16 +15,16 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
+from torchtfdata._values import dtypes, nest
+from torchtfdata._values.call import CURRENT, probe_size
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import convert, is_tensor
+from torchtfdata._values.processes import new_lock
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.sparse import SparseTensor
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.layers import pickling
-from torchtfdata.values import dtypes, nest
-from torchtfdata.values.call import CURRENT, probe_size
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import convert, is_tensor
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.processes import new_lock
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.sparse import SparseTensor
 
 # The `training` argument of the enclosing layer's call, which the layers that it calls inherit.
 _TRAINING: ContextVar[Any] = ContextVar("torchtfdata_training", default=None)

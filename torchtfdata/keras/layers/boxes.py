@@ -7,12 +7,12 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from torchtfdata._values import nest
+from torchtfdata._values.call import CURRENT
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import convert
+from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata.keras.layers.base import Layer, cast_numbers
-from torchtfdata.values import nest
-from torchtfdata.values.call import CURRENT
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.ragged import RaggedTensor
 
 
 class MaxNumBoundingBoxes(Layer):

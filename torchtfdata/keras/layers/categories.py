@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata import ops, strings
+from torchtfdata import strings
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import dtypes
+from torchtfdata._values.convert import as_bytes, as_ints, convert
+from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.strings import StringArray
 from torchtfdata.keras.layers.adapting import batches, check_version, saved
 from torchtfdata.keras.layers.base import Layer, cast_numbers, map_entries
 from torchtfdata.keras.layers.encoding import checked_mode, encode
 from torchtfdata.sparse import cross_hashed
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import as_bytes, as_ints, convert
-from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.strings import StringArray
 
 
 class CategoryEncoding(Layer):

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from torchtfdata import image
+from torchtfdata._values.convert import convert
 from torchtfdata.keras._arguments import interval, pair
 from torchtfdata.keras.layers.pictures import ColourLayer, PictureLayer
 from torchtfdata.keras.layers.randomness import Draws
-from torchtfdata.values.convert import convert
 
 _UNIT, BYTE = (0, 1), (0, 255)
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import convert, is_tensor
+from torchtfdata._values.indexing import index
 from torchtfdata.keras.layers.base import Layer, cast_numbers, rank_of
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import convert, is_tensor
-from torchtfdata.values.indexing import index
 
 _MODEL_METHODS = frozenset(("evaluate", "fit", "load_weights", "predict", "save", "save_weights", "summary"))
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._values import dtypes
+from torchtfdata._values.call import probe_size
+from torchtfdata._values.chunks.columns import Stacked, Varying
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.convert import convert
+from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.sparse import SparseTensor
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.layers.base import cast_numbers, map_entries
-from torchtfdata.values import dtypes
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.columns import Stacked, Varying
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import chunk_rule, op
-from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.sparse import SparseTensor
 
 MODES = ("int", "one_hot", "multi_hot", "count")
 _OLD_SPELLINGS = {"binary": "multi_hot", "tf-idf": "tf_idf"}

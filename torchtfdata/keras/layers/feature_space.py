@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from torchtfdata import ops
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import dtypes
 from torchtfdata.data import Dataset
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.layers.adapting import check_version, saved
@@ -18,7 +19,6 @@ from torchtfdata.keras.layers.categories import Discretization, HashedCrossing, 
 from torchtfdata.keras.layers.encoding import encode
 from torchtfdata.keras.layers.lookup import IntegerLookup, StringLookup
 from torchtfdata.keras.layers.scaling import Normalization, Rescaling
-from torchtfdata.values import dtypes
 
 _KINDS = (
     "float", "float_normalized", "float_rescaled", "float_discretized", "integer_categorical", "string_categorical",

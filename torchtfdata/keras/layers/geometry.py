@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from torchtfdata._ops.image import warping
 from torchtfdata.keras._arguments import interval, one_of, pair
-from torchtfdata.keras.layers import warping
 from torchtfdata.keras.layers.pictures import MovingLayer
 from torchtfdata.keras.layers.randomness import Draws
 

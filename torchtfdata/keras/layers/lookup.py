@@ -11,20 +11,20 @@ import numpy as np
 import torch
 
 from torchtfdata import io, lookup
+from torchtfdata._ops.arrays import where
+from torchtfdata._values import dtypes
+from torchtfdata._values.call import probe_size
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import convert
+from torchtfdata._values.errors import FailedPreconditionError, InvalidArgumentError
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.sparse import SparseTensor
+from torchtfdata._values.strings import StringArray
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.layers.adapting import batches, check_version, is_whole, saved
 from torchtfdata.keras.layers.base import Layer, cast_numbers, map_entries
 from torchtfdata.keras.layers.categories import hash_buckets, salt_pair
 from torchtfdata.keras.layers.encoding import MODES, checked_mode, encode
-from torchtfdata.ops import where
-from torchtfdata.values import dtypes
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.errors import FailedPreconditionError, InvalidArgumentError
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.sparse import SparseTensor
-from torchtfdata.values.strings import StringArray
 
 _NOT_FOUND = -1
 _LEAVES_NO_MARK = 2**63 - 1

@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values.chunks.columns import Stacked
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.convert import convert
+from torchtfdata._values.draws import Key, next_keys, normal
 from torchtfdata.keras._arguments import interval
 from torchtfdata.keras.layers.base import Layer
 from torchtfdata.keras.layers.pictures import ColourLayer
 from torchtfdata.keras.layers.randomness import Draws, key_for
-from torchtfdata.values.columns import Stacked
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import chunk_rule, op
-from torchtfdata.values.draws import Key, next_keys, normal
 
 
 class GaussianNoise(Layer):

@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 
 import torch
 
+from torchtfdata._values import nest
+from torchtfdata._values.call import CURRENT
+from torchtfdata._values.chunks.columns import Stacked
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.convert import convert
+from torchtfdata._values.draws import next_keys
 from torchtfdata.keras._arguments import channel_order, interval, pair
 from torchtfdata.keras.layers.base import Layer, cast_numbers
 from torchtfdata.keras.layers.randomness import Draws, key_for
-from torchtfdata.values import nest
-from torchtfdata.values.call import CURRENT
-from torchtfdata.values.columns import Stacked
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import chunk_rule, op
-from torchtfdata.values.draws import next_keys
 
 
 class PictureLayer(Layer):

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._values.draws import fold, integers
 from torchtfdata.keras._arguments import interval, pair, positive
 from torchtfdata.keras.layers import colour, filters, geometry, histograms
 from torchtfdata.keras.layers.pictures import BlendingLayer, PictureLayer
 from torchtfdata.keras.layers.randomness import Draws
-from torchtfdata.values.draws import fold, integers
 
 
 class _Policy(PictureLayer):

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata.random import samplers
-from torchtfdata.values import draws
-from torchtfdata.values.call import CURRENT
+from torchtfdata._ops.random import samplers
+from torchtfdata._values import draws
+from torchtfdata._values.call import CURRENT
 
 _calls: weakref.WeakKeyDictionary[Any, Iterator[int]] = weakref.WeakKeyDictionary()
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.composite import DatasetValue
+from torchtfdata._values.convert import as_ints, convert
 from torchtfdata.keras.layers.adapting import batches
 from torchtfdata.keras.layers.base import Layer, cast_numbers, rank_of
-from torchtfdata.values.composite import DatasetValue
-from torchtfdata.values.convert import as_ints, convert
-from torchtfdata.values.dispatch import op
 
 _SMALLEST_DEVIATION = 1e-7
 

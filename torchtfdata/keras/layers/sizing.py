@@ -10,12 +10,12 @@ import torch
 import torch.nn.functional as F
 
 from torchtfdata import image
+from torchtfdata._values.call import probe_size
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_ints, convert
 from torchtfdata.keras._arguments import channel_order, one_of
 from torchtfdata.keras.layers.pictures import MovingLayer
 from torchtfdata.keras.layers.randomness import Draws
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.convert import as_ints, convert
-from torchtfdata.values.dispatch import op
 
 RESIZE_METHODS = ("bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian", "mitchellcubic")
 

@@ -7,14 +7,15 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from torchtfdata import ops, signal
+from torchtfdata import signal
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values.arithmetic import FLOATS, checked
+from torchtfdata._values.call import probe_size
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import convert
 from torchtfdata.keras._arguments import channel_order, one_of, positive
 from torchtfdata.keras.config import epsilon
 from torchtfdata.keras.layers.base import Layer
-from torchtfdata.values.arithmetic import FLOATS, checked
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import op
 
 _WINDOWS = {"hann": signal.hann_window, "hamming": signal.hamming_window}
 _STFT_WINDOWS = {

@@ -9,17 +9,17 @@ import numpy as np
 import torch
 
 from torchtfdata import strings
+from torchtfdata._ops.arrays import squeeze
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.columns import Stacked, Varying
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import as_ints, convert, is_tensor
+from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.layers.adapting import batches, is_whole
 from torchtfdata.keras.layers.base import Layer
 from torchtfdata.keras.layers.lookup import StringLookup
-from torchtfdata.ops import squeeze
-from torchtfdata.values import dtypes
-from torchtfdata.values.columns import Stacked, Varying
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import as_ints, convert, is_tensor
-from torchtfdata.values.dispatch import chunk_rule, op
-from torchtfdata.values.ragged import RaggedTensor
 
 _ASCII_PUNCTUATION = r"[!-/:-@\[-`{-~]"
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata import math, ops
+from torchtfdata import math
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_int, as_ints, convert, rearrange
 from torchtfdata.keras.ops._promotion import common_dtype, dtype_for, promoted, tensor, unary
 from torchtfdata.keras.ops._reductions import along
-from torchtfdata.values.convert import as_int, as_ints, convert, rearrange
-from torchtfdata.values.dispatch import op
 
 __all__ = [
     "append", "arange", "broadcast_to", "concatenate", "copy", "diag", "diagonal", "diff", "expand_dims", "eye", "flip",

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata import ops
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.math.top_level import clip_by_value
+from torchtfdata._values import convert
+from torchtfdata._values.composite import publish
+from torchtfdata._values.dtypes import as_dtype
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.sparse import SparseTensor
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.ops._promotion import dtype_for, tensor
-from torchtfdata.math.top_level import clip_by_value
 from torchtfdata.sparse import to_dense
-from torchtfdata.values import convert
-from torchtfdata.values.composite import publish
-from torchtfdata.values.dtypes import as_dtype
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.sparse import SparseTensor
 
 __all__ = [
     "array", "cast", "cond", "convert_to_numpy", "convert_to_tensor", "dtype", "fori_loop", "is_tensor", "map", "ndim",

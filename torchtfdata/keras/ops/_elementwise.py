@@ -7,13 +7,14 @@ from typing import Any
 
 import torch
 
-from torchtfdata import bitwise, math, ops
+from torchtfdata import bitwise, math
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.math import top_level
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import convert, convert_all
+from torchtfdata._values.dtypes import as_dtype
+from torchtfdata._values.unsigned import modular
 from torchtfdata.keras.ops._promotion import binary, floats, numbers, promoted, tensor, truths, unary
-from torchtfdata.math import top_level
-from torchtfdata.values.convert import convert, convert_all
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.dtypes import as_dtype
-from torchtfdata.values.unsigned import modular
 
 __all__ = [
     "abs",

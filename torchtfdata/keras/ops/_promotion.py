@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata import ops
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import is_tensor
-from torchtfdata.values.dtypes import DType, as_dtype
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import dtypes
+from torchtfdata._values.convert import is_tensor
+from torchtfdata._values.dtypes import DType, as_dtype
 
 Rule = Callable[[DType], DType]
 

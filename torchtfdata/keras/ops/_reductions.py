@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from torchtfdata import math, ops
+from torchtfdata import math
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.math import top_level
+from torchtfdata._values import dtypes
 from torchtfdata.keras.ops._promotion import binary, floats, numbers, promoted, reduction, tensor, totals, truths
-from torchtfdata.math import top_level
-from torchtfdata.values import dtypes
 
 __all__ = [
     "all", "amax", "amin", "any", "argmax", "argmin", "argsort", "bincount", "count_nonzero", "cumprod", "cumsum",

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from torchtfdata import math, signal
+from torchtfdata._ops.math import top_level
+from torchtfdata._values.arithmetic import FLOATS, checked
+from torchtfdata._values.chunks.dispatch import op
 from torchtfdata.keras.layers.sound import centred_window, spectra
-from torchtfdata.math import top_level
-from torchtfdata.values.arithmetic import FLOATS, checked
-from torchtfdata.values.dispatch import op
 
 __all__ = ["extract_sequences", "fft", "fft2", "ifft2", "irfft", "rfft", "stft"]
 

@@ -7,15 +7,17 @@ from typing import Any
 
 import torch
 
-from torchtfdata import image, math, ops
+from torchtfdata import image, math
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.image import warping
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_ints, convert
+from torchtfdata._values.dtypes import as_dtype
 from torchtfdata.keras._arguments import channel_order, one_of
-from torchtfdata.keras.layers import colour, sizing, warping
+from torchtfdata.keras.layers import colour, sizing
 from torchtfdata.keras.ops._arrays import moveaxis
 from torchtfdata.keras.ops._core import shape
 from torchtfdata.keras.ops._promotion import tensor
-from torchtfdata.values.convert import as_ints, convert
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.dtypes import as_dtype
 
 __all__ = [
     "affine_transform", "crop_images", "extract_patches", "hsv_to_rgb", "pad_images", "resize", "rgb_to_grayscale",

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from torchtfdata import linalg
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import convert
 from torchtfdata.keras.ops._promotion import floats, promoted, unary
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import op
 
 __all__ = ["det", "inv", "norm", "solve"]
 

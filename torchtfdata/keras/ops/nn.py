@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from torchtfdata import math, nn, ops
+from torchtfdata import math, nn
+from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.math.top_level import norm
 from torchtfdata.keras.ops._arrays import moveaxis
 from torchtfdata.keras.ops._promotion import dtype_for, floats, promoted, tensor, unary
 from torchtfdata.keras.ops._reductions import along, max
-from torchtfdata.math.top_level import norm
 from torchtfdata.sparse import from_dense
 
 __all__ = [

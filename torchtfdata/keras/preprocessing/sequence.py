@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from torchtfdata._values.chunks.dispatch import has_effects
 from torchtfdata.keras.utils.arrays import pad_sequences
-from torchtfdata.values.dispatch import has_effects
 
 __all__ = ["make_sampling_table", "pad_sequences", "skipgrams"]
 

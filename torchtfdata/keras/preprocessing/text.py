@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from torchtfdata._values.chunks.dispatch import has_effects
 from torchtfdata.keras._arguments import one_of
-from torchtfdata.values.dispatch import has_effects
 
 __all__ = ["Tokenizer", "text_to_word_sequence", "tokenizer_from_json"]
 

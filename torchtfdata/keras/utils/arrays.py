@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_int, convert, is_tensor
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.ops import nn
-from torchtfdata.values.convert import as_int, convert, is_tensor
-from torchtfdata.values.dispatch import op
 
 
 @op

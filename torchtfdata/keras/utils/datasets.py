@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata import ops
+from torchtfdata._ops import arrays as ops
+from torchtfdata._pipeline.stages.batching import Batch
+from torchtfdata._values import nest
+from torchtfdata._values.convert import convert
 from torchtfdata.data import AUTOTUNE, INFINITE_CARDINALITY, Dataset
 from torchtfdata.keras._arguments import one_of
-from torchtfdata.stages.batching import Batch
-from torchtfdata.values import nest
-from torchtfdata.values.convert import convert
 
 
 def timeseries_dataset_from_array(

@@ -14,8 +14,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from torchtfdata._values.chunks.dispatch import has_effects
 from torchtfdata.keras._arguments import one_of
-from torchtfdata.values.dispatch import has_effects
 
 _SILENCE_LIMIT_S = 120
 

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata import audio, debugging, image, io, ops, strings
+from torchtfdata import audio, debugging, image, io, strings
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import dtypes
+from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata.data import AUTOTUNE, Dataset
 from torchtfdata.keras._arguments import channel_order, one_of
 from torchtfdata.keras.layers.sizing import RESIZE_METHODS, smart_resize
-from torchtfdata.values import dtypes
-from torchtfdata.values.ragged import RaggedTensor
 
 _PICTURE_ENDINGS = (".bmp", ".gif", ".jpeg", ".jpg", ".png")
 _CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from torchtfdata._values.chunks.dispatch import has_effects
 from torchtfdata.keras._arguments import channel_order, one_of
 from torchtfdata.keras.layers.sizing import central_box
-from torchtfdata.values.dispatch import has_effects
 
 # The modes that count as each colour mode; any other is converted to the first.
 _MODES = {"grayscale": ("L", "I;16", "I"), "rgb": ("RGB",), "rgba": ("RGBA",)}

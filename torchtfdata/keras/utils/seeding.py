@@ -7,8 +7,8 @@ import random
 import numpy as np
 import torch
 
-from torchtfdata.values import draws
-from torchtfdata.values.dispatch import has_effects
+from torchtfdata._values import draws
+from torchtfdata._values.chunks.dispatch import has_effects
 
 
 @has_effects

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from torchtfdata.values import draws
-from torchtfdata.values.convert import as_ints, convert
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.errors import InvalidArgumentError
+from torchtfdata._values import draws
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_ints, convert
+from torchtfdata._values.errors import InvalidArgumentError
 
 
 def _batch_and_halves(images: Any, mask_size: Any) -> tuple[torch.Tensor, list[int]]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values.chunks.dispatch import op, probe_rule
+from torchtfdata._values.convert import convert
+from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata.compat.addons.image.utils import as_batch, of_rank
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import op, probe_rule
-from torchtfdata.values.errors import InvalidArgumentError
 
 
 @op

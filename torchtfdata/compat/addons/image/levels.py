@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import convert
+from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata.compat.addons.image.smoothing import weighted_sums
 from torchtfdata.compat.addons.image.utils import as_batch, of_rank
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import op
-from torchtfdata.values.errors import InvalidArgumentError
 
 
 @op

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
+from torchtfdata._ops.arrays.casting import cast
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.dispatch import op
 from torchtfdata.compat.addons.image.transform_ops import listed, transform
 from torchtfdata.compat.addons.image.utils import unwrap, wrap
-from torchtfdata.ops.casting import cast
-from torchtfdata.values import dtypes
-from torchtfdata.values.dispatch import op
 
 
 @op

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
+from torchtfdata._ops.arrays.padding import pad
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_ints, convert
 from torchtfdata.compat.addons.image.utils import as_batch, floating, of_rank
-from torchtfdata.ops.padding import pad
-from torchtfdata.values.convert import as_ints, convert
-from torchtfdata.values.dispatch import op
 
 
 def _size(filter_shape: Any) -> list[int]:

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import convert
 from torchtfdata.compat.addons.image.utils import as_batch, of_rank, unwrap, wrap
 from torchtfdata.raw_ops import ImageProjectiveTransformV3
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import op
 
 __all__ = [
     "angles_to_projective_transforms", "compose_transforms", "flat_transforms_to_matrices",

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from torchtfdata.values.convert import as_int, convert
-from torchtfdata.values.dispatch import op
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_int, convert
 
 __all__ = ["from_4D_image", "get_ndims", "to_4D_image", "unwrap", "wrap"]
 

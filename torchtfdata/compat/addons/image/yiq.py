@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import convert
 from torchtfdata.image import convert_image_dtype
 from torchtfdata.random import uniform
-from torchtfdata.values import dtypes
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import op
 
 # With three digits, as Addons has it. That of `tf.image.rgb_to_yiq` has more.
 _TO_YIQ = torch.tensor([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]], dtype=torch.float64)

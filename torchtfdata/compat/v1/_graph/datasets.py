@@ -5,14 +5,14 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
+from torchtfdata._ops.arrays.kinds import Variable
+from torchtfdata._values.call import probe_size
+from torchtfdata._values.elements import to_element
+from torchtfdata._values.specs import DatasetSpec, TensorSpec, type_spec_from_value
 from torchtfdata.compat.v1._graph import samples
 from torchtfdata.compat.v1._graph.graphs import get_default_graph, running
 from torchtfdata.compat.v1._graph.nodes import Body, found_in, record
 from torchtfdata.compat.v1._graph.symbols import DatasetSymbol, NoValueError, Symbol
-from torchtfdata.ops.kinds import Variable
-from torchtfdata.runtime.elements import to_element
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.specs import DatasetSpec, TensorSpec, type_spec_from_value
 
 _KEY = TensorSpec((), "int64")
 

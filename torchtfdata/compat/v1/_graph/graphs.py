@@ -8,9 +8,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from torchtfdata import ops
-from torchtfdata.values import draws
-from torchtfdata.values.call import CURRENT, Call
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import draws
+from torchtfdata._values.call import CURRENT, Call
 
 
 class _Scope(threading.local):

@@ -8,7 +8,13 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from torchtfdata import data, io, ops, ragged, random, sparse
+from torchtfdata import data, io, ragged, random, sparse
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import deferring, draws
+from torchtfdata._values.call import CURRENT
+from torchtfdata._values.composite import Composite
+from torchtfdata._values.strings import String, StringArray
+from torchtfdata._values.tensor import Tensor
 from torchtfdata.compat.v1 import control_flow
 from torchtfdata.compat.v1._graph import datasets, graphs, iterators
 from torchtfdata.compat.v1._graph.graphs import building, running, scope
@@ -16,11 +22,6 @@ from torchtfdata.compat.v1._graph.nodes import Body, found_in, note_constants, r
 from torchtfdata.compat.v1._graph.symbols import BINARY, OPERATORS, Symbol, evaluate
 from torchtfdata.data import v1_iterators
 from torchtfdata.lookup import StaticHashTable, StaticVocabularyTable, experimental
-from torchtfdata.values import deferring, draws
-from torchtfdata.values.call import CURRENT
-from torchtfdata.values.composite import Composite
-from torchtfdata.values.strings import String, StringArray
-from torchtfdata.values.tensor import Tensor
 
 # A handler takes the function that was called, and then its arguments.
 Handler = Callable[..., Any]

@@ -6,6 +6,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from torchtfdata._values import nest
+from torchtfdata._values.call import probe_size
+from torchtfdata._values.chunks.dispatch import has_effects
+from torchtfdata._values.composite import publish
+from torchtfdata._values.strings import String
 from torchtfdata.compat.v1._graph import samples
 from torchtfdata.compat.v1._graph.graphs import running
 from torchtfdata.compat.v1._graph.nodes import found_in, needed_for, record
@@ -15,11 +20,6 @@ from torchtfdata.compat.v1._graph.symbols import NoValueError, Symbol
 from torchtfdata.data import Dataset, v1_iterators
 from torchtfdata.data.iterators import Optional
 from torchtfdata.data.readers import STRINGS
-from torchtfdata.values import nest
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.composite import publish
-from torchtfdata.values.dispatch import has_effects
-from torchtfdata.values.strings import String
 
 
 class Iterator(v1_iterators.Iterator):

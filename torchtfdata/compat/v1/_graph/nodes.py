@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from torchtfdata._ops.arrays.kinds import Variable
+from torchtfdata._values import nest
+from torchtfdata._values.call import probe_size
+from torchtfdata._values.composite import Composite
+from torchtfdata._values.convert import is_tensor
 from torchtfdata.compat.v1._graph import samples
 from torchtfdata.compat.v1._graph.graphs import Graph, eager_is_enabled, get_default_graph, pushed, scope
 from torchtfdata.compat.v1._graph.symbols import Symbol, TensorSymbol, kind_for
-from torchtfdata.ops.kinds import Variable
-from torchtfdata.values import nest
-from torchtfdata.values.call import probe_size
-from torchtfdata.values.composite import Composite
-from torchtfdata.values.convert import is_tensor
 
 Values = dict[Symbol, Any]
 _PLAIN = frozenset((int, float, bool, str, bytes, type(None)))

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata import ops
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import dtypes
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import convert, is_tensor
+from torchtfdata._values.sparse import SparseTensor
+from torchtfdata._values.specs import SparseTensorSpec, TensorSpec
 from torchtfdata.compat.v1._graph import samples
 from torchtfdata.compat.v1._graph.graphs import building
 from torchtfdata.compat.v1._graph.nodes import record
 from torchtfdata.compat.v1._graph.symbols import SparseSymbol, Symbol, TensorSymbol
-from torchtfdata.values import dtypes
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import convert, is_tensor
-from torchtfdata.values.sparse import SparseTensor
-from torchtfdata.values.specs import SparseTensorSpec, TensorSpec
 
 
 def unfed(spec: Any) -> Any:

@@ -12,14 +12,14 @@ from typing import Any
 
 import torch
 
+from torchtfdata._pipeline.blocks import probing
+from torchtfdata._values import nest
+from torchtfdata._values.call import Call, probe_size
+from torchtfdata._values.chunks.dispatch import has_effects
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import convert
+from torchtfdata._values.specs import TensorSpec, common_spec, type_spec_from_value
 from torchtfdata.compat.v1._graph.graphs import running
-from torchtfdata.runtime import probing
-from torchtfdata.values import nest
-from torchtfdata.values.call import Call, probe_size
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import convert
-from torchtfdata.values.dispatch import has_effects
-from torchtfdata.values.specs import TensorSpec, common_spec, type_spec_from_value
 
 # Each size, with the rank that a value of unknown rank has there. 1 broadcasts, 3 is a picture's channels, 8 and 24
 # can be split, and there are two scalars so that a batch size does not pass for known.

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata import ops
+from torchtfdata._ops import arrays as ops
+from torchtfdata._values import draws, nest
+from torchtfdata._values.call import Call
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import is_tensor
+from torchtfdata._values.errors import InvalidArgumentError, OutOfRangeError
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.sparse import SparseTensor
 from torchtfdata.compat.v1._graph import graphs
 from torchtfdata.compat.v1._graph.graphs import Graph, GraphKeys, pushed, running, scope
 from torchtfdata.compat.v1._graph.nodes import Node, Values, found_in, has_eager_values, needed_for
 from torchtfdata.compat.v1._graph.placeholders import fed_value, unfed
 from torchtfdata.compat.v1._graph.symbols import DatasetSymbol, Symbol
 from torchtfdata.data.iterators import SparseTensorValue
-from torchtfdata.values import draws, nest
-from torchtfdata.values.call import Call
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import is_tensor
-from torchtfdata.values.errors import InvalidArgumentError, OutOfRangeError
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.sparse import SparseTensor
 
 RUNNING: ContextVar[Session] = ContextVar("torchtfdata_session")
 

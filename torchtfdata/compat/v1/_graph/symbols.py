@@ -6,17 +6,17 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from torchtfdata._values import deferring
+from torchtfdata._values.composite import publish
+from torchtfdata._values.convert import is_tensor, placeholder
+from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.shapes import TensorShape
+from torchtfdata._values.sparse import SparseTensor
+from torchtfdata._values.tensor import probed_sizes
 from torchtfdata.compat.v1._graph import samples
 from torchtfdata.compat.v1._graph.graphs import Graph, get_default_session, scope
 from torchtfdata.data import Dataset
-from torchtfdata.values import deferring
-from torchtfdata.values.composite import publish
-from torchtfdata.values.convert import is_tensor, placeholder
-from torchtfdata.values.errors import InvalidArgumentError
-from torchtfdata.values.ragged import RaggedTensor
-from torchtfdata.values.shapes import TensorShape
-from torchtfdata.values.sparse import SparseTensor
-from torchtfdata.values.tensor import probed_sizes
 
 if TYPE_CHECKING:
     from torchtfdata.compat.v1._graph.nodes import Node

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values.chunks.dispatch import op
 from torchtfdata.compat.graphics.geometry.transformation import quaternion as quaternions
 from torchtfdata.compat.graphics.geometry.transformation import rotation_matrix_3d
 from torchtfdata.compat.graphics.operands import floats, has_unit_length, margin, sign
-from torchtfdata.values.dispatch import op
 
 __all__ = ["from_euler", "from_quaternion", "from_rotation_matrix", "inverse", "is_normalized", "rotate"]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values.chunks.dispatch import op
 from torchtfdata.compat.graphics.geometry.transformation import quaternion
 from torchtfdata.compat.graphics.geometry.transformation.rotation_matrix_3d import of_quaternion
 from torchtfdata.compat.graphics.operands import floats, margin, sign
-from torchtfdata.values.dispatch import op
 
 __all__ = ["from_axis_angle", "from_quaternion", "from_rotation_matrix", "inverse"]
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values import draws
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.convert import as_ints
 from torchtfdata.compat.graphics.operands import floats, has_unit_length, margin, matrix_of, together, unit
-from torchtfdata.values import draws
-from torchtfdata.values.convert import as_ints
-from torchtfdata.values.dispatch import op
 
 __all__ = [
     "between_two_vectors_3d", "conjugate", "from_axis_angle", "from_euler", "from_rotation_matrix", "inverse",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from torchtfdata._values.chunks.dispatch import op
 from torchtfdata.compat.graphics.operands import floats, is_rotation, matrix_of, turned
-from torchtfdata.values.dispatch import op
 
 __all__ = ["from_euler", "inverse", "is_valid", "rotate"]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values.chunks.dispatch import op
 from torchtfdata.compat.graphics.operands import floats, is_rotation, matrix_of, together, turned
-from torchtfdata.values.dispatch import op
 
 __all__ = ["from_axis_angle", "from_euler", "from_quaternion", "inverse", "is_valid", "rotate"]
 

@@ -1,0 +1,1 @@
+"""Saved datasets, caches and snapshots."""

@@ -1,0 +1,1 @@
+"""Files of lines or of fixed-length records."""

@@ -1,0 +1,244 @@
+"""Selecting entries by index, mask or condition."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata._ops.arrays.arguments import alike, axis_in, check, if_rejected, positions, within
+from torchtfdata._ops.arrays.creation import zeros
+from torchtfdata._ops.arrays.shaping import rank
+from torchtfdata._values import dtypes
+from torchtfdata._values.chunks.columns import Column, Stacked, Varying, splits_of, take_rows
+from torchtfdata._values.chunks.dispatch import op, probe_rule
+from torchtfdata._values.chunks.shortcuts import (
+    by_lengths,
+    flat_rows,
+    kept_rows,
+    require,
+    shortcut,
+    stacked,
+    varies,
+    with_same_rows,
+)
+from torchtfdata._values.convert import as_int, concatenate, convert, placeholder, rearrange
+from torchtfdata._values.indexing import masked
+from torchtfdata._values.ragged import arrays as ragged_arrays
+from torchtfdata._values.ragged.arrays import any_ragged
+from torchtfdata._values.strings import StringArray
+from torchtfdata._values.unsigned import modular
+
+
+def _gather_axes(value: Any, indices: torch.Tensor, axis: Any, batch_dims: int) -> tuple[int, int]:
+    check(
+        -indices.ndim <= batch_dims <= indices.ndim,
+        "batch_dims is {}, for indices of rank {}",
+        batch_dims,
+        indices.ndim,
+    )
+    axis = axis_in(batch_dims if axis is None else axis, value.ndim)
+    batch = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
+    check(batch <= axis, "batch_dims ({}) cannot be above the axis ({})", batch, axis)
+    return axis, batch
+
+
+def _gather(value: Any, indices: torch.Tensor, axis: int, batch: int) -> Any:
+    sizes = tuple(value.shape)
+    check(sizes[:batch] == indices.shape[:batch], "the batch axes differ: {} and {}", sizes, tuple(indices.shape))
+    result = (*sizes[:axis], *indices.shape[batch:], *sizes[axis + 1 :])
+    if not within(indices, sizes[axis]) and math.prod(result):
+        bad = indices[(indices < 0) | (indices >= sizes[axis])][0].item()
+        check(False, "index {} is not in [0, {})", bad, sizes[axis])
+    if not math.prod(result):
+        return rearrange(value, lambda tensor: tensor.new_empty(result))
+    if not batch:
+        return rearrange(value, lambda tensor: tensor.index_select(axis, indices.reshape(-1)).reshape(result))
+    count, between = math.prod(sizes[:batch]), math.prod(sizes[batch:axis])
+    starts = torch.arange(count * between, device=indices.device).reshape(count, between, 1) * sizes[axis]
+    rows = (starts + indices.reshape(count, 1, -1)).reshape(-1)
+    return rearrange(value, lambda tensor: tensor.flatten(0, axis).index_select(0, rows).reshape(result))
+
+
+@op(vmap=False)
+def gather(
+    params: Any, indices: Any, validate_indices: Any = None, axis: Any = None, batch_dims: int = 0, name: Any = None
+) -> Any:
+    """The slices of `params` at `indices` along `axis`. A negative index is an error.
+
+    The first `batch_dims` axes of both arguments are walked together.
+
+    >>> tf.gather([[1.0, 2.0], [3.0, 4.0]], [1, 0], batch_dims=1)
+    tensor([2., 3.])
+    """
+    if any_ragged(params, indices):
+        return ragged_arrays.gather(params, indices, axis, batch_dims)
+    value = convert(params)
+    indices = positions(indices, value)
+    if isinstance(value, StringArray) and value.ndim and not axis and not batch_dims and within(indices, len(value)):
+        return value.select(indices.numpy())  # Its cost does not grow with a vocabulary's size.
+    return _gather(value, indices, *_gather_axes(value, indices, axis, batch_dims))
+
+
+@shortcut(gather)
+def _gather_chunk(
+    params: Any, indices: Any, validate_indices: Any = None, axis: Any = None, batch_dims: int = 0, name: Any = None
+) -> Any:
+    require(batch_dims >= 0 and not varies(axis))
+    axis = batch_dims if axis is None else as_int(axis)
+    if type(params) is Stacked and type(indices) is not Varying:
+        axis = axis_in(axis, params.values.ndim - 1) + 1
+        if not varies(indices) and not batch_dims:
+            return Stacked(convert(gather(params.values, indices, axis=axis)))
+        return Stacked(convert(gather(params.values, stacked(indices), axis=axis, batch_dims=batch_dims + 1)))
+    require(not batch_dims and axis == 0)
+    indices = indices if type(indices) is Varying else Stacked(stacked(indices))
+    if not varies(params):
+        return with_same_rows(indices, convert(gather(params, indices.values)))
+    values, lengths = flat_rows(params)
+    chosen = positions(indices.values).cpu().numpy()
+    owners = np.arange(len(lengths))
+    if type(indices) is Varying:
+        owners = np.repeat(owners, np.diff(indices.splits))
+    owners = owners.reshape(-1, *[1] * (chosen.ndim - 1))
+    require(((chosen >= 0) & (chosen < lengths[owners])).all())
+    rows = take_rows(values, (chosen + splits_of(lengths)[owners]).reshape(-1))
+    return with_same_rows(indices, rows.reshape((*chosen.shape, *values.shape[1:])))
+
+
+@if_rejected(gather)
+def _gather_made_up(
+    params: Any, indices: Any, validate_indices: Any = None, axis: Any = None, batch_dims: int = 0, name: Any = None
+) -> Any:
+    value, indices = convert(params), positions(indices)
+    axis, batch = _gather_axes(value, indices, axis, batch_dims)
+    return placeholder(value.dtype, [*value.shape[:axis], *indices.shape[batch:], *value.shape[axis + 1 :]])
+
+
+def flat_positions(indices: torch.Tensor, sizes: Any, policy: str) -> tuple[torch.Tensor, torch.Tensor | None]:
+    """Coordinates along the last axis as row-major positions, and which are valid if some are not."""
+    check(policy in ("", "DEFAULT", "ERROR", "IGNORE"), "{!r} is not a bad_indices_policy", policy)
+    depth = indices.shape[-1]
+    check(depth <= len(sizes), "indices have {} coordinates, for a shape of {}", depth, tuple(sizes))
+    limits = indices.new_tensor(sizes[:depth])
+    flat = (indices * indices.new_tensor([math.prod(sizes[i + 1 : depth]) for i in range(depth)])).sum(-1)
+    if within(indices, limits):
+        return flat, None
+    valid = ((indices >= 0) & (indices < limits)).all(-1)
+    check(policy == "IGNORE", "{} does not index into the shape {}", indices[~valid][0].tolist(), list(sizes))
+    return flat, valid
+
+
+@op(vmap=False)
+def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None, bad_indices_policy: str = "") -> Any:
+    """The entries or slices of `params` at the coordinates along the last axis of `indices`.
+
+    With `bad_indices_policy="IGNORE"`, coordinates out of range give zeros.
+    """
+    if any_ragged(params, indices):
+        return ragged_arrays.gather_nd(params, indices, batch_dims)
+    value = convert(params)
+    indices = positions(indices, value)
+    check(value.ndim and indices.ndim, "params and indices must have at least one axis")
+    if not 0 <= batch_dims < min(value.ndim, indices.ndim):
+        raise ValueError(f"batch_dims is {batch_dims}, for ranks of {value.ndim} and {indices.ndim}")
+    batch, sizes = tuple(value.shape)[:batch_dims], tuple(value.shape)[batch_dims:]
+    flat, valid = flat_positions(indices, sizes, bad_indices_policy)
+    depth = indices.shape[-1]
+    rows = value.reshape((*batch, math.prod(sizes[:depth]), *sizes[depth:]))
+    if valid is not None:  # Those out of range take a row of zeros, added at the end.
+        flat = torch.where(valid, flat, rows.shape[batch_dims])
+        rows = concatenate([rows, convert(zeros((*batch, 1, *sizes[depth:]), value.dtype)).to(flat.device)], batch_dims)
+    return _gather(rows, flat, batch_dims, batch_dims)
+
+
+@shortcut(gather_nd)
+def _gather_nd_chunk(
+    params: Any, indices: Any, batch_dims: int = 0, name: Any = None, bad_indices_policy: str = ""
+) -> Any:
+    values, indices = stacked(params), stacked(indices)
+    require(batch_dims >= 0 and (varies(params) or not batch_dims))
+    if not varies(params):
+        require(indices.ndim > 1)
+        return Stacked(convert(gather_nd(params, indices, 0, name, bad_indices_policy)))
+    return Stacked(convert(gather_nd(values, indices, batch_dims + 1, name, bad_indices_policy)))
+
+
+@if_rejected(gather_nd)
+def _gather_nd_made_up(
+    params: Any, indices: Any, batch_dims: int = 0, name: Any = None, bad_indices_policy: str = ""
+) -> Any:
+    value, indices = convert(params), positions(indices)
+    return placeholder(value.dtype, [*indices.shape[:-1], *value.shape[batch_dims + indices.shape[-1] :]])
+
+
+@op(vmap=False)
+def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "boolean_mask") -> Any:
+    """The slices of `tensor` where `mask` is true. The mask's axes, from `axis` on, become one."""
+    return masked(convert(tensor), convert(mask), 0 if axis is None else as_int(axis))
+
+
+@shortcut(boolean_mask)
+def _mask_chunk(tensor: Any, mask: Any, axis: Any = None, name: Any = None) -> Any:
+    require(axis in (None, 0))
+    return kept_rows(tensor, mask)
+
+
+@probe_rule(boolean_mask)
+def _mask_made_up(tensor: Any, mask: Any, axis: Any = None, name: Any = None) -> Any:
+    value, axis = convert(tensor), 0 if axis is None else as_int(axis)
+    return placeholder(value.dtype, [*value.shape[:axis], None, *value.shape[axis + convert(mask).ndim :]])
+
+
+def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Any:
+    """`x` where `condition` is true and `y` elsewhere; without those, the coordinates of the true entries.
+
+    >>> tf.where([True, False], 1.0, [2.0, 3.0]), tf.where([False, True])
+    (tensor([1., 3.]), tensor([[1]]))
+    """
+    if (x is None) != (y is None):
+        raise ValueError("give both x and y, or neither")
+    return _coordinates(condition) if x is None else _where(condition, x, y)
+
+
+@op
+def _where(condition: Any, x: Any, y: Any) -> Any:
+    if any_ragged(condition, x, y):
+        return ragged_arrays.where(condition, x, y)
+    condition, (x, y) = convert(condition, hint=dtypes.bool), alike([x, y])
+    check(condition.dtype is torch.bool, "the condition must be boolean, but is {}", condition.dtype)
+    if isinstance(x, StringArray):
+        both = concatenate([x.reshape(-1), y.reshape(-1)])
+        first, second = torch.arange(both.numel()).split([x.numel(), y.numel()])
+        return both.take(torch.where(condition.cpu(), first.reshape(x.shape), second.reshape(y.shape)).numpy())
+    device = condition.device if x.is_cpu else x.device
+    return modular(lambda a, b: torch.where(condition.to(device), a, b))(x.to(device), y.to(device))
+
+
+# Set here rather than through `op`, whose way with ragged operands expects them to share a dtype.
+_where.operation.elementwise = True  # type: ignore[attr-defined]
+
+
+@op(vmap=False)
+def _coordinates(condition: Any) -> Any:
+    if any_ragged(condition):
+        return ragged_arrays.where(condition)
+    condition = convert(condition)
+    check(isinstance(condition, torch.Tensor), "the condition cannot hold strings")
+    return condition.bool().nonzero()
+
+
+@shortcut(_coordinates)
+def _coordinates_chunk(condition: Any) -> Column:
+    flags, lengths = flat_rows(condition)
+    found, splits = _coordinates.operation.function(flags), splits_of(lengths)  # type: ignore[attr-defined]
+    counts = np.diff(np.searchsorted(found[:, 0].cpu().numpy(), splits))
+    found[:, 0] -= torch.from_numpy(np.repeat(splits[:-1], counts)).to(found.device)
+    return by_lengths(found, counts)
+
+
+@probe_rule(_coordinates)
+def _coordinates_made_up(condition: Any) -> Any:
+    return torch.zeros_like(placeholder(dtypes.int64, [None, as_int(rank(condition))]))

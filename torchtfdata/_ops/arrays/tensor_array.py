@@ -1,0 +1,156 @@
+"""`tf.TensorArray`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from torchtfdata._ops.arrays.arguments import check
+from torchtfdata._ops.arrays.creation import convert_to_tensor, zeros
+from torchtfdata._ops.arrays.joining import concat, split, stack, unstack
+from torchtfdata._values.call import CURRENT, probe_size
+from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.composite import Opaque, publish
+from torchtfdata._values.convert import as_int, as_ints, placeholder
+from torchtfdata._values.dtypes import as_dtype
+from torchtfdata._values.errors import OutOfRangeError
+from torchtfdata._values.shapes import TensorShape
+
+
+class TensorArray(Opaque):
+    """A list of tensors of one dtype, for loops to fill. Places that were never written read as zeros.
+
+    As in TensorFlow, `write` returns the array to go on with: in a map function a new one. Outside those,
+    `read` empties the place, unless `clear_after_read=False`.
+
+    >>> tf.TensorArray(tf.float32, size=0, dynamic_size=True).write(1, 5.0).stack()
+    tensor([0., 5.])
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        call = CURRENT.get()
+        return _new(args, kwargs) if call and call.tracer and (args or kwargs) else super().__new__(cls)
+
+    def __init__(
+        self,
+        dtype: Any,
+        size: Any = None,
+        dynamic_size: bool | None = None,
+        clear_after_read: bool | None = None,
+        tensor_array_name: str | None = None,
+        handle: None = None,
+        flow: None = None,
+        infer_shape: bool = True,
+        element_shape: Any = None,
+        colocate_with_first_write_call: bool = True,
+        name: str | None = None,
+    ) -> None:
+        if size is None or handle is not None or flow is not None:
+            raise ValueError("a TensorArray needs a size; handle and flow are not offered")
+        self.dtype = as_dtype(dtype)
+        self.dynamic_size = bool(dynamic_size)
+        self.element_shape = TensorShape(element_shape)
+        self._same_shapes = infer_shape
+        self._clears = clear_after_read is not False
+        self._items: Sequence[Any] = (None,) * as_int(size)
+        self._cleared: frozenset[int] = frozenset()
+
+    def _with(self, items: Sequence[Any], cleared: frozenset[int]) -> TensorArray:
+        changed = self if CURRENT.get() is None else object.__new__(TensorArray)
+        vars(changed).update(vars(self), _items=items, _cleared=cleared)
+        return changed
+
+    @op(vmap=False)
+    def size(self, name: str | None = None) -> Any:
+        return convert_to_tensor(len(self._items))
+
+    def _place(self, index: Any, may_grow: bool) -> int:
+        place = as_int(index)
+        if place < 0 or (place >= len(self._items) and not may_grow and not probe_size()):
+            raise OutOfRangeError(f"index {place} is out of range for a TensorArray of size {len(self._items)}")
+        return place
+
+    @op(vmap=False)
+    def write(self, index: Any, value: Any, name: str | None = None) -> TensorArray:
+        call = CURRENT.get()
+        value = convert_to_tensor(value, dtype_hint=self.dtype)
+        check(value.dtype == self.dtype, "cannot write {} to a TensorArray of {}", value.dtype, self.dtype.name)
+        if not probe_size():
+            self.element_shape.assert_is_compatible_with(value.shape)
+            # A traced TensorArray takes tensors whose unknown axes differ.
+            if self._same_shapes and call is None:
+                self.element_shape = TensorShape(value.shape)
+        place = self._place(index, self.dynamic_size)
+        items = (*self._items[:place], *[None] * (place - len(self._items)), value, *self._items[place + 1 :])
+        return self._with(items, self._cleared - {place})
+
+    def _item(self, place: int) -> Any:
+        check(place not in self._cleared, "index {} was cleared by a read; pass clear_after_read=False", place)
+        if place < len(self._items) and self._items[place] is not None:
+            return self._items[place]
+        written = next((item.shape for item in self._items if item is not None), self.element_shape)
+        if not (written.is_fully_defined() or probe_size()):
+            raise ValueError(f"index {place} was never written, and its shape is unknown; pass element_shape")
+        return zeros([size or 0 for size in written] if written else [], self.dtype)
+
+    @op(vmap=False)
+    def read(self, index: Any, name: str | None = None) -> Any:
+        place = self._place(index, False)
+        item = self._item(place)
+        if self._clears and CURRENT.get() is None:
+            self._cleared |= {place}
+        return item
+
+    @op(vmap=False)
+    def gather(self, indices: Any, name: str | None = None) -> Any:
+        items = [self._item(self._place(index, False)) for index in as_ints(indices)]
+        return stack(items) if items else self._empty(self.element_shape)
+
+    def _empty(self, inner: TensorShape) -> Any:
+        return zeros([0, *(inner if inner.is_fully_defined() else ())], self.dtype)
+
+    @op(vmap=False)
+    def stack(self, name: str | None = None) -> Any:
+        return self._loosened(self.gather(range(len(self._items))), self.dynamic_size)
+
+    @op(vmap=False)
+    def concat(self, name: str | None = None) -> Any:
+        items = [self._item(place) for place in range(len(self._items))]
+        return self._loosened(concat(items, 0) if items else self._empty(self.element_shape[1:]), True)
+
+    def _loosened(self, whole: Any, varies: bool) -> Any:
+        return publish(placeholder(self.dtype, [None, *whole.shape[1:]])) if varies and probe_size() else whole
+
+    @op(vmap=False)
+    def scatter(self, indices: Any, value: Any, name: str | None = None) -> TensorArray:
+        rows = zip(as_ints(indices), unstack(convert_to_tensor(value, dtype_hint=self.dtype)))
+        return functools.reduce(lambda array, pair: array.write(*pair), rows, self)
+
+    @op(vmap=False)
+    def unstack(self, value: Any, name: str | None = None) -> TensorArray:
+        return self._refilled(unstack(convert_to_tensor(value, dtype_hint=self.dtype)))
+
+    @op(vmap=False)
+    def split(self, value: Any, lengths: Any, name: str | None = None) -> TensorArray:
+        return self._refilled(split(convert_to_tensor(value, dtype_hint=self.dtype), as_ints(lengths)))
+
+    def _refilled(self, items: list[Any]) -> TensorArray:
+        if len(items) > len(self._items) and not self.dynamic_size and not probe_size():
+            raise ValueError(f"{len(items)} tensors do not fit in a TensorArray of size {len(self._items)}")
+        return self._with(items, frozenset())
+
+    def identity(self) -> TensorArray:
+        return self
+
+    def mark_used(self) -> None:
+        """Silences a warning in TensorFlow; there is none here."""
+
+    @op(vmap=False)
+    def close(self, name: str | None = None) -> None:
+        self._with((), frozenset())
+
+
+@op(vmap=False)
+def _new(args: Any, kwargs: Any) -> TensorArray:
+    return TensorArray(*args, **kwargs)

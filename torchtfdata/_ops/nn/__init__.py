@@ -1,0 +1,1 @@
+"""Filters, activations and statistics."""

@@ -1,0 +1,1 @@
+"""Running a dataset: the engine plans and drives stages, and stages pass blocks."""

@@ -1,0 +1,361 @@
+"""Pending calls of a map function, and how they are made: singly or by replay, and on threads."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata._pipeline.blocks.assembling import Assembly
+from torchtfdata._pipeline.blocks.blocks import (
+    MAX_PIECE,
+    Block,
+    Columns,
+    Computed,
+    Elements,
+    Index,
+    grain_for,
+    in_order,
+    join,
+    join_computed,
+)
+from torchtfdata._pipeline.blocks.context import Context
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE, is_pooled
+from torchtfdata._tape.direct import Direct
+from torchtfdata._tape.functions import UserFunction
+from torchtfdata._tape.replay import MIN_CHUNK
+from torchtfdata._values import nest
+from torchtfdata._values.call import Call
+from torchtfdata._values.chunks.columns import Listed, Stacked
+from torchtfdata._values.convert import convert
+from torchtfdata._values.draws import fold
+from torchtfdata._values.elements import Failure, to_arguments
+from torchtfdata._values.errors import InvalidArgumentError, add_context
+
+VECTORISE = "experimental_optimization.map_vectorization"
+
+_WORTH_RECORDING = 8  # Elements.
+_FIRST_GRAIN = 16
+_GRAINS_ON_THE_WAY = 2  # How large the largest value on the way to a chunk's results may be.
+# An element that takes this long is mostly decoding, resizing or waiting, with the GIL released.
+_WORTH_THREADS = 250e-6
+
+
+def _grain_of_results(bytes_each: float) -> int:
+    """Half a grain, since the tensors on the way need room too; more if so few would not repay the Python calls."""
+    fewest = max(MIN_CHUNK + 1, min(_FIRST_GRAIN, grain_for(bytes_each)))
+    return max(fewest, min(grain_for(2 * bytes_each), 2 * MAX_PIECE))
+
+
+class Caller:
+    """Calls one stage's function during one iteration. `spec` gives that of the results, at the cost of more calls."""
+
+    def __init__(
+        self,
+        function: UserFunction,
+        ctx: Context,
+        parallel_calls: int | None = None,
+        spec: Callable[[], Any] | None = None,
+    ) -> None:
+        self.function, self.program, self._spec = function, function.program, spec
+        self.run = ctx.run
+        self.seed = ctx.seed
+        self.path = ctx.path
+        self.parallel_calls = parallel_calls
+        self.shared = ctx.shared
+        self._may_replay = ctx.run.options.get(VECTORISE) is not False
+        ctx.run.begin(self.program)
+        if ctx.sources is not None:
+            self.program.note_opened_files(ctx.sources)
+
+    @property
+    def serial(self) -> bool:
+        return self.parallel_calls is None and self.program.in_order
+
+    @property
+    def replays(self) -> bool:
+        return self._may_replay and self.program.refusal is None
+
+    @property
+    def threads(self) -> int:
+        program, asked = self.program, self.parallel_calls or AUTOTUNE
+        if self.serial or (self.shared and program.in_order):  # Readers must draw from `random` in one order.
+            return 1
+        if asked != AUTOTUNE and program.in_order:  # It may be waiting for a network, whatever the cores.
+            return asked
+        if program.seconds_each < _WORTH_THREADS:
+            return 1
+        return self.run.threads if asked == AUTOTUNE else min(asked, self.run.threads)
+
+    @property
+    def grain(self) -> int:
+        """How many elements are best computed at once by one thread."""
+        program = self.program
+        if program.bytes_each is None:
+            return _FIRST_GRAIN
+        grain = min(_grain_of_results(program.bytes_each), grain_for(program.widest / _GRAINS_ON_THE_WAY))
+        return min(grain, _FIRST_GRAIN) if program.variables else grain
+
+    def pending(self, block: Block, position: int) -> Mapped:
+        return Mapped(self, block, fold(self.path, np.arange(position, position + len(block))))
+
+    def on_chunk(self, values: Computed, paths: np.ndarray) -> Computed:
+        program, began, busy = self.program, time.perf_counter(), time.thread_time()
+        if failed := values.failures():
+            good = np.delete(np.arange(len(values)), failed)
+            parts = [(values.take(np.array(failed)), np.array(failed))]
+            return in_order([*parts, (self.on_chunk(values.take(good), paths[good]), good)] if len(good) else parts)
+        program.asked, lessons = program.asked + len(values), program.lessons
+        # A function that may have effects is watched from the start, as that decides how far ahead it may run.
+        if self.replays and (program.asked >= _WORTH_RECORDING or not program.is_quiet):
+            results = self._replayed(values, paths)
+        else:
+            results = Elements(self._singly(values.elements(), paths, None))
+        # Waiting for the GIL must not pass for work, or threads once started would never stop.
+        spent = time.perf_counter() - began if program.in_order else time.thread_time() - busy
+        if program.lessons == lessons:
+            program.seconds_each = spent / len(values)
+        return self._typed(results) if program.gives_empty_lists else results
+
+    def first_call(self, values: Computed, paths: np.ndarray) -> Computed:
+        """One element by itself, which shows how large results are."""
+        results = self.on_chunk(values, paths)
+        if not results.failures():
+            self._note_dtypes(results.elements())
+            self.program.bytes_each = results.bytes_each()
+        self.program.seconds_each = 0.0  # Imports and other warming up say nothing about later calls.
+        return results
+
+    def _singly(self, elements: Sequence[Any], paths: np.ndarray, direct: Direct | None) -> list[Any]:
+        call, seed, finish = self.function.call, self.seed, self.program.as_element
+        with self.run.own_draws(self.program):
+            return [
+                call(to_arguments(item), path, seed, finish, direct) for item, path in zip(elements, paths.tolist())
+            ]
+
+    def _replayed(self, values: Computed, paths: np.ndarray) -> Computed:
+        """Replays what it can. The first row that is left is called, and recorded; then the others are tried again."""
+        program, direct = self.program, self.program.tracer()
+        done: list[tuple[Computed, np.ndarray]] = []
+        waiting = np.arange(len(values))
+        while len(waiting):
+            if program.refusal is not None:
+                direct.rewind()
+                done.append(
+                    (Elements(self._singly(_rows(values, waiting).elements(), paths[waiting], direct)), waiting)
+                )
+                break
+            program.keep_current()
+            generation, tapes, rows = program.generation, program.tapes, waiting[: self.grain]
+            parts, failed = self._from_tape(_rows(values, rows), paths[rows], direct)
+            done += [(part, rows[places]) for part, places in parts]
+            left = np.delete(np.arange(len(rows)), np.concatenate([[], *(places for _, places in parts)]).astype(int))
+            for count, place in enumerate(left.tolist(), 1):
+                row = rows[place : place + 1]
+                result = self._called(values.take(row).elements()[0], paths[row], direct, place not in failed)
+                done.append((Elements([result]), row))
+                if program.generation != generation:  # It has changed what the rows that follow were replayed with.
+                    done = [(part.take(kept), at[kept]) for part, at in done if len(kept := np.flatnonzero(at <= row))]
+                    waiting = np.arange(row[0] + 1, len(values))
+                    break
+                if program.tapes is not tapes:
+                    waiting = np.concatenate([rows[left[count:]], waiting[len(rows) :]])
+                    break
+            else:
+                waiting = waiting[len(rows) :]
+        return in_order(done)
+
+    def _from_tape(self, values: Computed, paths: np.ndarray, direct: Direct) -> tuple[list[Any], set[int]]:
+        """Results, each with its rows; and the rows for which an operation raised."""
+        program = self.program
+        if not program.tapes:
+            return [], set()
+        table = _alike(values)
+        if table is None:
+            answers = [
+                self._from_tape(values.take(slice(n, n + 1)), paths[n : n + 1], direct) for n in range(len(paths))
+            ]
+            parts = [(part, np.array([row])) for row, (found, _) in enumerate(answers) for part, _ in found]
+            return parts, {row for row, (_, failed) in enumerate(answers) if failed}
+        call = Call(paths, self.seed, self.function.global_seed)
+        with self.run.own_draws(program) if program.in_order else contextlib.nullcontext():
+            finished, failed = program.replay(table.structure, table.columns, call, direct, bool(self.parallel_calls))
+        return [(Columns(part.tape.structure, part.leaves, len(part.places)), part.places) for part in finished], failed
+
+    def _called(self, element: Any, path: np.ndarray, direct: Direct, is_new: bool) -> Any:
+        """One element's result from the function itself. If its path `is_new`, that is recorded."""
+        program = self.program
+        if is_new and program.learning.acquire(blocking=not program.in_order):  # Its calls may wait for each other.
+            try:
+                with self.run.own_draws(program):
+                    return program.learn(element, Call(int(path[0]), self.seed, self.function.global_seed), direct)
+            except Exception as error:
+                return self.function.failure(error)
+            finally:
+                program.learning.release()
+        direct.rewind()
+        (result,) = self._singly([element], path, direct)
+        program.keep_current()
+        return result
+
+    def _note_dtypes(self, elements: Sequence[Any]) -> None:
+        for element in elements:
+            for number, leaf in enumerate(() if type(element) is Failure else nest.flatten(element)):
+                if not _is_empty_list(leaf):
+                    self.program.dtypes.setdefault(number, getattr(leaf, "dtype", None))
+
+    def _typed(self, results: Computed) -> Computed:
+        """An empty Python list takes the dtype that the other elements have in its place."""
+        elements, dtypes = results.elements(), self.program.dtypes
+        self._note_dtypes(elements)
+
+        def typed(number: int, leaf: Any) -> Any:
+            if not _is_empty_list(leaf):
+                return leaf
+            if number not in dtypes:
+                dtypes[number] = None
+                with contextlib.suppress(Exception):  # Then nothing tells, and it stays float32.
+                    dtypes[number] = self._spec and nest.flatten(self._spec())[number].dtype
+            return convert([], dtypes[number])
+
+        def retyped(item: Any) -> Any:
+            return nest.pack(item, [typed(*pair) for pair in enumerate(nest.flatten(item))])
+
+        return Elements([item if type(item) is Failure else retyped(item) for item in elements])
+
+
+def _is_empty_list(leaf: Any) -> bool:
+    return type(leaf) is torch.Tensor and leaf.shape == (0,) and leaf.dtype is torch.float32
+
+
+def _rows(values: Computed, rows: np.ndarray) -> Computed:
+    """`rows` rise."""
+    return values.take(slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows)
+
+
+def _alike(values: Computed) -> Columns | None:
+    """The elements as columns, unless they differ in structure or in the kinds of their leaves."""
+    try:
+        table = values.as_columns()
+    except InvalidArgumentError:
+        return None
+    listed = (column.items for column in table.columns if isinstance(column, Listed))
+    return table if all(len(set(map(type, items))) == 1 for items in listed) else None
+
+
+class Mapped(Block):
+    """A function attached to each element of `inner`, with the elements' paths."""
+
+    __slots__ = ("caller", "inner", "paths")
+
+    def __init__(self, caller: Caller, inner: Block, paths: np.ndarray) -> None:
+        self.caller = caller
+        self.inner = inner
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def take(self, index: Index) -> Mapped:
+        return Mapped(self.caller, self.inner.take(index), self.paths[index])
+
+    @property
+    def kind(self) -> Hashable:
+        return (
+            Mapped,
+            id(self.caller.program),
+            self.caller.function.global_seed,
+            self.caller.seed,
+            self.caller.parallel_calls,
+        )
+
+    @classmethod
+    def join(cls, blocks: Sequence[Mapped]) -> Mapped:
+        inner = join([block.inner for block in blocks])
+        return Mapped(blocks[0].caller, inner, np.concatenate([block.paths for block in blocks]))
+
+    @property
+    def serial(self) -> bool:
+        return self.caller.serial or self.inner.serial
+
+    @property
+    def _chunk(self) -> int:
+        return min(self.caller.grain, self.inner.grain)
+
+    @property
+    def grain(self) -> int:
+        threads = self.caller.threads
+        if not self.caller.program.in_order:
+            return self._chunk * threads
+        return max(threads, min(self._chunk, _FIRST_GRAIN))  # Side effects should not run far ahead.
+
+    @property
+    def threads(self) -> int:
+        return self.caller.threads
+
+    @property
+    def parts(self) -> Sequence[Block]:
+        return (self.inner,)
+
+    @property
+    def suits_threads(self) -> bool:
+        program = self.caller.program
+        worth_it = bool(program.tapes) or program.seconds_each >= _WORTH_THREADS
+        return worth_it and not program.in_order and not program.variables and self.inner.suits_threads
+
+    def origin(self, row: int) -> str | None:
+        return self.inner.origin(row)
+
+    def force(self) -> Computed:
+        caller, done = self.caller, []
+        rest: Mapped = self
+        while caller.program.bytes_each is None and len(rest) and (caller.threads == 1 or not caller.program.in_order):
+            done.append(rest.take(slice(1))._compute(caller.first_call))
+            rest = rest.take(slice(1, None))
+        if len(rest):
+            done.append(rest._in_chunks())
+        return join_computed(done)
+
+    def _in_chunks(self) -> Computed:
+        caller, threads = self.caller, self.caller.threads
+        if self.inner.serial:
+            if caller.serial:  # Side effects of successive maps interleave as they do in TensorFlow.
+                return join_computed([self.take(slice(n, n + 1))._compute(caller.on_chunk) for n in range(len(self))])
+            if threads > 1:
+                return Mapped(caller, self.inner.force(), self.paths)._in_chunks()
+        chunks = math.ceil(len(self) / self._chunk)
+        if threads > 1 and not is_pooled():
+            chunks = max(chunks, threads if caller.replays else 4 * threads)
+        size, assembly = math.ceil(len(self) / chunks), Assembly(len(self))
+        if size == len(self):
+            return self._compute(caller.on_chunk)
+
+        def compute(first: int) -> Computed:
+            return assembly.placed(self.take(slice(first, first + size))._compute(caller.on_chunk), first)
+
+        return assembly.joined(caller.run.pools.map(threads, compute, range(0, len(self), size)))
+
+    def _compute(self, call: Any) -> Computed:
+        values = self.inner.force()
+        results: Computed = call(values, self.paths)
+        if failed := results.failures():
+            inherited, items = set(values.failures()), results.elements()
+            for row in failed:
+                if row not in inherited and (origin := self.origin(row)):
+                    add_context(items[row].error, f"on {origin}")
+        return results
+
+
+def scalar_results(caller: Caller, values: Computed, position: int) -> list[Any]:
+    """The function's result for each element, with scalar tensors as Python scalars."""
+    results = caller.pending(values, position).force()
+    if isinstance(results, Columns) and results.structure is None:
+        (column,) = results.columns
+        if isinstance(column, Stacked) and column.values.ndim == 1:
+            return column.values.tolist()
+    return [item.item() if isinstance(item, torch.Tensor) and not item.ndim else item for item in results.elements()]

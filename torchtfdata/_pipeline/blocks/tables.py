@@ -1,0 +1,171 @@
+"""Elements that are only positions in tables: rows of arrays, records of files."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata._pipeline.blocks.blocks import (
+    MAX_GRAIN,
+    MAX_PIECE,
+    Block,
+    Columns,
+    Computed,
+    Elements,
+    Index,
+    grain_for,
+    in_order,
+)
+from torchtfdata._values import nest
+from torchtfdata._values.chunks.columns import Listed, Stacked, groups
+from torchtfdata._values.elements import copy_of
+from torchtfdata._values.processes import cached_property
+from torchtfdata._values.strings import StringArray
+
+# A row above this size is not worth keeping the rest of its chunk alive for.
+_LARGE_ROW = 4096
+_FEW_ROWS = 16  # For each table, on average.
+
+
+class Table(abc.ABC):
+    """Elements that can be fetched by number, in any order."""
+
+    grain = MAX_GRAIN
+    row_bytes = 0.0  # Of memory.
+
+    @abc.abstractmethod
+    def fetch(self, rows: np.ndarray) -> Computed:
+        """Values that share no memory with the table."""
+
+    @classmethod
+    def fetch_from(cls, tables: Sequence[Any], which: np.ndarray, rows: np.ndarray) -> Computed:
+        """Element `i` is row `rows[i]` of `tables[which[i]]`."""
+        return in_order([(tables[table].fetch(rows[places]), places) for table, places in groups(which)])
+
+    def origin(self, row: int) -> str | None:
+        """Where a row comes from, for error messages."""
+        return None
+
+    def rows(self, rows: np.ndarray) -> Rows:
+        return Rows((self,), np.zeros(len(rows), np.int32), rows)
+
+
+class Held(Table):
+    """Computed elements in memory."""
+
+    def __init__(self, values: Computed) -> None:
+        self.values = values
+        self.row_bytes = values.bytes_each() if len(values) else 0.0
+        self.grain = grain_for(self.row_bytes)
+
+    def fetch(self, rows: np.ndarray) -> Computed:
+        taken = self.values.take(rows)
+        if not isinstance(taken, Columns):
+            return Elements([copy_of(element) for element in taken.elements()])
+        columns = [Listed(list(map(copy_of, c.items))) if isinstance(c, Listed) else c for c in taken.columns]
+        return Columns(taken.structure, columns, len(rows))
+
+    @cached_property
+    def _dense(self) -> tuple[Hashable, list[Any]]:
+        """A description of the leaves, and each as an array; (None, []) unless all are dense and on the host."""
+        arrays: list[Any] = []
+        for column in self.values.columns if isinstance(self.values, Columns) else [None]:
+            values = column.values if isinstance(column, Stacked) else None
+            if (
+                type(values) is torch.Tensor
+                and values.is_cpu
+                and values.dtype != torch.bfloat16
+                and not values.requires_grad
+            ):
+                arrays.append(values.resolve_conj().numpy())
+            elif isinstance(values, StringArray) and values.ndim == 1:
+                arrays.append(values.views())
+            else:
+                return None, []
+        forms = tuple(None if isinstance(array, list) else (array.dtype.str, array.shape[1:]) for array in arrays)
+        return repr((nest.outline(self.values.structure), forms)), arrays  # type: ignore[attr-defined]
+
+    @classmethod
+    def fetch_from(cls, tables: Sequence[Held], which: np.ndarray, rows: np.ndarray) -> Computed:
+        """After a large shuffle nearly every row has a table of its own, and a call per table would dominate."""
+        numbers = which.tolist()
+        if len(set(numbers)) * _FEW_ROWS > len(numbers) and len(tables[numbers[0]].values) <= MAX_PIECE:
+            dense = [tables[number]._dense for number in numbers]
+            if dense[0][0] is not None and len({form for form, _ in dense}) == 1:
+                picks, columns = [(arrays, row) for (_, arrays), row in zip(dense, rows.tolist())], []
+                for leaf, first in enumerate(dense[0][1]):
+                    items = [arrays[leaf][row] for arrays, row in picks]
+                    joined = (
+                        StringArray.from_list(items) if isinstance(first, list) else torch.from_numpy(np.array(items))
+                    )
+                    columns.append(Stacked(joined))
+                return Columns(tables[numbers[0]].values.structure, columns, len(rows))  # type: ignore[attr-defined]
+        return super().fetch_from(tables, which, rows)
+
+    def all_rows(self) -> Rows:
+        return self.rows(np.arange(len(self.values)))
+
+
+class Rows(Block):
+    """Element `i` is row `rows[i]` of `tables[which[i]]`. The tables are of one class."""
+
+    __slots__ = ("rows", "tables", "which")
+
+    def __init__(self, tables: Sequence[Table], which: np.ndarray, rows: np.ndarray) -> None:
+        self.tables = tables
+        self.which = which
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: Index) -> Rows:
+        return Rows(self.tables, self.which[index], self.rows[index])
+
+    @property
+    def kind(self) -> Hashable:
+        return Rows, type(self.tables[0])
+
+    @property
+    def grain(self) -> int:
+        return self.tables[self.which[0] if len(self) else 0].grain
+
+    def bytes_held(self) -> float:
+        return self.tables[0].row_bytes
+
+    def origin(self, row: int) -> str | None:
+        return self.tables[self.which[row]].origin(int(self.rows[row]))
+
+    @classmethod
+    def join(cls, blocks: Sequence[Rows]) -> Rows:
+        numbers: dict[Table, int] = {}
+        renumbered = []
+        for block in blocks:
+            if len(block.tables) == 1:
+                renumbered.append(block.which + numbers.setdefault(block.tables[0], len(numbers)))
+                continue
+            # Tables with no row left are dropped here, which is what frees them.
+            used = np.flatnonzero(np.bincount(block.which))
+            lookup = np.zeros(len(block.tables), np.int32)
+            lookup[used] = [numbers.setdefault(block.tables[table], len(numbers)) for table in used.tolist()]
+            renumbered.append(lookup[block.which])
+        tables = list(numbers) or blocks[0].tables
+        return Rows(tables, np.concatenate(renumbered), np.concatenate([block.rows for block in blocks]))
+
+    def force(self) -> Computed:
+        if len(self.tables) == 1:
+            return self.tables[0].fetch(self.rows)
+        return self.tables[0].fetch_from(self.tables, self.which, self.rows)
+
+
+def movable(values: Computed) -> Block:
+    """Computed elements as a block that is cheap to reorder, and in which each can be freed by itself."""
+    if not isinstance(values, Columns):
+        return values
+    if values.bytes_each() <= _LARGE_ROW:
+        return Held(values).all_rows()
+    return Elements([copy_of(element) for element in values.elements()])

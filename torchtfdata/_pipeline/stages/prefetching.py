@@ -1,0 +1,154 @@
+"""Stages that change only when and where elements are computed."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import os
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any
+
+import torch
+
+from torchtfdata._pipeline.blocks.blocks import Computed, Elements, Fault
+from torchtfdata._pipeline.blocks.context import Context
+from torchtfdata._pipeline.blocks.stage import Unary
+from torchtfdata._pipeline.blocks.streams import Stream, pieces
+from torchtfdata._pipeline.blocks.tables import movable
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE, ahead
+from torchtfdata._pipeline.blocks.traits import Traits
+from torchtfdata._pipeline.stages.generating import Generator
+from torchtfdata._tape.functions import CUDA_IN_WORKER
+from torchtfdata._values.elements import Failure, map_tensors, tensors_in
+from torchtfdata._values.processes import cached_property
+
+_AUTO_CHUNKS = 2
+_IMPORTED_IN = os.getpid()
+
+
+def prefetched(stream: Stream, ctx: Context, room: int, pooled: bool = False) -> Stream:
+    """`stream`, computed by a background thread that stays up to `room` chunks ahead."""
+    computed: Stream
+    if ctx.run.threads == 1 or not pooled:
+        computed = (block if isinstance(block, Fault) else block.force() for block in pieces(stream))
+    else:
+        computed = _side_by_side(pieces(stream, pooled=True), ctx)
+    return ahead(
+        (movable(block) if ctx.shuffled and isinstance(block, Computed) else block for block in computed), room
+    )
+
+
+def _side_by_side(blocks: Stream, ctx: Context) -> Stream:
+    """Computes several blocks at once where they suit threads, and yields them in order."""
+    threads, running = ctx.run.threads, collections.deque[Future[Computed]]()
+    for block in blocks:
+        pooled = not isinstance(block, (Fault, Computed)) and block.suits_threads
+        if pooled:
+            running.append(ctx.run.pools.submit(threads, block.force))
+        while running and (not pooled or len(running) > threads or running[0].done()):
+            yield running.popleft().result()
+        if not pooled:
+            yield block if isinstance(block, Fault) else block.force()
+    while running:
+        yield running.popleft().result()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Transparent(Unary):
+    """Passes on the same elements."""
+
+    one_for_one = True
+    affects_elements = False
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        return self.read(ctx, start)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Options(Transparent):
+    settings: dict[str, Any]
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        return {**self.input.options, **self.settings}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Prefetch(Transparent):
+    size: int
+
+    shown = ("size",)
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        # A worker's loader prefetches already, and a reader must not compute the others' elements.
+        if not self.size or ctx.shared or ctx.run.in_worker or self.input.swaps_randomness():
+            return self.read(ctx, start)
+        return self._in_background(ctx, start)
+
+    def _in_background(self, ctx: Context, start: int) -> Stream:
+        stream = self.read(ctx, start)
+        if ctx.run.watch is not None:
+            yield from stream
+            return
+        # With a pool, a result waits for the next block to arrive, and a generator of the user's may take for ever.
+        pooled = not any(isinstance(stage, Generator) for stage in self.walk())
+        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, pooled)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ToDevice(Transparent):
+    """Copies on a side stream, from pinned memory, `size` elements ahead of use."""
+
+    device: torch.device
+    size: int = 2
+
+    shown = ("device",)
+
+    def traits_after(self, above: Traits, strict: bool) -> Traits:
+        return above.plus(works=True)
+
+    def open(self, ctx: Context, start: int) -> Stream:
+        device = self.device
+        if device.type == "cuda":
+            if os.getpid() != _IMPORTED_IN and torch.utils.data.get_worker_info() is not None:
+                raise RuntimeError(CUDA_IN_WORKER)
+            # The current device belongs to the thread, so it is fixed here.
+            device = torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
+        copies = _copies(self.read(ctx, start), device)
+        if not self.input.swaps_randomness() and not ctx.shared:
+            copies = ahead(copies, self.size)
+        for block, ready in copies:
+            if ready is not None:
+                user = torch.cuda.current_stream(device)
+                user.wait_event(ready)
+                for tensor in tensors_in(block.items[0]):
+                    tensor.record_stream(user)  # Or the side stream could reuse its memory while it is being read.
+            yield block
+
+
+def _copies(stream: Stream, device: torch.device) -> Iterator[tuple[Any, Any]]:
+    """Each element on the device, with the event that marks the end of its copy."""
+    side = torch.cuda.Stream(device) if device.type == "cuda" else None
+
+    def pinned_copy(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_cpu:
+            return (tensor if tensor.is_pinned() else tensor.pin_memory()).to(device, non_blocking=True)
+        assert side is not None
+        if tensor.device == device:
+            side.wait_stream(torch.cuda.default_stream(device))  # Where this thread computed it.
+        return tensor.to(device)
+
+    for block in pieces(stream):
+        if isinstance(block, Fault):
+            yield block, None
+            continue
+        for element in block.force().elements():
+            if type(element) is Failure:
+                yield Elements([element]), None
+            elif side is None:
+                yield Elements([map_tensors(lambda tensor: tensor.to(device), element)]), None
+            else:
+                with torch.cuda.stream(side):
+                    moved = Elements([map_tensors(pinned_copy, element)])
+                yield moved, side.record_event()

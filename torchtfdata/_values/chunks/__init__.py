@@ -1,0 +1,1 @@
+"""Values for many elements at once, and how an operation runs on them."""

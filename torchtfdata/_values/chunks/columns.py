@@ -1,0 +1,264 @@
+"""Columns: one value for each element of a chunk, held together."""
+
+from __future__ import annotations
+
+import abc
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata._values.convert import concatenate, rearrange, stack
+from torchtfdata._values.sparse import SparseTensor
+from torchtfdata._values.strings import String, StringArray
+
+HUGE = 4 << 20
+
+
+class Column:  # Not an ABC: `isinstance` is asked of every argument of every operation, and would be slow.
+    """The values that one leaf of an element's structure takes over a chunk."""
+
+    __slots__ = ()
+
+    @abc.abstractmethod
+    def __len__(self) -> int: ...
+
+    @abc.abstractmethod
+    def rows(self) -> Sequence[Any]:
+        """Each element's plain value. They may share the column's memory."""
+
+    @abc.abstractmethod
+    def take(self, index: np.ndarray) -> Column:
+        """A copy of the elements at `index`."""
+
+    @abc.abstractmethod
+    def part(self, first: int, stop: int) -> Column:
+        """A run of elements, which shares the column's memory."""
+
+    def sample(self) -> Any:
+        """A value of the kind that the elements are."""
+        return self.part(0, 1).rows()[0]
+
+
+def take_rows(values: Any, index: np.ndarray) -> Any:
+    """A copy of some rows of a tensor or string array."""
+    if isinstance(values, StringArray):
+        return values.select(index)
+    positions = torch.from_numpy(np.ascontiguousarray(index, np.int64))
+    positions = positions if values.is_cpu else positions.to(values.device)
+    return rearrange(values, lambda tensor: tensor.index_select(0, positions))
+
+
+def _run_of_rows(values: Any, first: int, stop: int) -> Any:
+    return values.select(slice(first, stop)) if isinstance(values, StringArray) else values[first:stop]
+
+
+def _room_for(parts: Sequence[Any], shape: Sequence[int]) -> torch.Tensor | None:
+    """Memory for a large result made of `parts`, or None if torch may as well find its own.
+
+    NumPy asks for huge pages. With torch's small ones, faulting in a batch of pictures costs more than filling it.
+    """
+    first = parts[0]
+    size = math.prod(shape) * first.element_size() if type(first) is torch.Tensor else 0
+    if size < HUGE or not first.is_cpu or any(part.requires_grad for part in parts):
+        return None
+    return torch.from_numpy(np.empty(size, np.uint8)).view(first.dtype).view(tuple(shape))
+
+
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges `starts[i] : starts[i] + lengths[i]`, end to end."""
+    ends = np.cumsum(lengths)
+    return np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1] if len(ends) else 0)
+
+
+def groups(labels: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Each distinct label, with the places where it occurs."""
+    order = np.argsort(labels, kind="stable")
+    ordered = labels[order]
+    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(labels)]
+    return [(int(ordered[a]), order[a:b]) for a, b in itertools.pairwise(edges) if a < b]
+
+
+def splits_of(lengths: Any) -> np.ndarray:
+    splits = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=splits[1:])
+    return splits
+
+
+class Stacked(Column):
+    """Dense values of one shape: `values` is a tensor or string array whose first axis is the chunk."""
+
+    __slots__ = ("pending", "values")
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+        self.pending: Any = None
+
+    @classmethod
+    def later(cls, pending: Any) -> Stacked:
+        """A column that is `pending.compute()`, once its values are read. A chunk rule may build on it instead.
+
+        `pending` is an `image.viewports.Viewport`, or has its `shape` and `combined`.
+        """
+        column = cls.__new__(cls)
+        column.pending = pending
+        return column
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stacked, (self.values,)
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "values":
+            raise AttributeError(name)
+        self.values, self.pending = self.pending.compute(), None
+        return self.values
+
+    def __len__(self) -> int:
+        return self.pending.count if self.pending is not None else self.values.shape[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of one element."""
+        return tuple(self.pending.shape if self.pending is not None else self.values.shape[1:])
+
+    @property
+    def dtype(self) -> Any:
+        return (self.pending if self.pending is not None else self.values).dtype
+
+    def sample(self) -> Any:
+        return self.values
+
+    def rows(self) -> Sequence[Any]:
+        return list(self.values) if isinstance(self.values, StringArray) else self.values.unbind()
+
+    def take(self, index: np.ndarray) -> Stacked:
+        return Stacked(take_rows(self.values, index))
+
+    def part(self, first: int, stop: int) -> Stacked:
+        return Stacked(_run_of_rows(self.values, first, stop))
+
+
+class Varying(Column):
+    """Dense values whose first axis varies: element `i` is `values[splits[i] : splits[i + 1]]`.
+
+    `splits` is an int64 array that runs from 0 to `len(values)`.
+    """
+
+    __slots__ = ("splits", "values")
+
+    def __init__(self, values: Any, splits: np.ndarray) -> None:
+        self.values = values
+        self.splits = splits
+
+    def __len__(self) -> int:
+        return len(self.splits) - 1
+
+    @property
+    def dtype(self) -> Any:
+        return self.values.dtype
+
+    def sample(self) -> Any:
+        return self.values
+
+    def rows(self) -> Sequence[Any]:
+        if isinstance(self.values, StringArray):
+            bounds = self.splits.tolist()
+            return [self.values.select(slice(a, b)) for a, b in itertools.pairwise(bounds)]
+        return self.values.split_with_sizes(np.diff(self.splits).tolist())
+
+    def take(self, index: np.ndarray) -> Varying:
+        lengths = np.diff(self.splits)[index]
+        return Varying(take_rows(self.values, spans(self.splits[index], lengths)), splits_of(lengths))
+
+    def part(self, first: int, stop: int) -> Varying:
+        splits = self.splits[first : stop + 1]
+        return Varying(_run_of_rows(self.values, int(splits[0]), int(splits[-1])), splits - splits[0])
+
+
+class VaryingSparse(Column):
+    """What `VarLenFeature` gives: for each element, a sparse vector with every entry of a row of `dense`."""
+
+    __slots__ = ("dense",)
+
+    def __init__(self, dense: Varying) -> None:
+        self.dense = dense
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def dtype(self) -> Any:
+        return self.dense.dtype
+
+    def rows(self) -> Sequence[Any]:
+        return [
+            SparseTensor.unchecked(torch.arange(len(row))[:, None], row, torch.tensor([len(row)]))
+            for row in self.dense.rows()
+        ]
+
+    def take(self, index: np.ndarray) -> VaryingSparse:
+        return VaryingSparse(self.dense.take(index))
+
+    def part(self, first: int, stop: int) -> VaryingSparse:
+        return VaryingSparse(self.dense.part(first, stop))
+
+
+class Listed(Column):
+    """Any values, one object each."""
+
+    __slots__ = ("items",)
+
+    def __init__(self, items: Sequence[Any]) -> None:
+        self.items = items
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def rows(self) -> Sequence[Any]:
+        return self.items
+
+    def take(self, index: np.ndarray) -> Listed:
+        return Listed([self.items[i] for i in index.tolist()])
+
+    def part(self, first: int, stop: int) -> Listed:
+        return Listed(self.items[first:stop])
+
+
+def column_of(items: Sequence[Any]) -> Column:
+    """Plain values as a `Stacked` column if they are dense and alike, else as a `Listed` one."""
+    first = items[0]
+    kind = type(first)
+    if any(type(item) is not kind for item in items):
+        return Listed(items)
+    if kind is String:
+        return Stacked(StringArray.from_list(items))
+    if kind is torch.Tensor or kind is StringArray:
+        shape, dtype = first.shape, first.dtype
+        if all(item.shape == shape and item.dtype is dtype for item in items):
+            out = _room_for(items, (len(items), *shape))
+            return Stacked(stack(items) if out is None else torch.stack(list(items), out=out))
+    return Listed(items)
+
+
+def join_columns(columns: Sequence[Any]) -> Column:
+    """The elements of all `columns`, in order."""
+    first = columns[0]
+    if len(columns) == 1:
+        return first
+    kind = type(first)
+    if kind is not Listed and all(type(column) is kind for column in columns):
+        if kind is VaryingSparse:
+            dense = join_columns([column.dense for column in columns])
+            if isinstance(dense, Varying):
+                return VaryingSparse(dense)
+        elif len({(column.values.dtype, *column.values.shape[1:]) for column in columns}) == 1:
+            parts = [column.values for column in columns]
+            out = _room_for(parts, (sum(map(len, parts)), *first.values.shape[1:]))
+            values = concatenate(parts) if out is None else torch.cat(parts, out=out)
+            if kind is Stacked:
+                return Stacked(values)
+            return Varying(values, splits_of(np.concatenate([np.diff(column.splits) for column in columns])))
+    return Listed([item for column in columns for item in column.rows()])

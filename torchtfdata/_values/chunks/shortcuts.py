@@ -1,0 +1,152 @@
+"""Pieces for chunk rules that handle the common cases and leave the rest to the general ways."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata._values import nest
+from torchtfdata._values.call import CURRENT
+from torchtfdata._values.chunks.columns import Column, Stacked, Varying, spans, splits_of, take_rows
+from torchtfdata._values.chunks.dispatch import F, chunk_rule
+from torchtfdata._values.composite import Composite, plain
+from torchtfdata._values.convert import concatenate, convert, rearrange
+from torchtfdata._values.strings import StringArray
+
+
+class _UnsuitedError(Exception):
+    """A shortcut does not cover its arguments."""
+
+
+def require(condition: Any) -> None:
+    """Leaves the current shortcut unless `condition` holds."""
+    if not condition:
+        raise _UnsuitedError
+
+
+def shortcut(*operations: Any) -> Callable[[F], F]:
+    """`chunk_rule` for a rule that bows out through `require`, or through the helpers in this module."""
+
+    def register(rule: F) -> F:
+        @functools.wraps(rule)
+        def attempt(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return rule(*args, **kwargs)
+            except _UnsuitedError:
+                return NotImplemented
+
+        chunk_rule(*operations)(attempt)
+        return rule
+
+    return register
+
+
+def chunk_size() -> int:
+    call = CURRENT.get()
+    assert call is not None
+    return len(call.path)
+
+
+def varies(*arguments: Any) -> bool:
+    """Whether any of the arguments is or holds a column."""
+    return any(
+        isinstance(item, Column) or (isinstance(item, (list, tuple)) and varies(*item))
+        for item in arguments
+        if type(item) is not int
+    )
+
+
+def shared_dtype(value: Any) -> Any:
+    """The dtype of the first column or tensor in nested lists, or None."""
+    if isinstance(value, (list, tuple)):
+        return next((found for item in value if (found := shared_dtype(item)) is not None), None)
+    if isinstance(value, (Stacked, Varying)):
+        return value.values.dtype
+    return value.dtype if isinstance(value, (torch.Tensor, StringArray)) else None
+
+
+def repeated(value: Any, count: int) -> Any:
+    """A converted value `count` times along a new first axis. The result shares memory between rows."""
+    return rearrange(value, lambda tensor: tensor.expand(count, *tensor.shape))
+
+
+def stacked(value: Any, dtype: Any = None) -> Any:
+    """Each element's value of an argument, along a first axis. The argument may be nested lists with columns."""
+    if type(value) is Stacked:
+        return convert(value.values, dtype)
+    require(not isinstance(value, (Column, Composite)))
+    if not varies(value):
+        return repeated(convert(value, dtype), chunk_size())
+    parts = [stacked(item, dtype or shared_dtype(value)) for item in value]
+    return concatenate([part.reshape((len(part), 1, *part.shape[1:])) for part in parts], 1)
+
+
+def stacked_ints(value: Any) -> np.ndarray:
+    """`stacked` for sizes and positions, as int64."""
+    values = stacked(value)
+    require(isinstance(values, torch.Tensor) and values.dtype in (torch.int32, torch.int64))
+    return values.cpu().numpy().astype(np.int64)
+
+
+def flat_rows(value: Any, dtype: Any = None) -> tuple[Any, np.ndarray]:
+    """The elements' values joined along their first axis, and each one's length."""
+    if type(value) is Varying:
+        return convert(value.values, dtype), np.diff(value.splits)
+    values = stacked(value, dtype)
+    require(values.ndim > 1)
+    count, length, *inner = values.shape
+    return values.reshape((count * length, *inner)), np.full(count, length)
+
+
+def by_lengths(values: Any, lengths: np.ndarray) -> Column:
+    """The column whose elements are consecutive runs of `values`; stacked if the runs are equally long."""
+    if (lengths == lengths[0]).all():
+        return Stacked(values.reshape((len(lengths), int(lengths[0]), *values.shape[1:])))
+    return Varying(values, splits_of(lengths))
+
+
+def runs(values: Any, starts: np.ndarray, lengths: np.ndarray) -> Column:
+    """The column whose element `i` is `values[starts[i] : starts[i] + lengths[i]]`."""
+    return by_lengths(take_rows(values, spans(starts, lengths)), lengths)
+
+
+def leading_sizes(shape: Any) -> tuple[np.ndarray, list[int]]:
+    """For a shape argument whose first size alone varies: each element's first size, and the other sizes."""
+    sizes = stacked_ints(shape).reshape(chunk_size(), -1)
+    require(sizes.shape[1] and (sizes >= 0).all() and (sizes[:, 1:] == sizes[0, 1:]).all())
+    return sizes[:, 0], sizes[0, 1:].tolist()
+
+
+def kept_rows(value: Any, mask: Any) -> Column:
+    """Each element's rows where its boolean vector `mask` is true."""
+    (values, lengths), (keep, mask_lengths) = flat_rows(value), flat_rows(mask)
+    require(keep.ndim == 1 and keep.dtype is torch.bool and np.array_equal(lengths, mask_lengths))
+    positions = np.flatnonzero(keep.cpu().numpy())
+    return by_lengths(take_rows(values, positions), np.diff(np.searchsorted(positions, splits_of(lengths))))
+
+
+def moves_entries(*operations: Any) -> None:
+    """Lets operations that only move the entries of their first argument run on stacked strings.
+
+    They run once, on the positions of one element's entries.
+    """
+
+    def rule(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        require(args and type(args[0]) is Stacked and isinstance(args[0].values, StringArray))
+        require(not varies(args[1:], list(kwargs.values())))
+        values = args[0].values
+        rows = values.reshape((len(values), values.numel() // len(values)))
+        moved = function(torch.arange(rows.shape[1]).reshape(values.shape[1:]), *args[1:], **kwargs)
+        return nest.map_leaves(lambda at: Stacked(rows.select((slice(None), plain(at).numpy()))), moved, lists=True)
+
+    for operation in operations:
+        shortcut(operation)(functools.partial(rule, operation.operation.function))
+
+
+def with_same_rows(column: Stacked | Varying, values: Any) -> Column:
+    """A column laid out like `column` that holds `values`."""
+    return Stacked(values) if isinstance(column, Stacked) else Varying(values, column.splits)
