@@ -11,7 +11,7 @@ import torch
 
 from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingSparse
 from torchtfdata._values.chunks.dispatch import Operation, chunk_rule, op, substitute
-from torchtfdata._values.chunks.shortcuts import require, shortcut
+from torchtfdata._values.chunks.shortcuts import require
 from torchtfdata._values.composite import plain
 from torchtfdata._values.tensor import Tensor
 
@@ -35,7 +35,7 @@ def dtype(value: Any) -> Any:
     return value.dtype
 
 
-@shortcut(dtype)
+@chunk_rule(dtype)
 def _dtype_chunk(column: Column) -> Any:
     require(isinstance(column, (Stacked, Varying, VaryingSparse)))
     return column.dtype  # type: ignore[attr-defined]
@@ -47,7 +47,7 @@ def known_axes(value: Any) -> str:
     return "".join("?" if size is None else "n" for size in value.shape)
 
 
-@shortcut(known_axes)
+@chunk_rule(known_axes)
 def _known_axes_chunk(column: Column) -> str:
     return "n" * len(_sizes(column))
 
@@ -57,7 +57,7 @@ def size(value: Any, axis: int) -> int:
     return value.shape[axis]
 
 
-@shortcut(size)
+@chunk_rule(size)
 def _size_chunk(column: Column, axis: int) -> Any:
     found = _sizes(column)[axis]
     return python_values(found) if isinstance(found, np.ndarray) else found
@@ -69,7 +69,7 @@ def number(value: Any, kind: Callable[[Any], Any]) -> Any:
     return kind(value.as_subclass(Tensor) if isinstance(value, torch.Tensor) else plain(value))
 
 
-@shortcut(number)
+@chunk_rule(number)
 def _number_chunk(column: Any, kind: Callable[[Any], Any]) -> Any:
     values = column.values if type(column) is Stacked else None
     require(isinstance(values, torch.Tensor) and values.numel() == len(values))
@@ -82,7 +82,7 @@ def has_row(value: Any, row: int) -> bool:
     return row < value.shape[0]
 
 
-@shortcut(has_row)
+@chunk_rule(has_row)
 def _has_row_chunk(column: Column, row: int) -> Any:
     return python_values(np.atleast_1d(row < _sizes(column)[0]))
 

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, splits_of, take_rows
-from torchtfdata._values.chunks.dispatch import op, probe_rule
-from torchtfdata._values.chunks.shortcuts import flat_rows, kept_rows, require, runs, shortcut, stacked_ints, varies
+from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
+from torchtfdata._values.chunks.shortcuts import flat_rows, kept_rows, require, runs, stacked_ints, varies
 from torchtfdata._values.composite import Composite
 from torchtfdata._values.convert import as_int, convert, placeholder, rearrange
 from torchtfdata._values.errors import InvalidArgumentError
@@ -106,7 +106,7 @@ def _basic(parts: Any) -> list[Any]:
     return [as_int(part) if isinstance(part, torch.Tensor) else part for part in simple]
 
 
-@shortcut(index)
+@chunk_rule(index)
 def _index_chunk(value: Any, key: Any) -> Column:
     if isinstance(key, (Stacked, Varying)) and key.values.dtype is torch.bool:
         return kept_rows(value, key)

@@ -10,7 +10,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import cloudpickle
 import numpy as np
@@ -28,7 +28,7 @@ from torchtfdata._pipeline.engine import ranks
 from torchtfdata._pipeline.engine.explaining import explain
 from torchtfdata._pipeline.engine.iteration import Pass, Pipeline
 from torchtfdata._pipeline.engine.ranks import Distribute, signature
-from torchtfdata._pipeline.engine.workers import RESERVED_OPTIONS, Workers, own_share_of_cores
+from torchtfdata._pipeline.engine.workers import with_workers
 from torchtfdata._pipeline.stages import (
     batch_forms,
     bucketing,
@@ -933,7 +933,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
 
     # PyTorch's side: workers, ranks, devices, epochs and saved state.
 
-    def workers(self, n: int | None = None, **loader_options: Any) -> Dataset:
+    def workers(self, n: int | None = None, on: Literal["ray"] | None = None, **loader_options: Any) -> Dataset:
         """Runs everything before it in `n` persistent worker processes; with 0, in this process.
 
         Tuples stay tuples, errors keep their type, and `state_dict` works. Stages after it run in this process.
@@ -943,19 +943,10 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
 
         Args:
             n: The number of worker processes; by default, this rank's share of the cores.
+            on: "ray" makes the workers actors on the Ray cluster that this process has joined.
             **loader_options: As for a DataLoader: `prefetch_factor`, `pin_memory`, `multiprocessing_context`, ...
         """
-        n = own_share_of_cores() if n is None else n
-        if as_int(n) < 0:
-            raise ValueError(f"the number of workers cannot be {n}")
-        if reserved := sorted(RESERVED_OPTIONS.intersection(loader_options)):
-            raise TypeError(
-                f"workers sets the DataLoader's {reserved[0]} itself; batch and shuffle the dataset instead"
-            )
-        if any(isinstance(stage, Workers) for stage in self._stage.walk()) and n:
-            raise ValueError("workers cannot start workers; call workers once")
-        torch.utils.data.DataLoader(self, None, num_workers=1, **loader_options)  # Checks the options; starts nothing.
-        return self._same_elements(Workers(self._stage, as_int(n), loader_options) if n else self._stage)
+        return self._same_elements(with_workers(self, n, on, loader_options))
 
     def to(self, device: Any) -> Dataset:
         """Moves elements to `device` ahead of use. Later maps run there; strings stay on the host.

@@ -16,8 +16,8 @@ from torchtfdata._ops.arrays.shaping import rank as rank_of
 from torchtfdata._values import arithmetic, dtypes
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying
-from torchtfdata._values.chunks.dispatch import op
-from torchtfdata._values.chunks.shortcuts import require, shortcut
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import require
 from torchtfdata._values.convert import as_int, as_ints, convert, is_tensor
 from torchtfdata._values.deferring import deferrable
 from torchtfdata._values.dtypes import as_dtype
@@ -44,7 +44,7 @@ def _assertion(holds: Any, data: list[Any], summarize: int | None) -> None:
         raise InvalidArgumentError(" ".join(_shown(item, summarize) for item in data if item is not None))
 
 
-@shortcut(_assertion)
+@chunk_rule(_assertion)
 def _assertion_chunk(holds: Any, data: Any, summarize: Any) -> None:
     require(not isinstance(holds, Column) or type(holds) in (Stacked, Varying))
     require(convert(holds.values if isinstance(holds, (Stacked, Varying)) else holds).all())

@@ -19,8 +19,8 @@ from torchtfdata._values import nest
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks import control
 from torchtfdata._values.chunks.columns import Stacked
-from torchtfdata._values.chunks.dispatch import op
-from torchtfdata._values.chunks.shortcuts import require, shortcut, stacked
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import require, stacked
 from torchtfdata._values.composite import Composite, publish
 from torchtfdata._values.convert import convert, is_tensor, placeholder
 from torchtfdata._values.deferring import deferrable
@@ -102,7 +102,7 @@ def _first_true(flags: list[Any], exclusive: bool) -> Any:
     return torch.tensor(first) if any(map(is_tensor, flags)) else first
 
 
-@shortcut(_first_true)
+@chunk_rule(_first_true)
 def _first_true_chunk(flags: list[Any], exclusive: bool) -> Any:
     columns = [stacked(flag) for flag in flags]
     require(all(isinstance(column, torch.Tensor) and column.numel() == len(column) for column in columns))

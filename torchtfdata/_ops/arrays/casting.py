@@ -9,8 +9,8 @@ import torch
 from torchtfdata._ops.arrays.arguments import check, if_rejected
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Stacked, Varying, VaryingSparse
-from torchtfdata._values.chunks.dispatch import op
-from torchtfdata._values.chunks.shortcuts import require, shortcut, with_same_rows
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import require, with_same_rows
 from torchtfdata._values.convert import convert, placeholder
 from torchtfdata._values.dtypes import as_dtype, torch_dtype
 from torchtfdata._values.errors import UnimplementedError
@@ -40,7 +40,7 @@ def _cast(x: Any, dtype: Any) -> Any:
     return x.to(target.torch_dtype)
 
 
-@shortcut(cast)
+@chunk_rule(cast)
 def _cast_chunk(x: Any, dtype: Any, name: Any = None) -> Any:
     if isinstance(x, VaryingSparse):
         return VaryingSparse(_cast_chunk(x.dense, dtype))
@@ -94,7 +94,7 @@ def bitcast(input: Any, type: Any, name: str | None = None) -> Any:
     return tensor.reshape(-1).clone(memory_format=torch.contiguous_format).view(target).reshape(sizes)
 
 
-@shortcut(bitcast)
+@chunk_rule(bitcast)
 def _bitcast_chunk(input: Any, type: Any, name: Any = None) -> Any:
     require(isinstance(input, Stacked) and (input.values.ndim > 1 or as_dtype(type).size <= input.values.itemsize))
     return Stacked(convert(bitcast(input.values, type)))

@@ -11,12 +11,11 @@ import torch
 from torchtfdata._ops.arrays.arguments import alike, axis_in, check, device_of, if_rejected, sizes_of
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Stacked, Varying, spans, take_rows
-from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import (
     by_lengths,
     leading_sizes,
     require,
-    shortcut,
     stacked,
     stacked_ints,
     varies,
@@ -62,7 +61,7 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
     return convert(value, dtype, dtype_hint)
 
 
-@shortcut(convert_to_tensor)
+@chunk_rule(convert_to_tensor)
 def _convert_chunk(value: Any, dtype: Any = None, dtype_hint: Any = None, name: Any = None) -> Any:
     if type(value) is Varying:
         return Varying(convert(value.values, dtype), value.splits)
@@ -82,7 +81,7 @@ def fill(dims: Any, value: Any, name: str | None = None, layout: None = None) ->
     return filled(sizes_of(dims), value.reshape(()))
 
 
-@shortcut(fill)
+@chunk_rule(fill)
 def _fill_chunk(dims: Any, value: Any, name: Any = None, layout: Any = None) -> Any:
     values = stacked(value)
     require(values.ndim == 1)
@@ -140,7 +139,7 @@ def ones_like(input: Any, dtype: Any = None, name: str | None = None, layout: No
 
 
 def _register_rules(from_shape: Any, from_tensor: Any, number: int) -> None:
-    @shortcut(from_shape)
+    @chunk_rule(from_shape)
     def of_lengths(shape: Any, dtype: Any = dtypes.float32, name: Any = None, layout: Any = None) -> Any:
         lengths, inner = leading_sizes(shape)
         return by_lengths(_full((int(lengths.sum()), *inner), number, dtype), lengths)
@@ -149,7 +148,7 @@ def _register_rules(from_shape: Any, from_tensor: Any, number: int) -> None:
     def made_up(shape: Any, dtype: Any = dtypes.float32, name: Any = None, layout: Any = None) -> Any:
         return placeholder(dtype, declared_sizes(shape))
 
-    @shortcut(from_tensor)
+    @chunk_rule(from_tensor)
     def like_column(input: Any, dtype: Any = None, name: Any = None, layout: Any = None) -> Any:
         require(isinstance(input, (Stacked, Varying)))
         return with_same_rows(input, _full_like(input.values, number, dtype))
@@ -200,7 +199,7 @@ def range_(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, nam
     return first + torch.arange(count, device=last.device).to(first.dtype) * step
 
 
-@shortcut(range_)
+@chunk_rule(range_)
 def _range_chunk(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: Any = None) -> Any:
     require(type(delta) is int and delta == 1 and varies(start, limit))
     bounds = (0, start) if limit is None else (start, limit)

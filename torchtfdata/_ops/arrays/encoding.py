@@ -12,8 +12,8 @@ from torchtfdata._ops.arrays.arguments import check, device_of, if_rejected, pos
 from torchtfdata._ops.arrays.gathering import where
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Stacked, Varying, take_rows
-from torchtfdata._values.chunks.dispatch import op, probe_rule
-from torchtfdata._values.chunks.shortcuts import require, shortcut, varies, with_same_rows
+from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
+from torchtfdata._values.chunks.shortcuts import require, varies, with_same_rows
 from torchtfdata._values.convert import as_int, as_ints, convert, convert_all, placeholder
 from torchtfdata._values.dtypes import as_dtype, torch_dtype
 from torchtfdata._values.errors import InvalidArgumentError
@@ -62,7 +62,7 @@ def one_hot(
     return where(hits, *_on_and_off(on_value, off_value, dtype))
 
 
-@shortcut(one_hot)
+@chunk_rule(one_hot)
 def _one_hot_chunk(
     indices: Any,
     depth: Any,
@@ -147,7 +147,7 @@ def searchsorted(
     return torch.searchsorted(*rows, side=side).reshape(values.shape).to(torch_dtype(out_type))
 
 
-@shortcut(searchsorted)
+@chunk_rule(searchsorted)
 def _searchsorted_chunk(
     sorted_sequence: Any, values: Any, side: str = "left", out_type: Any = dtypes.int32, name: Any = None
 ) -> Any:

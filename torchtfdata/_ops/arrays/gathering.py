@@ -13,13 +13,12 @@ from torchtfdata._ops.arrays.creation import zeros
 from torchtfdata._ops.arrays.shaping import rank
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, splits_of, take_rows
-from torchtfdata._values.chunks.dispatch import op, probe_rule
+from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
 from torchtfdata._values.chunks.shortcuts import (
     by_lengths,
     flat_rows,
     kept_rows,
     require,
-    shortcut,
     stacked,
     varies,
     with_same_rows,
@@ -82,7 +81,7 @@ def gather(
     return _gather(value, indices, *_gather_axes(value, indices, axis, batch_dims))
 
 
-@shortcut(gather)
+@chunk_rule(gather)
 def _gather_chunk(
     params: Any, indices: Any, validate_indices: Any = None, axis: Any = None, batch_dims: int = 0, name: Any = None
 ) -> Any:
@@ -154,7 +153,7 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None, 
     return _gather(rows, flat, batch_dims, batch_dims)
 
 
-@shortcut(gather_nd)
+@chunk_rule(gather_nd)
 def _gather_nd_chunk(
     params: Any, indices: Any, batch_dims: int = 0, name: Any = None, bad_indices_policy: str = ""
 ) -> Any:
@@ -180,7 +179,7 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "b
     return masked(convert(tensor), convert(mask), 0 if axis is None else as_int(axis))
 
 
-@shortcut(boolean_mask)
+@chunk_rule(boolean_mask)
 def _mask_chunk(tensor: Any, mask: Any, axis: Any = None, name: Any = None) -> Any:
     require(axis in (None, 0))
     return kept_rows(tensor, mask)
@@ -230,7 +229,7 @@ def _coordinates(condition: Any) -> Any:
     return condition.bool().nonzero()
 
 
-@shortcut(_coordinates)
+@chunk_rule(_coordinates)
 def _coordinates_chunk(condition: Any) -> Column:
     flags, lengths = flat_rows(condition)
     found, splits = _coordinates.operation.function(flags), splits_of(lengths)  # type: ignore[attr-defined]

@@ -11,14 +11,13 @@ import torch
 from torchtfdata._ops.arrays.arguments import alike, axis_in, check, device_of, if_rejected, positions, sizes_of
 from torchtfdata._ops.arrays.creation import declared_sizes
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, spans, splits_of, take_rows
-from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import (
     by_lengths,
     flat_rows,
-    moves_entries,
+    for_moved_strings,
     require,
     shared_dtype,
-    shortcut,
     stacked,
     varies,
     with_same_rows,
@@ -68,7 +67,7 @@ def _same_rows(values: Any) -> bool:
     return all(type(value) is Varying and np.array_equal(value.splits, values[0].splits) for value in values)
 
 
-@shortcut(concat)
+@chunk_rule(concat)
 def _concat_chunk(values: Any, axis: Any, name: Any = None) -> Any:
     require(isinstance(values, (list, tuple)) and len(values) > 1 and type(axis) is int)
     dtype = shared_dtype(values)
@@ -117,7 +116,7 @@ def stack(values: Any, axis: Any = 0, name: str | None = "stack") -> Any:
     return torch.stack(parts, axis)
 
 
-@shortcut(stack)
+@chunk_rule(stack)
 def _stack_chunk(values: Any, axis: Any = 0, name: Any = None) -> Any:
     require(isinstance(values, (list, tuple)) and type(axis) is int)
     if _same_rows(values):
@@ -156,7 +155,7 @@ def unstack(value: Any, num: int | None = None, axis: int = 0, name: str | None 
     return [_along(value, axis, i) for i in range(count)]
 
 
-@shortcut(unstack)
+@chunk_rule(unstack)
 def _unstack_chunk(value: Any, num: Any = None, axis: Any = 0, name: Any = None) -> Any:
     require(type(value) in (Stacked, Varying) and type(axis) is int)
     parts = unstack(value.values, num, _inner_axis(value, axis))
@@ -204,7 +203,7 @@ def split(value: Any, num_or_size_splits: Any, axis: Any = 0, num: Any = None, n
     return [_along(value, axis, slice(start, stop)) for start, stop in itertools.pairwise(bounds)]
 
 
-@shortcut(split)
+@chunk_rule(split)
 def _split_chunk(value: Any, num_or_size_splits: Any, axis: Any = 0, num: Any = None, name: Any = None) -> Any:
     require(type(value) in (Stacked, Varying) and type(axis) is int and not varies(num_or_size_splits))
     parts = split(value.values, num_or_size_splits, _inner_axis(value, axis), num)
@@ -265,4 +264,5 @@ def _repeat_made_up(input: Any, repeats: Any, axis: Any = None, name: Any = None
     return placeholder(value.dtype, sizes)
 
 
-moves_entries(tile, repeat)
+chunk_rule(tile)(for_moved_strings(tile))
+chunk_rule(repeat)(for_moved_strings(repeat))

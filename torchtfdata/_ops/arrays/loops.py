@@ -17,8 +17,8 @@ from torchtfdata._values.call import CURRENT, Call, Escape, probe_size
 from torchtfdata._values.chunks import control
 from torchtfdata._values.chunks.columns import Column, Listed, Stacked, splits_of
 from torchtfdata._values.chunks.control import Turns, TurnsOfChunk
-from torchtfdata._values.chunks.dispatch import op
-from torchtfdata._values.chunks.shortcuts import by_lengths, flat_rows, require, shortcut
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import by_lengths, flat_rows, require
 from torchtfdata._values.composite import Composite, Opaque, plain, publish
 from torchtfdata._values.convert import as_int, concatenate, convert, is_tensor, placeholder
 from torchtfdata._values.deferring import deferrable
@@ -135,7 +135,7 @@ def _slices(leaves: list[Any], broadcast: bool) -> tuple[bool, list[Turns]]:
     return len(columns[0]) > 0, list(map(Turns, columns))
 
 
-@shortcut(_slices)
+@chunk_rule(_slices)
 def _slices_chunk(leaves: list[Any], broadcast: bool) -> Any:
     parts = [flat_rows(leaf) for leaf in leaves]
     require(all(lengths.all() and np.array_equal(lengths, parts[0][1]) for _, lengths in parts))
@@ -184,7 +184,7 @@ def _is_stacked(column: Column, spec: Any) -> bool:
     return spec is None or as_dtype(getattr(spec, "dtype", spec)) == column.dtype
 
 
-@shortcut(_stacked)
+@chunk_rule(_stacked)
 def _stacked_chunk(turns: Any, spec: Any) -> Column:
     require(type(turns) is TurnsOfChunk and _is_stacked(turns.column, spec))
     return by_lengths(turns.column.values, np.diff(turns.splits))

@@ -11,8 +11,8 @@ from torchtfdata._ops.arrays.arguments import check, if_rejected
 from torchtfdata._ops.arrays.creation import filled
 from torchtfdata._ops.arrays.joining import join_rows
 from torchtfdata._values.chunks.columns import Stacked
-from torchtfdata._values.chunks.dispatch import op
-from torchtfdata._values.chunks.shortcuts import flat_rows, require, shortcut, stacked_ints, varies
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import flat_rows, require, stacked_ints, varies
 from torchtfdata._values.convert import as_ints, concatenate, convert, placeholder, rearrange
 from torchtfdata._values.strings import StringArray
 
@@ -78,7 +78,7 @@ def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any
     return rearrange(value, lambda moved: _mirrored(moved, pairs, kind))
 
 
-@shortcut(pad)
+@chunk_rule(pad)
 def _pad_chunk(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, name: Any = None) -> Any:
     require(not varies(constant_values))
     if type(tensor) is Stacked and not varies(paddings):

@@ -13,8 +13,8 @@ from torchtfdata._ops.arrays.arguments import axis_in, check, if_rejected, sizes
 from torchtfdata._ops.arrays.creation import declared_sizes
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, VaryingSparse
-from torchtfdata._values.chunks.dispatch import op
-from torchtfdata._values.chunks.shortcuts import by_lengths, moves_entries, require, shortcut, stacked_ints, varies
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import by_lengths, for_moved_strings, require, stacked_ints, varies
 from torchtfdata._values.composite import Composite, publish
 from torchtfdata._values.convert import as_int, as_ints, convert, placeholder, rearrange
 from torchtfdata._values.dtypes import torch_dtype
@@ -59,7 +59,7 @@ def shape(input: Any, out_type: Any = None, name: str | None = None) -> Any:
     return _counts(tuple(convert(input).shape), out_type)
 
 
-@shortcut(shape)
+@chunk_rule(shape)
 def _shape_chunk(input: Any, out_type: Any = None, name: Any = None) -> Any:
     if type(input) is Stacked:
         return _counts(tuple(input.values.shape)[1:], out_type)
@@ -83,7 +83,7 @@ def size(input: Any, out_type: Any = None, name: str | None = None) -> Any:
     return _counts(convert(input.flat_values if isinstance(input, RaggedTensor) else input).numel(), out_type)
 
 
-@shortcut(size)
+@chunk_rule(size)
 def _size_chunk(input: Any, out_type: Any = None, name: Any = None) -> Any:
     sizes = _shape_chunk(input, out_type)
     if isinstance(sizes, Stacked):
@@ -98,7 +98,7 @@ def rank(input: Any, name: str | None = None) -> Any:
     return _counts(len(value.shape), None)
 
 
-@shortcut(rank)
+@chunk_rule(rank)
 def _rank_chunk(input: Any, name: Any = None) -> Any:
     require(type(input) in (Stacked, Varying))
     return _counts(input.values.ndim - (type(input) is Stacked), None)
@@ -130,7 +130,7 @@ def _as_first_row(function: Any, column: Stacked, *arguments: Any) -> Stacked:
     return Stacked(values.reshape((len(column), *function.operation.function(first, *arguments).shape)))
 
 
-@shortcut(reshape)
+@chunk_rule(reshape)
 def _reshape_chunk(tensor: Any, shape: Any, name: Any = None) -> Any:
     if type(tensor) is Stacked:
         return _as_first_row(reshape, tensor, shape)
@@ -161,7 +161,7 @@ def expand_dims(input: Any, axis: Any, name: str | None = None) -> Any:
     return tensor.reshape(sizes)
 
 
-@shortcut(expand_dims)
+@chunk_rule(expand_dims)
 def _expand_chunk(input: Any, axis: Any, name: Any = None) -> Any:
     if type(input) is Stacked:
         return _as_first_row(expand_dims, input, axis)
@@ -186,7 +186,7 @@ def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Any:
     return tensor.reshape([size for i, size in enumerate(sizes) if i not in dropped])
 
 
-@shortcut(squeeze)
+@chunk_rule(squeeze)
 def _squeeze_chunk(input: Any, axis: Any = None, name: Any = None) -> Any:
     if type(input) is Stacked:
         return _as_first_row(squeeze, input, axis)
@@ -216,7 +216,7 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | Non
     return moved.conj_physical() if conjugate and isinstance(moved, torch.Tensor) else moved
 
 
-@shortcut(transpose)
+@chunk_rule(transpose)
 def _transpose_chunk(a: Any, perm: Any = None, conjugate: bool = False, name: Any = None) -> Any:
     require(type(a) is Stacked and not varies(perm))
     order = [0, *[axis + 1 for axis in _permutation(perm, a.values.ndim - 1)]]
@@ -230,7 +230,7 @@ def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Any:
     return rearrange(convert(input), lambda tensor: tensor.expand(sizes).contiguous())
 
 
-moves_entries(broadcast_to)
+chunk_rule(broadcast_to)(for_moved_strings(broadcast_to))
 
 
 @if_rejected(broadcast_to)
@@ -267,7 +267,7 @@ def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Any:
     return x
 
 
-@shortcut(ensure_shape)
+@chunk_rule(ensure_shape)
 def _ensure_chunk(x: Any, shape: Any, name: Any = None) -> Any:
     require(type(x) in (Stacked, Varying) and not varies(shape))
     declared, sizes = TensorShape(shape), tuple(x.values.shape)
@@ -300,7 +300,7 @@ def stop_gradient(input: Any, name: str | None = None) -> Any:
     return tensor.detach() if isinstance(tensor, torch.Tensor) else tensor
 
 
-@shortcut(identity)
+@chunk_rule(identity)
 def _identity_chunk(input: Any, name: Any = None) -> Any:
     require(isinstance(input, Column))
     return input

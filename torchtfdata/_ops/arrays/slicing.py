@@ -9,14 +9,13 @@ import torch
 from torchtfdata._ops.arrays.arguments import axis_in, check, if_rejected, positions, within
 from torchtfdata._ops.arrays.gathering import gather
 from torchtfdata._values.chunks.columns import Stacked
-from torchtfdata._values.chunks.dispatch import op, probe_rule
+from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
 from torchtfdata._values.chunks.shortcuts import (
     chunk_size,
     flat_rows,
-    moves_entries,
+    for_moved_strings,
     require,
     runs,
-    shortcut,
     stacked_ints,
     varies,
 )
@@ -42,7 +41,7 @@ def slice_(input_: Any, begin: Any, size: Any, name: str | None = None) -> Any:
     return index(value, _box(value.shape, begin, size))
 
 
-@shortcut(slice_)
+@chunk_rule(slice_)
 def _slice_chunk(input_: Any, begin: Any, size: Any, name: Any = None) -> Any:
     if type(input_) is Stacked and not varies(begin, size):
         return Stacked(convert(index(input_.values, (slice(None), *_box(input_.values.shape[1:], begin, size)))))
@@ -134,7 +133,8 @@ def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Any:
     return rearrange(value, lambda moved: moved.roll(shifts, axes)) if axes else value
 
 
-moves_entries(reverse, roll)
+chunk_rule(reverse)(for_moved_strings(reverse))
+chunk_rule(roll)(for_moved_strings(roll))
 
 
 @op(vmap=False)

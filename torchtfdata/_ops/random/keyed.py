@@ -14,14 +14,13 @@ from torchtfdata._ops.random import samplers
 from torchtfdata._values import draws, dtypes
 from torchtfdata._values.call import CURRENT
 from torchtfdata._values.chunks.columns import Column, Stacked, spans, take_rows
-from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import (
     by_lengths,
     flat_rows,
     leading_sizes,
     require,
     runs,
-    shortcut,
     stacked,
     varies,
 )
@@ -67,7 +66,7 @@ def sample(
     return sampler(key_for(seed, stateless), sizes_of(shape), torch_dtype(dtype), *given)
 
 
-@shortcut(sample)
+@chunk_rule(sample)
 def _sample_chunk(sampler: Any, seed: Any, stateless: bool, shape: Any, dtype: Any, *parameters: Any) -> Column:
     lengths = None
     if varies(shape):
@@ -103,7 +102,7 @@ def shuffled(value: Any, seed: Any, stateless: bool) -> Any:
     return take_rows(value, np.argsort(draws.bits(key, [len(value)]).numpy(), kind="stable"))
 
 
-@shortcut(shuffled)
+@chunk_rule(shuffled)
 def _shuffled_chunk(value: Any, seed: Any, stateless: bool) -> Column:
     values, lengths = flat_rows(value)
     owners = np.repeat(np.arange(len(lengths)), lengths)
@@ -125,7 +124,7 @@ def classes(logits: Any, num_samples: Any, dtype: Any, seed: Any, stateless: boo
     return samplers.categorical(key_for(seed, stateless), logits, count).to(dtype)
 
 
-@shortcut(classes)
+@chunk_rule(classes)
 def _classes_chunk(logits: Any, num_samples: Any, dtype: Any, seed: Any, stateless: bool) -> Column:
     require(not varies(num_samples))
     logits, count, dtype = _checked_logits(stacked(logits), 3, num_samples, dtype)

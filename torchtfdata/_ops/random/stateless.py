@@ -13,8 +13,8 @@ from torchtfdata._ops.random import distributions, keyed, samplers
 from torchtfdata._values import draws
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Stacked
-from torchtfdata._values.chunks.dispatch import op
-from torchtfdata._values.chunks.shortcuts import require, shortcut, stacked, stacked_ints
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import require, stacked, stacked_ints
 from torchtfdata._values.convert import as_int, convert
 from torchtfdata._values.dtypes import float32, int32, int64
 
@@ -122,7 +122,7 @@ def _fold_in(seed: Any, data: Any, purpose: int) -> Any:
     return draws.bits(key, [2]).to(data.dtype)
 
 
-@shortcut(_fold_in)
+@chunk_rule(_fold_in)
 def _fold_in_chunk(seed: Any, data: Any, purpose: int) -> Any:
     numbers = stacked_ints(data)
     require(numbers.ndim == 1)

@@ -18,6 +18,7 @@ from torch.utils.data import get_worker_info
 
 from torchtfdata._pipeline.blocks.blocks import Block, Computed, Elements
 from torchtfdata._pipeline.blocks.context import Context
+from torchtfdata._pipeline.blocks.stage import Stage
 from torchtfdata._pipeline.blocks.streams import Feed, Stream, skip
 from torchtfdata._pipeline.blocks.threads import ahead
 from torchtfdata._pipeline.blocks.traits import Demand, Share, Traits
@@ -26,6 +27,7 @@ from torchtfdata._pipeline.engine.cuts import Cut
 from torchtfdata._pipeline.engine.processes import ProcessLink
 from torchtfdata._pipeline.engine.readers import Link, Order
 from torchtfdata._pipeline.stages.prefetching import Transparent
+from torchtfdata._values.convert import as_int
 from torchtfdata._values.draws import TorchStream, fold
 from torchtfdata._values.elements import Failure, map_tensors, pinned
 
@@ -184,6 +186,21 @@ class Workers(Transparent):
             for link in crew:
                 link.stop() if keeps else link.close()
             self.crews.idle.extend([crew] * keeps)
+
+
+def with_workers(dataset: Any, n: int | None, on: str | None, settings: dict[str, Any]) -> Stage:
+    """The last stage of `dataset.workers(n, on, **settings)`."""
+    stage, size = dataset._stage, own_share_of_cores() if n is None else as_int(n)
+    if size < 0:
+        raise ValueError(f"the number of workers cannot be {n}")
+    if on is not None:
+        raise NotImplementedError(f"workers cannot run on {on!r}")
+    if reserved := sorted(RESERVED_OPTIONS.intersection(settings)):
+        raise TypeError(f"workers sets the DataLoader's {reserved[0]} itself; batch and shuffle the dataset instead")
+    if size and any(isinstance(each, Workers) for each in stage.walk()):
+        raise ValueError("workers cannot start workers; call workers once")
+    torch.utils.data.DataLoader(dataset, None, num_workers=1, **settings)  # Checks the options; starts nothing.
+    return Workers(stage, size, settings) if size else stage
 
 
 class _Gathering:

@@ -39,6 +39,10 @@ EFFECTS: set[types.CodeType] = set()  # Of the functions marked with `has_effect
 _SCALARS = frozenset((int, float, bool, str, type(None)))
 
 
+class UnsuitedError(Exception):
+    """A chunk rule does not cover its arguments."""
+
+
 class Operation:
     """A function for one element, and what is known about running it for many. `op` explains the traits."""
 
@@ -116,7 +120,8 @@ def chunk_rule(*operations: Any) -> Callable[[F], F]:
 
     The rule gets the operation's arguments, with a `Column` for each that varies by element. It
     returns the result with a `Column` for each tensor, or `NotImplemented` to leave the case to
-    the general ways. It draws with `draws.next_keys`, once for each `next_key` of the operation.
+    the general ways; `shortcuts.require` does that from any depth. It draws with `draws.next_keys`,
+    once for each `next_key` of the operation.
     If it raises, the chunk is run again element by element, so it need not explain bad input.
     """
     return functools.partial(_register, operations, "chunk_rule")
@@ -206,7 +211,7 @@ def run_on_chunk(operation: Operation, call: Call, args: Any, kwargs: Any, colum
         try:
             if (result := way(operation, arguments, columns)) is not NotImplemented:
                 return result
-        except NeedsKeyPerElement:
+        except (NeedsKeyPerElement, UnsuitedError):
             pass
         call.drawn = drawn
     return NotImplemented

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,37 +11,16 @@ import torch
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, spans, splits_of, take_rows
-from torchtfdata._values.chunks.dispatch import F, chunk_rule
+from torchtfdata._values.chunks.dispatch import UnsuitedError
 from torchtfdata._values.composite import Composite, plain
 from torchtfdata._values.convert import concatenate, convert, rearrange
 from torchtfdata._values.strings import StringArray
 
 
-class _UnsuitedError(Exception):
-    """A shortcut does not cover its arguments."""
-
-
 def require(condition: Any) -> None:
-    """Leaves the current shortcut unless `condition` holds."""
+    """Makes the current chunk rule bow out unless `condition` holds."""
     if not condition:
-        raise _UnsuitedError
-
-
-def shortcut(*operations: Any) -> Callable[[F], F]:
-    """`chunk_rule` for a rule that bows out through `require`, or through the helpers in this module."""
-
-    def register(rule: F) -> F:
-        @functools.wraps(rule)
-        def attempt(*args: Any, **kwargs: Any) -> Any:
-            try:
-                return rule(*args, **kwargs)
-            except _UnsuitedError:
-                return NotImplemented
-
-        chunk_rule(*operations)(attempt)
-        return rule
-
-    return register
+        raise UnsuitedError
 
 
 def chunk_size() -> int:
@@ -129,22 +107,22 @@ def kept_rows(value: Any, mask: Any) -> Column:
     return by_lengths(take_rows(values, positions), np.diff(np.searchsorted(positions, splits_of(lengths))))
 
 
-def moves_entries(*operations: Any) -> None:
-    """Lets operations that only move the entries of their first argument run on stacked strings.
+def for_moved_strings(operation: Any) -> Callable[..., Any]:
+    """The chunk rule, on stacked strings, of an operation that only moves the entries of its first argument.
 
-    They run once, on the positions of one element's entries.
+    It runs the operation once, on the positions of one element's entries.
     """
 
-    def rule(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def rule(*args: Any, **kwargs: Any) -> Any:
         require(args and type(args[0]) is Stacked and isinstance(args[0].values, StringArray))
         require(not varies(args[1:], list(kwargs.values())))
         values = args[0].values
         rows = values.reshape((len(values), values.numel() // len(values)))
-        moved = function(torch.arange(rows.shape[1]).reshape(values.shape[1:]), *args[1:], **kwargs)
+        positions = torch.arange(rows.shape[1]).reshape(values.shape[1:])
+        moved = operation.operation.function(positions, *args[1:], **kwargs)
         return nest.map_leaves(lambda at: Stacked(rows.select((slice(None), plain(at).numpy()))), moved, lists=True)
 
-    for operation in operations:
-        shortcut(operation)(functools.partial(rule, operation.operation.function))
+    return rule
 
 
 def with_same_rows(column: Stacked | Varying, values: Any) -> Column:
