@@ -1,5 +1,6 @@
 """One fault in a random pipeline gives the right examples or an error. TORCHTFDATA_SEEDS=first:stop runs more."""
 
+import contextlib
 import gzip
 import itertools
 import multiprocessing
@@ -33,7 +34,11 @@ def change_a_file(rng, folder, _):
 
 def kill_a_worker(rng, _, others):
     for worker in rng.sample(workers := list(set(multiprocessing.active_children()) - others), min(len(workers), 1)):
-        os.kill(worker.pid, signal.SIGKILL)
+        # Torch's SIGCHLD handler raises once for a dead worker, wherever the main thread is. Let that be here.
+        with contextlib.suppress(RuntimeError):
+            os.kill(worker.pid, signal.SIGKILL)
+            os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+            signal.raise_signal(signal.SIGCHLD)
 
 
 def clean_the_temporary_folder(rng, folder, _):
