@@ -1,6 +1,7 @@
 """Broken, cut and oversized picture files."""
 
 import io
+import re
 import struct
 import subprocess
 import sys
@@ -122,6 +123,45 @@ def test_other_contents_are_quoted():
         tf.io.decode_jpeg([saved("JPEG")] * 2)
     with pytest.raises(tf.errors.UnimplementedError, match="JPEG XL"):
         tf.io.decode_image(b"\xff\x0a" + bytes(20))
+
+
+@pytest.mark.parametrize(("mode", "channels"), [("P", 3), ("1", 1), ("L", 1), ("RGB", 3), ("RGBA", 4)])
+@pytest.mark.parametrize("trailing", [b"", bytes(2), b"a colour profile"])
+def test_bmp_with_a_palette_or_trailing_bytes(mode, channels, trailing):
+    picture, out = Image.open(io.BytesIO(saved("PNG"))).crop((0, 0, 13, 5)).convert(mode), io.BytesIO()
+    picture.save(out, "BMP")
+    assert tf.io.decode_bmp(out.getvalue() + trailing).shape == (5, 13, channels)
+    assert np.array_equal(tf.io.decode_bmp(out.getvalue() + trailing, 4), picture.convert("RGBA"))
+
+
+@pytest.mark.parametrize(
+    ("bits", "method", "table", "row", "expected"),
+    [
+        (4, 0, b"\0\0\xff\0\xff\0\0\0", b"\x10\0\0\0", [[0, 0, 255], [255, 0, 0]]),
+        (8, 1, b"\0\0\xff\0\xff\0\0\0", b"\2\1\0\1", [[0, 0, 255], [0, 0, 255]]),
+        (8, 0, b"\xff\xff\xff\0\7\7\7\0", b"\0\1\0\0", [[255], [7]]),
+        (8, 0, b"", b"\3\4\0\0", [[3], [4]]),
+        (32, 3, struct.pack("<3I", 0xFF << 24, 0xFF << 16, 0xFF << 8), b"\0\1\2\3" * 2, [[3, 2, 1], [3, 2, 1]]),
+    ],
+    ids=["16 colours", "run lengths", "grays", "no palette", "masks"],
+)
+def test_kinds_of_bmp(bits, method, table, row, expected):
+    header = struct.pack("<2s8xIIiiHHI12xI4x", b"BM", 54 + len(table), 40, 2, 1, 1, bits, method, len(table) // 4)
+    assert tf.io.decode_bmp(header + table + row).tolist() == [expected]
+
+
+@pytest.mark.parametrize(
+    "between", [lambda ds: ds, lambda ds: ds.cache().shuffle(30), lambda ds: ds.batch(7).unbatch()]
+)
+@pytest.mark.parametrize(
+    "decode", [tf.io.decode_jpeg, tf.io.decode_image, lambda data: tf.io.decode_and_crop_jpeg(data, [0, 0, 2, 2])]
+)
+def test_error_names_the_file(tmp_path, between, decode):
+    for number in range(30):
+        (tmp_path / f"{number}.jpg").write_bytes(saved("JPEG")[: 100 if number == 25 else None])
+    contents = tf.data.Dataset.list_files(str(tmp_path / "*")).map(tf.io.read_file)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=re.escape(f"contents of {tmp_path / '25.jpg'}")):
+        list(between(contents).map(decode))
 
 
 def test_codec_libraries_load_on_first_use():

@@ -236,8 +236,15 @@ def test_what_is_not_offered_says_so():
         layers.Rescaling(2.0)(tf.keras.Input((3,)))
     with pytest.raises(AttributeError, match="PyTorch"):
         Sequential().fit()
-    with pytest.warns(UserWarning, match="wrap around"):
-        layers.RandomBrightness(0.5)(np.zeros((1, 1, 1), np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("level", "factor", "expected"),
+    [(np.uint8(250), 0.2, 255), (np.uint8(5), -0.2, 0), (np.uint8(100), -0.2, 49), (np.int8(120), 0.2, 127)],
+)
+def test_brightness_of_integer_pictures_clips(level, factor, expected):
+    result = layers.RandomBrightness((factor, factor))(np.full((1, 1, 1), level)).numpy()
+    assert (result.item(), result.dtype) == (expected, level.dtype)
 
 
 @pytest.mark.parametrize(

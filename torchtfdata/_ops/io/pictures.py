@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from torchtfdata._formats.pictures.levels import rescaled
+from torchtfdata._ops.io.provenance import naming_the_file
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
@@ -74,21 +75,22 @@ def _decode(
 ) -> torch.Tensor:
     """uint8 pixels, or uint16 from a PNG if `deep`. GIF and WebP, which every decoder takes, give frames."""
     data, channels = _file(contents), _channel_count(channels)
-    kind = _kind_of(data)
-    if kind not in kinds and kind != "webp":
-        raise InvalidArgumentError(f"this is a {kind.upper()} picture: read it with decode_{kind} or decode_image")
-    if kind == "jpeg":
-        pixels = _codec(kind).decode(data, channels, **jpeg)
-    elif kind == "png":
-        pixels = _codec(kind).decode(data, channels, deep)
-    elif kind == "gif":
-        if channels not in (0, 3):
-            raise InvalidArgumentError(f"a GIF picture gives 3 channels, not {channels}")
-        pixels = _codec(kind).decode(data, first_only)
-    elif kind == "webp":
-        pixels = _codec(kind).decode(data, channels, first_only)
-    else:
-        pixels = _codec(kind).decode(data, channels)
+    with naming_the_file(data):
+        kind = _kind_of(data)
+        if kind not in kinds and kind != "webp":
+            raise InvalidArgumentError(f"this is a {kind.upper()} picture: read it with decode_{kind} or decode_image")
+        if kind == "jpeg":
+            pixels = _codec(kind).decode(data, channels, **jpeg)
+        elif kind == "png":
+            pixels = _codec(kind).decode(data, channels, deep)
+        elif kind == "gif":
+            if channels not in (0, 3):
+                raise InvalidArgumentError(f"a GIF picture gives 3 channels, not {channels}")
+            pixels = _codec(kind).decode(data, first_only)
+        elif kind == "webp":
+            pixels = _codec(kind).decode(data, channels, first_only)
+        else:
+            pixels = _codec(kind).decode(data, channels)
     return torch.from_numpy(pixels)
 
 
@@ -96,9 +98,10 @@ def _still(contents: Any, pixels: torch.Tensor) -> torch.Tensor:
     """A GIF loses its axis of frames. As in TensorFlow, a WebP picture keeps it."""
     if pixels.ndim == 3 or _kind_of(_file(contents)) == "webp":
         return pixels
-    if len(pixels) != 1:
+    if len(pixels) == 1:
+        return pixels[0]
+    with naming_the_file(_file(contents)):
         raise InvalidArgumentError(f"this picture has {len(pixels)} frames: read it with decode_gif or decode_image")
-    return pixels[0]
 
 
 def _jpeg_options(ratio: Any, fancy_upscaling: Any, recover: Any, fraction: Any, dct_method: Any) -> dict[str, Any]:
@@ -170,7 +173,8 @@ def decode_and_crop_jpeg(
     if len(window) != 4:
         raise InvalidArgumentError(f"crop_window must be top, left, height and width, but it is {window}")
     options = _jpeg_options(ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method)
-    return torch.from_numpy(_codec("jpeg_windows").decode(_file(contents), window, _channel_count(channels), **options))
+    with naming_the_file(data := _file(contents)):
+        return torch.from_numpy(_codec("jpeg_windows").decode(data, window, _channel_count(channels), **options))
 
 
 @op(vmap=False)
@@ -193,7 +197,7 @@ def decode_gif(contents: Any, name: str | None = None) -> Any:
 
 @op(vmap=False)
 def decode_bmp(contents: Any, channels: int = 0, name: str | None = None) -> Any:
-    """uint8 pixels, `[height, width, channels]`, of an uncompressed BMP file."""
+    """uint8 pixels, `[height, width, channels]`, of a BMP file. A palette is expanded."""
     return _decode(contents, ("bmp",), channels)
 
 
@@ -230,7 +234,8 @@ def extract_jpeg_shape(contents: Any, output_type: Any = dtypes.int32, name: str
     dtype = dtypes.as_dtype(output_type or dtypes.int32)
     if dtype not in (dtypes.int32, dtypes.int64):
         raise InvalidArgumentError(f"output_type must be int32 or int64, not {dtype.name}")
-    return torch.from_numpy(np.array(_codec("jpeg").read_header(_file(contents))[:3], dtype.name))
+    with naming_the_file(data := _file(contents)):
+        return torch.from_numpy(np.array(_codec("jpeg").read_header(data)[:3], dtype.name))
 
 
 @op(elementwise=True)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from torchtfdata._ops.io import wav
+from torchtfdata._ops.io.provenance import naming_the_file
 from torchtfdata._values.arithmetic import checked
 from torchtfdata._values.chunks.dispatch import op, probe_rule
 from torchtfdata._values.convert import as_int, convert, placeholder
@@ -20,21 +22,6 @@ _FULL_SCALE = 2**15
 class DecodeWav(NamedTuple):
     audio: Any
     sample_rate: Any
-
-
-def _read(contents: bytes) -> tuple[np.ndarray, int]:
-    try:
-        with wave.open(io.BytesIO(contents)) as file:
-            header = file.getparams()
-            data = file.readframes(header.nframes)
-    except (wave.Error, EOFError, RuntimeError) as error:
-        raise InvalidArgumentError(f"not a PCM WAV file: {str(error) or 'its header is cut short'}") from None
-    if header.sampwidth != 2:
-        raise InvalidArgumentError(f"only 16-bit WAV files can be decoded, but this one has {8 * header.sampwidth}")
-    declared = 2 * header.nframes * header.nchannels
-    if len(data) < declared:
-        raise InvalidArgumentError(f"the WAV file is cut short: it has {len(data)} of {declared} bytes of samples")
-    return np.frombuffer(data, np.int16).reshape(-1, header.nchannels), header.framerate
 
 
 @op(vmap=False)
@@ -52,7 +39,8 @@ def decode_wav(contents: Any, desired_channels: int = -1, desired_samples: int =
     channels, length = as_int(desired_channels), as_int(desired_samples)
     if min(channels, length) < -1:
         raise InvalidArgumentError("desired_channels and desired_samples must be -1, for all, or not negative")
-    samples, rate = _read(text.item())
+    with naming_the_file(data := text.item()):
+        samples, rate = wav.decode(data)
     if channels != -1:
         samples = samples[:, np.minimum(np.arange(channels), samples.shape[1] - 1)]
     if length != -1:

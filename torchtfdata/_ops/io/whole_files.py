@@ -7,6 +7,7 @@ from typing import Any
 
 from torchtfdata._formats.filesystems import files
 from torchtfdata._formats.filesystems.file_errors import translated
+from torchtfdata._ops.io.provenance import note_file
 from torchtfdata._ops.io.string_input import one_string, strings
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.dispatch import has_effects, op, probe_rule
@@ -22,7 +23,8 @@ def read_file(filename: Any, name: str | None = None) -> Any:
     """The whole of a local or remote file, as one string."""
     path = files.as_path(one_string(filename, "filename"))
     with translated(path), files.open_file(path) as file:
-        return StringArray.full((), file.read())
+        note_file(path, data := file.read())
+    return StringArray.full((), data)
 
 
 @has_effects

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import torch
@@ -50,12 +49,7 @@ class RandomBrightness(ColourLayer):
         low, high = self.value_range
         change = draws.uniform(*self.factor) * (high - low)
         if not images.is_floating_point():
-            warnings.warn(
-                "RandomBrightness adds in the integer dtype of these pictures, as Keras does, so sums can wrap "
-                "around. Cast them to float32, or put the layer in a Sequential.",
-                stacklevel=1,
-            )
-            change = change.long().to(images.dtype)
+            images, change = images.long(), change.long()
         return (images + change).clamp(low, high)
 
 

@@ -12,6 +12,7 @@ from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.convert import convert
 from torchtfdata._values.draws import next_keys
+from torchtfdata.dtypes import saturate_cast
 from torchtfdata.keras._arguments import channel_order, interval, pair
 from torchtfdata.keras.layers.base import Layer, cast_numbers
 from torchtfdata.keras.layers.randomness import Draws, key_for
@@ -101,6 +102,8 @@ class PictureLayer(Layer):
         first = self.data_format == "channels_first"
         batch = images[None] if images.ndim == 3 else images.flatten(0, -4)
         result = transform(batch.movedim(1, -1) if first else batch, Draws(key, len(batch), batch.device))
+        if result.dtype is not images.dtype and not images.is_floating_point() and images.dtype is not torch.bool:
+            result = convert(saturate_cast(result, images.dtype))
         result = (result.movedim(-1, 1) if first else result).to(images.dtype)
         return result.reshape(*images.shape[:-3], *result.shape[1:])
 

@@ -93,10 +93,7 @@ class Resizing(_ToSize):
         if self.crop_to_aspect_ratio or self.pad_to_aspect_ratio:
             images = to_proportions(images, *size, self.fill_value if self.pad_to_aspect_ratio else None)
         resized = _resize(images, *size, interpolation, self.antialias)
-        if images.is_floating_point() or resized.dtype is images.dtype:
-            return resized
-        limits = torch.iinfo(images.dtype)
-        return resized.round().clamp(limits.min, limits.max)
+        return resized if images.is_floating_point() or resized.dtype is images.dtype else resized.round()
 
 
 class CenterCrop(_ToSize):
