@@ -66,6 +66,8 @@ STAGES = {
     "generator": lambda seed, _: D.from_generator(lambda: (tf.random.uniform([]) for _ in range(20)), tf.float32),
     "records": lambda seed, tmp: records(tmp, "").map(parse).shuffle(9, seed),
     "gzip": lambda seed, tmp: records(tmp, "GZIP").shuffle(9, seed).repeat(2).map(parse),
+    "counted": lambda seed, tmp: records(tmp, "GZIP").shuffle(9, seed).map(parse).counted(),
+    "indexable": lambda seed, _: D.from_indexable(range(40)).shuffle(9, seed),
     "list_files": lambda seed, tmp: (
         records(tmp, "")
         and D.list_files(str(tmp / "part-*"), seed=seed).interleave(tf.data.TFRecordDataset, 3, 2).map(parse)

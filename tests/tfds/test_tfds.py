@@ -18,6 +18,7 @@ import pytest
 import torch
 
 import torchtfdata as tf
+from tests.support.array_record_files import write_array_record
 from tests.support.servers import s3, web  # noqa: F401
 from tests.support.tfds_cases import ANSWERS, SAMPLES, cases, outcome, plain
 from torchtfdata import tfds
@@ -280,9 +281,24 @@ def test_an_unknown_feature_class_is_named_and_not_imported(tmp_path, monkeypatc
     assert "their_module" not in sys.modules
 
 
-def test_another_file_format_is_named(tmp_path):
+def test_array_record_folders_give_what_tfrecord_ones_do(tmp_path):
     folder = edited(tmp_path, "counting", change=lambda entry: entry.update(fileFormat="array_record"))
-    with pytest.raises(ValueError, match="'array_record' is not offered"):
+    for path in Path(folder).glob("*.tfrecord-*"):
+        write_array_record(str(path).replace(".tfrecord-", ".array_record-"), tf.data.TFRecordDataset(path))
+        path.unlink()
+    builder = tfds.builder_from_directory(folder)
+    assert builder.info.file_format == "array_record"
+    for split in "train", "train[13%:57%]+test":
+        expected, dataset = load("counting", split), builder.as_dataset(split)
+        assert len(dataset) == len(expected) and numbers(dataset) == numbers(expected)
+    assert numbers(dataset.batch(7).workers(2)) == numbers(expected)
+    with pytest.raises(ValueError, match="'tfrecord' was asked for"):
+        tfds.builder_from_directory(folder, "tfrecord")
+
+
+def test_another_file_format_is_named(tmp_path):
+    folder = edited(tmp_path, "counting", change=lambda entry: entry.update(fileFormat="riegeli"))
+    with pytest.raises(ValueError, match="'riegeli' is not offered"):
         tfds.builder_from_directory(folder)
     with pytest.raises(ValueError, match="'parquet' is not offered"):
         load("counting", file_format="parquet")

@@ -42,8 +42,10 @@ from torchtfdata._pipeline.stages import (
 from torchtfdata._pipeline.stages.batching import Batch, Rebatch, Unbatch
 from torchtfdata._pipeline.stages.caching import Cache
 from torchtfdata._pipeline.stages.combining import Concatenate, Enumerate, Zip
+from torchtfdata._pipeline.stages.counting import counted
 from torchtfdata._pipeline.stages.filtering import next_state
 from torchtfdata._pipeline.stages.generating import Generator
+from torchtfdata._pipeline.stages.indexable import Indexable
 from torchtfdata._pipeline.stages.interleaving import DEFAULT_CYCLE, Interleave
 from torchtfdata._pipeline.stages.mapping import Map
 from torchtfdata._pipeline.stages.mixing import Choose, Sample
@@ -134,7 +136,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
             raise TypeError(
                 "the dataset has no end"
                 if size == INFINITE
-                else "the dataset's length is unknown; assert_cardinality declares it"
+                else "the dataset's length is unknown; counted() counts record files, assert_cardinality declares it"
             )
         for stage in self._stage.walk():
             if isinstance(stage, selecting.Repeat) and stage.times < 0 and stage.input.cardinality == UNKNOWN:
@@ -335,6 +337,23 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         signature = signature_argument(output_types, output_shapes, output_signature)
         arguments = tuple(to_leaf(argument) for argument in (() if args is None else args))
         return Dataset(Generator(function, arguments, signature, Seed(), output_signature is None, name=name))
+
+    @staticmethod
+    def from_indexable(source: Any, name: str | None = None) -> Dataset:
+        """The items of anything with `__len__` and `__getitem__`, such as a map-style torch dataset.
+
+        An item is fetched only when it is delivered, so a shuffle holds positions and workers divide the fetching.
+        Python's integers become int64, and its floats float32.
+
+        >>> [int(row["n"]) for row in tf.data.Dataset.from_indexable([{"n": 4}, {"n": 5}])]
+        [4, 5]
+        """
+        if isinstance(source, (Dataset, Mapping)) or hasattr(source, "iloc") or not hasattr(source, "__getitem__"):
+            raise TypeError(
+                f"from_indexable needs a source whose [n] is its nth item, but got a {type(source).__name__}. "
+                "from_tensor_slices takes columns, and from_generator an iterable."
+            )
+        return Dataset(Indexable(source, len(source), Seed(), name=name))
 
     @staticmethod
     def list_files(
@@ -640,6 +659,18 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         if expected < INFINITE:
             raise InvalidArgumentError(f"a cardinality cannot be declared as {expected}")
         return Dataset(selecting.AssertCardinality(self._stage, expected))
+
+    def counted(self) -> Dataset:
+        """The same elements, with a `len`: the record files are counted now. Counts are cached for later programs.
+
+        It may follow maps, shuffles and batches, but no stage such as `filter`, which only a pass could count.
+
+        >>> import tempfile
+        >>> paths = tf.write_examples([{"n": n} for n in range(50)], tempfile.mkdtemp() + "/rows", num_shards=3)
+        >>> len(tf.read_examples(paths).counted().batch(8))
+        7
+        """
+        return Dataset(counted(self._stage))
 
     def prefetch(self, buffer_size: Any, name: str | None = None) -> Dataset:
         """Computes at least `buffer_size` elements ahead, on a background thread.

@@ -17,7 +17,7 @@ from torchtfdata.data.options import settings_of
 from torchtfdata.tfds.connectors import Decoding, FeatureConnector, decode_record
 from torchtfdata.tfds.declaring import BuilderConfig, no_preparing
 from torchtfdata.tfds.decode import PartialDecoding
-from torchtfdata.tfds.info import DatasetInfo, check_file_format
+from torchtfdata.tfds.info import ARRAY_RECORD, DatasetInfo, chosen_format
 from torchtfdata.tfds.read_config import BY_DATA_SET, ReadConfig
 from torchtfdata.tfds.shards import Shards
 from torchtfdata.tfds.splits import FileInstruction
@@ -52,7 +52,7 @@ class DatasetBuilder:
         mode = kwargs.get("download_mode", getattr(kwargs.get("download_config"), "download_mode", None))
         if getattr(mode, "value", mode) not in (None, "reuse_dataset_if_exists"):
             raise no_preparing()
-        check_file_format(kwargs.get("file_format") or self.info.file_format)
+        chosen_format(kwargs.get("file_format"), self.info.file_format)
 
     def as_dataset(
         self,
@@ -76,7 +76,7 @@ class DatasetBuilder:
             as_supervised: Gives tuples of the features that `info.supervised_keys` names.
         """
         config = read_config or ReadConfig()
-        check_file_format(config.file_format or self.info.file_format)
+        chosen_format(config.file_format, self.info.file_format)
         function = self._map_function(decoders, config.add_tfds_id, as_supervised)
 
         def read(one: Any) -> Any:
@@ -131,6 +131,7 @@ class DatasetBuilder:
                 _id_prefixes(parts)[own] if config.add_tfds_id else None,
                 config.assert_cardinality,
                 config.override_buffer_size,
+                self.info.file_format == ARRAY_RECORD,
             )
         )
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from torchtfdata.tfds.builders import DatasetBuilder
 from torchtfdata.tfds.finding import parse_builder_name_kwargs, prepared_folder
 from torchtfdata.tfds.folders import DatasetNotFoundError, camelcase_to_snakecase
-from torchtfdata.tfds.info import FILE_FORMAT, DatasetInfo, check_file_format
+from torchtfdata.tfds.info import DatasetInfo
 
 DECLARED: dict[str, type[GeneratorBasedBuilder]] = {}
 
@@ -32,14 +32,14 @@ class GeneratorBasedBuilder(DatasetBuilder):
             DECLARED[cls.name] = cls
 
     def __init__(self, *, data_dir: Any = None, config: Any = None, version: Any = None, file_format: Any = None):
-        check_file_format(file_format or FILE_FORMAT)
         if hasattr(self, "_as_dataset"):
             raise NotImplementedError(f"{type(self).__name__} has an _as_dataset of its own: override as_dataset")
         config = config or self.DEFAULT_BUILDER_CONFIG_NAME or next(iter(self.builder_configs), None)
         config = self.builder_configs.get(config, config) if isinstance(config, str) else config
         if not isinstance(config, str):  # One that the class does not know may be on disk all the same.
             version = version or getattr(config, "version", None) or self.VERSION
-        super().__init__(DatasetInfo(prepared_folder(self.name, data_dir, getattr(config, "name", config), version)))
+        folder = prepared_folder(self.name, data_dir, getattr(config, "name", config), version)
+        super().__init__(DatasetInfo(folder, file_format))
         if not isinstance(config, str):
             self._builder_config = config
 

@@ -12,34 +12,36 @@ from torchtfdata.tfds.feature_json import features_from
 from torchtfdata.tfds.folders import INFO_FILE, fields_of, inside, interpreting, not_found, read_json
 from torchtfdata.tfds.splits import FileInstruction, SplitDict, SplitInfo
 
-FILE_FORMAT = "tfrecord"
+FILE_FORMATS = TFRECORD, ARRAY_RECORD = "tfrecord", "array_record"
 
 _USUAL_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
-def check_file_format(*available: Any) -> None:
-    """Each may be a name, or a member of TFDS's enum."""
-    names = [str(getattr(one, "value", one)).lower() for one in available]
-    if FILE_FORMAT not in names:
+def chosen_format(asked: Any, *available: Any) -> str:
+    """`asked` if it is among those `available`; if it is None, the best of them. Each may be of TFDS's enum."""
+    wanted, *names = (str(getattr(one, "value", one)).lower() for one in (asked, *available))
+    candidates = names if asked is None else [wanted]
+    if (found := next((name for name in FILE_FORMATS if name in candidates), None)) is None:
         raise ValueError(
-            f"the file format {names[0]!r} is not offered: only {FILE_FORMAT!r} is. "
-            "TFDS can write that with `tfds convert_format`."
+            f"the file format {candidates[0]!r} is not offered: only {' and '.join(map(repr, FILE_FORMATS))} are. "
+            "TFDS can write those with `tfds convert_format`."
         )
+    if found not in names:
+        raise ValueError(f"the file format {found!r} was asked for, but the data is read as {names[0]!r}")
+    return found
 
 
 class DatasetInfo:
     """A prepared data set's `name`, `version`, `splits`, `features`, `supervised_keys`, `description` and so on."""
 
-    file_format = FILE_FORMAT
-
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, file_format: Any = None) -> None:
         self.data_dir = folder
         path = f"{folder}/{INFO_FILE}"
         if (entry := read_json(path)) is None:
             raise not_found(f"{path} does not exist, so that is not a folder that TFDS has prepared")
         with interpreting(path):
             fields = fields_of(entry)
-            self._read(fields)
+            self._read(fields, file_format)
         if (described := fields.get("features")) is None:
             path = f"{folder}/features.json"
             if (described := read_json(path)) is None:
@@ -55,8 +57,9 @@ class DatasetInfo:
         info._read(fields)
         return info
 
-    def _read(self, fields: dict[str, Any]) -> None:
-        check_file_format(fields.get("file_format") or FILE_FORMAT, *fields.get("alternative_file_formats", ()))
+    def _read(self, fields: dict[str, Any], file_format: Any = None) -> None:
+        available = fields.get("file_format") or TFRECORD, *fields.get("alternative_file_formats", ())
+        self.file_format = chosen_format(file_format, *available)
         if fields.get("is_blocked"):
             raise ValueError(f"its makers have blocked this version: {fields['is_blocked']!r}")
         self.name: str = fields["name"]
@@ -81,7 +84,8 @@ class DatasetInfo:
             raise ValueError(f"a shard of split {name!r} has a negative length")
         template = fields.get("filepath_template") or _USUAL_TEMPLATE
         paths = [
-            inside(self.data_dir, _file_name(template, self.name, name, n, len(lengths))) for n in range(len(lengths))
+            inside(self.data_dir, _file_name(template, self.name, name, self.file_format, n, len(lengths)))
+            for n in range(len(lengths))
         ]
         if len(set(paths)) < len(paths):
             raise ValueError(f"the template {template!r} gives all the shards of split {name!r} one name")
@@ -104,13 +108,13 @@ class DatasetInfo:
         return f"tfds.core.DatasetInfo(\n{textwrap.indent(lines, '    ')})"
 
 
-def _file_name(template: str, dataset: str, split: str, index: int, count: int) -> str:
+def _file_name(template: str, dataset: str, split: str, file_format: str, index: int, count: int) -> str:
     """`str.format` would let a template reach the attributes of its values."""
     width = max(5, len(str(count)))
     values = {
         "DATASET": dataset,
         "SPLIT": split,
-        "FILEFORMAT": FILE_FORMAT,
+        "FILEFORMAT": file_format,
         "SHARD_INDEX": f"{index:0{width}}",
         "NUM_SHARDS": f"{count:0{width}}",
         "SHARD_X_OF_Y": f"{index:0{width}}-of-{count:0{width}}",

@@ -9,15 +9,14 @@ from torchtfdata.tfds import folders
 from torchtfdata.tfds.builders import DatasetBuilder
 from torchtfdata.tfds.declared import DECLARED
 from torchtfdata.tfds.finding import parse_builder_name_kwargs, prepared_folder
-from torchtfdata.tfds.info import FILE_FORMAT, DatasetInfo, check_file_format
+from torchtfdata.tfds.info import DatasetInfo
 from torchtfdata.tfds.read_config import ReadConfig
 from torchtfdata.tfds.splits import SplitDict, SplitInfo
 
 
 def builder_from_directory(builder_dir: Any, file_format: Any = None) -> DatasetBuilder:
     """The data set in a folder, local or remote, that holds `dataset_info.json`."""
-    check_file_format(file_format or FILE_FORMAT)
-    return DatasetBuilder(DatasetInfo(folders.as_folder(builder_dir)))
+    return DatasetBuilder(DatasetInfo(folders.as_folder(builder_dir), file_format))
 
 
 def builder_from_directories(builder_dirs: Iterable[Any], *, filetype_suffix: str | None = None) -> DatasetBuilder:
@@ -27,6 +26,8 @@ def builder_from_directories(builder_dirs: Iterable[Any], *, filetype_suffix: st
         raise ValueError("builder_from_directories needs at least one folder")
     first, joined = infos[0], SplitDict()
     for info in infos:
+        if info.file_format != first.file_format:
+            raise ValueError(f"{info.data_dir} holds {info.file_format} files, but {first.data_dir} does not")
         if info.features.get_serialized_info() != first.features.get_serialized_info():
             raise ValueError(f"the features of {info.data_dir} differ from those of {first.data_dir}")
     for name in dict.fromkeys(name for info in infos for name in info.splits):
@@ -56,7 +57,7 @@ def builder(
         data_dir: The folder that holds `name`, or a list of such; by default `TFDS_DATA_DIR` or ~/tensorflow_datasets.
         config: Instead of naming it in `name`. By default the one that TFDS has noted as the default.
         version: Instead of naming it in `name`.
-        file_format: Only "tfrecord".
+        file_format: "tfrecord" or "array_record"; by default the first of those that the folder has.
         try_gcs: No effect: only `data_dir` is searched, which may be a bucket.
     """
     name, chosen = parse_builder_name_kwargs(name, config=config, version=version)

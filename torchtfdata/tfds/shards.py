@@ -15,6 +15,7 @@ from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.stage import INFINITE, UNKNOWN, Span, Stage, Unary, remaining_spans
 from torchtfdata._pipeline.blocks.streams import Stream
 from torchtfdata._pipeline.blocks.tables import Table
+from torchtfdata._pipeline.stages.array_records import ArrayRecordFile
 from torchtfdata._pipeline.stages.combining import Zip
 from torchtfdata._pipeline.stages.interleaving import Interleaving
 from torchtfdata._pipeline.stages.records import RecordFile
@@ -91,6 +92,7 @@ class Shards(Interleaving):
     id_prefixes: tuple[str, ...] | None
     trusts_lengths: bool
     buffer_size: int | None
+    array_records: bool
 
     shown = ("cycle", "block")
 
@@ -118,7 +120,9 @@ class Shards(Interleaving):
 
     def inner_for(self, element: Any, path: int, seed: int) -> Stage:
         part = self.parts[int(element)]
-        records: Stage = RecordFile(part.filename, "", self.buffer_size)
+        records: Stage = (
+            ArrayRecordFile(part.filename) if self.array_records else RecordFile(part.filename, "", self.buffer_size)
+        )
         if self.trusts_lengths:
             records = _Promised(records, part)
         elif part.take < part.examples_in_shard:

@@ -9,6 +9,7 @@ from torchtfdata._formats.records.framing import FRAME_BYTES, HEADER_BYTES, MAX_
 from torchtfdata._values.errors import DataLossError
 
 INDEX_MAGIC = b"TFRINDEX"
+RIEGELI_MAGIC = b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f"  # ArrayRecord is built on that format.
 HEAD_BYTES = 64  # Enough of a file to tell what else it may be.
 
 _CUT = "The writer was probably not closed, or a copy was interrupted."
@@ -17,6 +18,8 @@ _OTHER_FILES = (
     (rb"version https://git-lfs", "a Git LFS pointer. Run `git lfs pull` to fetch the data"),
     (rb"(?i)\s*<(!doctype|html|\?xml)", "a web page, probably from a download that failed. Download it again"),
     (INDEX_MAGIC + rb"|0 \d+\r?\n", "a record index. Narrow the file pattern so that it leaves indexes out"),
+    (rb"PAR1", "a Parquet table. `torchtfdata convert` makes shards of it"),
+    (re.escape(RIEGELI_MAGIC), "an ArrayRecord or Riegeli file. tf.read_examples reads ArrayRecord from a local disk"),
     (rb"PK\x03\x04|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd", "a zip, bzip2, xz or zstd archive. Unpack it first"),
 )
 
