@@ -26,6 +26,8 @@ from torchtfdata._values.draws import fold
 from torchtfdata._values.elements import Failure
 from torchtfdata._values.errors import add_context
 
+Answer = tuple[tuple[bytes, list[memoryview]], bool]  # A packed message, and whether it is the last.
+
 
 class Order(NamedTuple):
     """All that is agreed for a pass.
@@ -52,6 +54,7 @@ class Message(NamedTuple):
 
     Attributes:
         claims: Topics and digests that the readers must agree on.
+        sources: The files that have been opened since the last message, if a cache follows.
         error: What ended the reader's stream.
     """
 
@@ -87,6 +90,10 @@ def sendable(error: BaseException) -> BaseException:
         return RuntimeError("".join(traceback.format_exception_only(error)).rstrip())
 
 
+def failure(error: BaseException) -> Answer:
+    return pack(Message(None, [], error=sendable(error))), True
+
+
 def _sendable_block(block: Block) -> Block:
     if isinstance(block, Fault):
         return Fault(sendable(block.error))
@@ -109,13 +116,12 @@ class Reader:
         info: Any = {"id": share.reader, "num_workers": share.readers, "seed": self._seed, "dataset": None}
         torch_worker._worker_info = torch_worker.WorkerInfo(**info)
 
-    def answers(self, order: Order) -> Iterator[tuple[tuple[bytes, list[memoryview]], bool]]:
-        """Packed messages, each with whether it is the last."""
+    def answers(self, order: Order) -> Iterator[Answer]:
         try:
             for message in self._messages(order):
                 yield pack(message), message.block is None
         except Exception as error:
-            yield pack(Message(None, [], error=sendable(error))), True
+            yield failure(error)
 
     def _messages(self, order: Order) -> Iterator[Message]:
         if self._prepare is not None:
@@ -128,10 +134,13 @@ class Reader:
         stage, ctx = self._planned(order), self._context(order)
         ctx.run.compare = lambda *claim: claims.append(claim)
         landmarks, reported = ctx.run.landmarks, ctx.run.landmarks.version
+        told: set[str] = set()
         try:
             for block in pieces(stage.open(ctx, order.start)):
                 block, news = _sendable_block(block), landmarks.saved() if landmarks.version != reported else None
-                message, reported = Message(block, claims[:], news), landmarks.version
+                opened = ctx.sources - told if ctx.sources and len(ctx.sources) > len(told) else None
+                message, reported = Message(block, claims[:], news, sources=opened), landmarks.version
+                told.update(opened or ())
                 del claims[: len(message.claims)]
                 yield message
             leftovers = None if order.leftovers is not None else self._leftovers(order, stage, ctx)

@@ -22,7 +22,7 @@ from torchtfdata._pipeline.blocks.stage import Stage
 from torchtfdata._pipeline.blocks.streams import Feed, Stream, skip
 from torchtfdata._pipeline.blocks.threads import ahead
 from torchtfdata._pipeline.blocks.traits import Demand, Share, Traits
-from torchtfdata._pipeline.engine import agreement, planning
+from torchtfdata._pipeline.engine import actors, agreement, planning
 from torchtfdata._pipeline.engine.cuts import Cut
 from torchtfdata._pipeline.engine.processes import ProcessLink
 from torchtfdata._pipeline.engine.readers import Link, Order
@@ -44,6 +44,7 @@ RESERVED_OPTIONS = frozenset(
         "in_order",
     )
 )
+_ON_RAY = ("prefetch_factor", "timeout", "worker_init_fn", "generator", "pin_memory", "persistent_workers")
 _PASSES_NOTED = 4
 _PASSED_ON = ("key", "salt", "turn", "place", "strict", "inner", "drift")
 
@@ -86,10 +87,16 @@ class _Crews:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Workers(Transparent):
-    """`settings` are a DataLoader's. `places` are those of a saved state; otherwise the planner chooses."""
+    """`places` are those of a saved state; otherwise the planner chooses.
+
+    Attributes:
+        settings: A DataLoader's.
+        actor_options: Ray's, if the workers are its actors.
+    """
 
     size: int
     settings: dict[str, Any]
+    actor_options: dict[str, Any] | None = None
     places: list[planning.Place] | None = None
     crews: _Crews = dataclasses.field(default_factory=_Crews)
 
@@ -110,10 +117,13 @@ class Workers(Transparent):
     def plan(self, strict: bool) -> list[planning.Place]:
         return planning.plan(self.input, self.demand(strict)) if self.places is None else self.places
 
-    def link(self, arguments: tuple[Any, ...]) -> Link:
-        """Starts a `Reader(*arguments)`."""
+    def _started(self, seed: int) -> list[Link]:
         get = self.settings.get
-        return ProcessLink(arguments, get("multiprocessing_context"), get("prefetch_factor") or 2, get("timeout", 0))
+        prepare, room, timeout = get("worker_init_fn"), get("prefetch_factor") or 2, get("timeout", 0)
+        if self.actor_options is not None:
+            return [*actors.start_actors(self.input, self.size, seed, prepare, room, timeout, self.actor_options)]
+        readers = [(self.input, Share(n, self.size, "workers"), seed, prepare) for n in range(self.size)]
+        return [ProcessLink(reader, get("multiprocessing_context"), room, timeout) for reader in readers]
 
     def _crew(self, rank: int) -> list[Link]:
         while self.crews.idle:
@@ -124,8 +134,7 @@ class Workers(Transparent):
             key = _launches.next_key(torch.initial_seed())
         else:
             key = int(torch.empty((), dtype=torch.int64).random_(generator=generator))
-        seed, prepare = fold(key, rank) >> 2, self.settings.get("worker_init_fn")
-        return [self.link((self.input, Share(n, self.size, "workers"), seed, prepare)) for n in range(self.size)]
+        return self._started(fold(key, rank) >> 2)
 
     def open(self, ctx: Context, start: int) -> Stream:
         if ctx.run.watch is not None or (ctx.inner and ctx.run.in_worker):  # Profiling, or a look at a few elements.
@@ -190,17 +199,24 @@ class Workers(Transparent):
 
 def with_workers(dataset: Any, n: int | None, on: str | None, settings: dict[str, Any]) -> Stage:
     """The last stage of `dataset.workers(n, on, **settings)`."""
-    stage, size = dataset._stage, own_share_of_cores() if n is None else as_int(n)
+    if on not in (None, "ray"):
+        raise ValueError(f'workers run on this machine, or on="ray", but not on {on!r}')
+    settings, actor_options = dict(settings), None
+    if on == "ray":
+        actors.import_ray()
+        actor_options = dict(settings.pop("ray_remote_args", None) or {})
+        if idle := sorted(set(settings) - {*_ON_RAY, *RESERVED_OPTIONS}):
+            raise TypeError(f"workers on Ray take ray_remote_args, {', '.join(_ON_RAY)}, but not {idle[0]}")
+    own_share = actors.own_share_of_cluster if on else own_share_of_cores
+    stage, size = dataset._stage, own_share() if n is None else as_int(n)
     if size < 0:
         raise ValueError(f"the number of workers cannot be {n}")
-    if on is not None:
-        raise NotImplementedError(f"workers cannot run on {on!r}")
     if reserved := sorted(RESERVED_OPTIONS.intersection(settings)):
         raise TypeError(f"workers sets the DataLoader's {reserved[0]} itself; batch and shuffle the dataset instead")
     if size and any(isinstance(each, Workers) for each in stage.walk()):
         raise ValueError("workers cannot start workers; call workers once")
     torch.utils.data.DataLoader(dataset, None, num_workers=1, **settings)  # Checks the options; starts nothing.
-    return Workers(stage, size, settings) if size else stage
+    return Workers(stage, size, settings, actor_options) if size else stage
 
 
 class _Gathering:
@@ -229,13 +245,13 @@ class _Gathering:
             if message.error is not None:
                 raise message.error
             run.landmarks.merge(message.landmarks or () if has_landmarks else ())
+            if self._ctx.sources is not None:
+                self._ctx.sources.update(message.sources or ())
             if message.block is None:
                 break
             yield Elements(message.block.elements()) if isinstance(message.block, Computed) else message.block
             del message
         self._leftovers[link] = message.leftovers or {}
-        if self._ctx.sources is not None:
-            self._ctx.sources.update(message.sources or ())
 
     def leftovers(self) -> dict[Any, list[Block]]:
         """In the order of the readers. Those of one reader alone make no batch."""

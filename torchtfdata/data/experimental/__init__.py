@@ -5,6 +5,7 @@ from torchtfdata._pipeline.blocks.stage import UNKNOWN as UNKNOWN_CARDINALITY
 from torchtfdata._pipeline.blocks.threads import AUTOTUNE
 from torchtfdata.data.csv.batches import make_csv_dataset
 from torchtfdata.data.csv.dataset import CsvDataset
+from torchtfdata.data.experimental import service
 from torchtfdata.data.experimental.consumers import (
     TFRecordWriter,
     at,
@@ -20,7 +21,6 @@ from torchtfdata.data.experimental.refused import (
     from_variant,
     get_model_proto,
     make_saveable_from_iterator,
-    service,
     to_variant,
 )
 from torchtfdata.data.experimental.sources import (

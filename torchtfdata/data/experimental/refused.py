@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-_NO_SERVICE = "there is no tf.data service; use ds.workers(n) and ds.distribute(...)"
 _NO_VARIANTS = "a dataset is a Python object here, not a variant tensor; pass or pickle the dataset itself"
 
 
@@ -26,7 +25,6 @@ class Refused:
         return f"<{self._name}, not offered: {self._reason}>"
 
 
-service = Refused("service", _NO_SERVICE)
 distributed_save = Refused("distributed_save", "there is no tf.data service; use ds.save(path)")
 to_variant = Refused("to_variant", _NO_VARIANTS)
 from_variant = Refused("from_variant", _NO_VARIANTS)
