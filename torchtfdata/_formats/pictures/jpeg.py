@@ -41,7 +41,7 @@ class Header(NamedTuple):
         return 8 * max(down for _, down in self.sampling)
 
 
-def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
+def segments(data: bytes) -> Iterator[tuple[int, int, int]]:
     """Each whole segment's kind, where its length field is, and that length. Stray bytes are passed over."""
     at = 2
     while marker := _MARKER.search(data, at):
@@ -59,7 +59,7 @@ def _tidied(data: bytes, as_stored: bool = False) -> bytes:
     With `as_stored`, it declares that its components need no colour conversion.
     """
     parts = [data[:2], _NO_COLOUR_TRANSFORM if as_stored else b""]
-    for kind, at, length in _segments(data):
+    for kind, at, length in segments(data):
         if kind == _SCAN:
             return b"".join([*parts, data[at - 2 :]])
         if as_stored and kind in (_JFIF, _ADOBE):
@@ -76,7 +76,7 @@ def read_header(data: bytes) -> Header:
     if not data.startswith(b"\xff\xd8"):
         raise InvalidArgumentError(f"this is not a JPEG picture: it starts with {data[:16]!r}")
     frame, adobe = None, False
-    for kind, at, length in _segments(data):
+    for kind, at, length in segments(data):
         if kind in _FRAMES and length >= 11 and frame is None:
             frame = kind, at, length
         elif kind == _ADOBE:
