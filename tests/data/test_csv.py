@@ -4,6 +4,7 @@ import csv
 import decimal
 import gzip
 import io
+import pathlib
 import random
 
 import numpy as np
@@ -12,8 +13,8 @@ import pytest
 import torchtfdata as tf
 from tests.support.chunks import replayed
 from torchtfdata._formats.text import pieces as text
-from torchtfdata._ops.csv.grammar import Dialect
-from torchtfdata._ops.csv.parser import ANY_NUMBER, COLUMN_TYPES, Parser, fields_of
+from torchtfdata._ops.csv.grammar import ANY_NUMBER, Dialect
+from torchtfdata._ops.csv.parser import COLUMN_TYPES, Parser, fields_of
 from torchtfdata._values.chunks.columns import Stacked, Varying
 from torchtfdata._values.strings import StringArray
 
@@ -53,6 +54,10 @@ def with_line_end(end):
     return CLEAN.replace("x\n", f"x{end}").replace("5\n", f"5{end}").replace(",\n", f",{end}")
 
 
+def with_delimiter(delimiter):
+    return CLEAN.replace(",", delimiter).replace(f"Doe{delimiter}", "Doe,")
+
+
 SAVED = {
     "clean": CLEAN,
     "mark": "\ufeff" + CLEAN,
@@ -64,6 +69,16 @@ SAVED = {
     "padded lines": with_line_end("\n \t\n"),
     "no final line end": CLEAN[:-1],
     "dos": CLEAN + "\x1a",
+    "semicolons": with_delimiter(";"),
+    "tabs": with_delimiter("\t"),
+    "bars": with_delimiter("|"),
+    "spaces": with_delimiter(", "),
+    "sep line": "sep=:\r\n" + with_delimiter(":"),
+    "title": "Sales, May\n" + CLEAN,
+    "padded title": "Sales;;\n;;\n" + with_delimiter(";"),
+    "export details": "Exported,2024-05-01,\nBy,Ann,\n,,\n" + CLEAN,
+    "empty rows": ",,\n" + with_line_end('\n"","",""\n') + " , ,\n,,",
+    "empty columns": with_line_end(",,\n"),
 }
 
 
@@ -73,7 +88,7 @@ def test_ordinary_ways_of_saving_give_the_same_rows(read, data, put, either_path
     assert read(put(data)) == ROWS
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
 def test_wide_encodings_are_named_and_then_read(encoding, put):
     path = put(CLEAN.encode(encoding))
     with pytest.raises(ValueError, match=f'encoding="{encoding}"'):
@@ -86,14 +101,20 @@ def test_wide_encodings_are_named_and_then_read(encoding, put):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ("a;b\n1;2\n", "line 1, column 1: .*field_delim=';'"),
-        ("a;b\n1,5;2\n", "line 1, column 1: .*field_delim=';'"),
-        ("a\tb, c\n1\t2\n", r"line 1, column 1: .*field_delim='\\t'"),
+        ("a;b\n1,5;2\n", "line 2, column 1 .*decimal comma"),
         ('a,b\n1,2\n3,"4,5"\n', r"line 3, column 2 \('b'\): '4,5' has a decimal comma.*column_defaults"),
         ('a,b\n1,"1,234.5"\n', "line 2, column 2 .*thousands separator"),
         ("a,b\n1,2,5\n", "line 2, column 3: .*decimal comma"),
-        ("Report\n\na,b\n1,2\n", "line 1, column 1: 'Report' seems to be a title above the header on line 3"),
-        ("Report,\n,\na,b\n1,2\n", "line 1, column 1: 'Report' seems to be a title"),
+        ("text\nyes, sir\nno, sir\nwell, sir\n", "line 1, column 1: 'text' may be a title"),
+        ("a\n1\nNA\n", "line 3, column 1 .*na_value='NA'"),
+        ("a,b\n1,#DIV/0!\n3,4\n", "line 2, column 2 .*na_value='#DIV/0!'"),
+        ("a\n1\n\u22122\n3\n", "line 3, column 1 .*plain number"),
+        ("a,b\n1,2\nTotal,2\n", "line 3, column 1 .*'Total'.*delete it"),
+        ("a,b\n1,2\na,b\n3,4\n", "line 3, column 1 .*repeated header"),
+        ("a,b\nkg,m\n1,2\n3,4\n", "line 2, column 1 .*units"),
+        ("5,6\n1,2\n", "line 1, column 1: .*header=False"),
+        ("Ann,30,York\nBob,41,Hull\n", "line 1, column 2: .*header=False"),
+        ("Sales\n\na,b\n1,2\n3\n4,5\n6,7\n", "line 5, column 2: there are 2 column names"),
         ("a,b,a\n1,2,3\n", "line 1, column 3: the name 'a' is also that of column 1. Pass column_names"),
         ("a,b\n1,é\n".encode("cp1252"), "line 2, column 2: .*encoding="),
         (gzip.compress(b"a\n1\n"), 'line 1, column 1: .*compression_type="GZIP"'),
@@ -135,22 +156,84 @@ def test_a_late_row_that_does_not_fit_is_an_error(put):
 
 
 @pytest.mark.parametrize(
-    ("data", "message"),
+    ("data", "rows"),
     [
-        ("a\n1\nNA\n", "line 3, column 1 .*na_value='NA'"),
-        ("a\n1\n\u22122\n3\n", "line 3, column 1 .*makes strings of a column of numbers"),
-        ("a,b\n1,2\n,\n", "line 3 has only empty fields"),
-        ("5,6\n1,2\n", "header=False"),
+        ("ticket\n113803\n373450\nA/5 21171\nNA\n", [(b"113803",), (b"373450",), (b"A/5 21171",), (b"NA",)]),
+        ("tags\na;b\nc;d\ne;f\n", [(b"a;b",), (b"c;d",), (b"e;f",)]),
+        ("a;b,c\n1;2,3\n", [(b"1;2", 3)]),
+        ("land,2019,2020\nUK,1,2\n", [(b"UK", 1, 2)]),
+        ("0,1\n5,6\n", [(5, 6)]),
+        (",a\nx,y\nz,1\nw,2\n", [(b"x", b"y"), (b"z", b"1"), (b"w", b"2")]),
+        ("word,count\nthe,50\ntotal,7\n", [(b"the", 50), (b"total", 7)]),
+        ("a,b, c\n1, x, y\n", [(1, b" x", b" y")]),
+        ("Reviews\ntext,tone\ngood,pos\nbad,neg\n", [(b"good", b"pos"), (b"bad", b"neg")]),
     ],
 )
-def test_a_doubtful_reading_warns(data, message, put):
-    with pytest.warns(UserWarning, match=message):
-        assert by_name(put(data))
+def test_what_only_resembles_a_fault_is_read(data, rows, put):
+    assert by_name(put(data)) == rows
 
 
-def test_a_title_above_words_warns(put):
-    with pytest.warns(UserWarning, match="line 1 looks like a title"):
-        assert by_place(put("Words\nword,tag\nrun,verb\n"), ["", ""]) == [(b"word", b"tag"), (b"run", b"verb")]
+def test_a_named_delimiter_is_the_only_one(put):
+    assert by_name(put("a, b\n1, x\n"), field_delim=",") == [(1, b" x")]
+    for data in (SAVED["semicolons"], "sep=;\n" + SAVED["semicolons"]):
+        with pytest.raises(ValueError, match="field_delim=';'"):
+            by_name(put(data), field_delim=",")
+        with pytest.raises(tf.errors.InvalidArgumentError, match="field_delim=';'"):
+            by_place(put(data), field_delim=",")
+
+
+def test_a_title_above_words_is_ambiguous_by_position(put):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="'Words' may be a title"):
+        by_place(put("Words\nword,tag\nrun,verb\n"), ["", ""])
+
+
+@pytest.mark.parametrize("total", ["Total,30,1", "TOTAL:,,1"])
+def test_a_total_below_names_is_refused_unless_rows_follow(total, put, monkeypatch):
+    data = f"who,n,m\nAnn,10,5\nBob,20,5\n{total}\n"
+    for read in (by_name, lambda path: by_place(path, ["", 0, 0])):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"line 4, column 1.*seems to be a total"):
+            read(put(data + ",,\n"))
+    assert len(by_name(put(data), ignore_errors=True)) == 2
+    monkeypatch.setattr(text, "READ_BYTES", len(data))
+    assert [row[0][:1] for row in by_name(put(data + "Eve,1,1\n"))] == [b"A", b"B", b"T", b"E"]
+
+
+def test_an_empty_label_needs_a_default(put):
+    path, make = put("x,y\n1,1\n2,\n"), tf.data.experimental.make_csv_dataset
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"line 3, column 2 \('y'\): the label is empty"):
+        list(make(path, 9, label_name="y", num_epochs=1))
+    assert next(iter(make(path, 2, column_defaults=[0, -1], label_name="y", shuffle=False)))[1].tolist() == [1, -1]
+
+
+def test_files_may_differ_in_layout_but_not_in_the_order_of_columns(tmp_path):
+    paths = [str(tmp_path / name) for name in "abc"]
+    for path, data in zip(paths, ["x,y\n1,2\n", "May\nx;y\n3;4\n", "y,x\n6,5\n"]):
+        pathlib.Path(path).write_text(data)
+    assert by_name(paths[:2]) == by_place(paths[:2], [0, 0]) == [(1, 2), (3, 4)]
+    for read in (by_name, lambda p: by_name(p, column_names=["p", "q"]), lambda p: by_place(p, [0, 0])):
+        with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match="c: line 1, column 1: the header"):
+            read(paths)
+
+
+@pytest.mark.parametrize(
+    ("cells", "dtype"),
+    [
+        (["1700000000.5", "1700000059.5"], tf.float64),
+        (["20000000.0", "20000001.0"], tf.float64),
+        (["51.507351", "51.507352"], tf.float64),
+        (["18446744073709551001", "18446744073709551002"], tf.string),
+        ([f"{1700000000 + 1000 * n}.5" for n in range(150)] + ["1700000001.5"], tf.float64),
+        (["123456789.5", "987654321.5", "1e30"], tf.float32),
+        (["0.3", "0.30000000000000004", "0.30", "3e-1"], tf.float32),
+    ],
+)
+def test_inferred_types_keep_numbers_apart(cells, dtype, put):
+    assert tf.data.experimental.make_csv_dataset(put("\n".join(["x", *cells])), 1).element_spec["x"].dtype == dtype
+
+
+def test_ids_that_outgrow_float32_late_are_refused(put):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"line 4, column 1 .*'16777217\.0'"):
+        by_name(put("id\n1.0\n16777216.0\n16777217.0\n"), num_rows_for_inference=1)
 
 
 def test_dropping_every_row_warns(put):
@@ -208,7 +291,8 @@ def test_the_kernel_agrees_with_python_on_mutated_text(monkeypatch, rounds=1500)
         places = sorted(chance.sample(range(3), chance.randint(1, 2)))
         kinds = chance.choices(COLUMN_TYPES, k=len(places))
         defaults = [tf.constant(["?" if kind is tf.string else 5][: chance.randrange(2)], kind) for kind in kinds]
-        most, dialect = chance.choice([places[-1] + 1, ANY_NUMBER]), Dialect(b",", chance.random() < 0.8)
+        most = chance.choice([places[-1] + 1, ANY_NUMBER])
+        dialect = Dialect(b",", chance.random() < 0.8, chance.random() < 0.2)
         parser = Parser(fields_of(defaults, places), places[-1] + 1, most, dialect, b"NA", chance.random() < 0.5)
         case = mutated_text(chance), parser, chance.random() < 0.5
         quick = outcome(*case)

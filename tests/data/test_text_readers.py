@@ -1,10 +1,12 @@
 """Lines, fixed-length records and CSV as sources: across pieces, remote, under workers, and resumed."""
 
+import bz2
 import gzip
 import itertools
 import pathlib
 import runpy
 import sys
+import zlib
 
 import pytest
 from torch.utils.data import DataLoader
@@ -130,13 +132,52 @@ def test_a_line_may_span_many_pieces_but_has_a_limit(tmp_path, monkeypatch):
         list(ds)
 
 
+def lines_of(path):
+    return list(tf.data.TextLineDataset(path))
+
+
+def tokens_of_layer(path):
+    return [token.encode() for token in tf.keras.layers.StringLookup(vocabulary=path).get_vocabulary()[1:]]
+
+
+def tokens_of_table(path):
+    initializer = tf.lookup.TextFileInitializer(path, tf.string, -2, tf.int64, -1)
+    keys, ids = tf.lookup.StaticHashTable(initializer, -1).export()
+    return [key for _, key in sorted(zip(ids.tolist(), keys.tolist()))]
+
+
+every_line_reader = pytest.mark.parametrize("read", [lines_of, tokens_of_layer, tokens_of_table])
+
+
+@every_line_reader
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+@pytest.mark.parametrize(("end", "last"), [(b"\n", b""), (b"\r\n", b"\r\n"), (b"\r", b"\r"), (b"\r", b"\n")])
+def test_marks_and_line_ends_change_nothing(read, mark, end, last, tmp_path):
+    words = [b"x^2", b" ", *(b"word %d" % number for number in range(30))]
+    assert read(put(tmp_path, mark + end.join(words) + last)) == words
+
+
+@pytest.mark.parametrize("read", [tokens_of_layer, tokens_of_table])
+@pytest.mark.parametrize("data", [b"cat\ndog\n\n\n", b"cat\r\ndog\r\n\r\n", b"cat \ndog \n"])
+def test_a_vocabulary_may_be_padded(read, data, tmp_path):
+    assert read(put(tmp_path, data)) == [b"cat", b"dog"]
+
+
+@every_line_reader
 @pytest.mark.parametrize(
     ("data", "words"),
-    [("a\nb\n".encode("utf-16"), "utf-16"), (b"a\rb\r", "carriage returns"), (gzip.compress(b"a\n"), '"GZIP"')],
+    [
+        ("a\nb\n".encode("utf-16"), "utf-16"),
+        (gzip.compress(b"a\n"), "GZIP"),
+        (zlib.compress(b"a\n"), "ZLIB"),
+        (bz2.compress(b"a\n"), "bzip2"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_lines_that_are_probably_misread_warn(data, words, tmp_path):
-    with pytest.warns(UserWarning, match=words):
-        list(tf.data.TextLineDataset(put(tmp_path, data)))
+def test_what_is_not_plain_text_is_refused(read, data, words, tmp_path):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=f"data: line 1.*{words}"):
+        read(put(tmp_path, data))
 
 
 @pytest.mark.parametrize(("columns", "floor"), [(["age", "fare", "deck"], 0.85), (["age"], 0.55), (["deck"], 0.55)])

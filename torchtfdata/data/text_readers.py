@@ -30,7 +30,7 @@ def _storage(compression_type: Any, buffer_size: Any) -> dict[str, Any]:
 class TextLineDataset(Dataset):
     r"""The lines of files, as scalar strings without their line ends.
 
-    Carriage returns are dropped wherever they stand. All other bytes are kept, a byte order mark too.
+    Lines end in LF, CRLF or CR. Stray carriage returns and a byte order mark are dropped; all other bytes are kept.
 
     >>> path = getfixture("tmp_path") / "poem.txt"
     >>> _ = path.write_bytes(b"one\r\n\nthree")

@@ -185,7 +185,7 @@ def case_table_type_of_each_spelling(tf, tmp):
 
 def case_table_odd_but_readable(tf, tmp):
     cases = [
-        ("a,b\n", {}), ("a,\n1,\n", {}), (",a\n0,x\n", {}), ("a, b\n1, x\n", {}), (b"\xe9,b\n1,\xe9\n", dict(encoding="latin-1")),
+        ("a,b\n", {}), ("a,\n1,\n", {}), (",a\n0,x\n", {}), ("a, b\n1, x\n", dict(field_delim=",")), (b"\xe9,b\n1,\xe9\n", dict(encoding="latin-1")),
         (b"\xef\xbb\xbfa\n1\n", dict(encoding="utf-8-sig")), ("a\n2\n", dict(num_epochs=0)), ("a\n2\n", dict(num_rows_for_inference=0)),
         ("a\n2\n", dict(label_name="a")), ('a,b\n5" nail,"x\n', dict(use_quote_delim=False)), ("a\n1\n\n2\n", dict(column_defaults=[-1])),
         ('a,b\n5" nail,1\n6,2\n', dict(ignore_errors=True)), ("a;b\n1;2\n", dict(column_defaults=[""])), ("a,b\nNA,NA\n", dict(na_value="NA")),

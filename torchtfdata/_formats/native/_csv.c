@@ -1,5 +1,5 @@
-/* Finds the records of CSV text and reads their fields. `formats/text.py`, `formats/delimited.py` and
-   `io/csv_parser.py` are the callers.
+/* Finds the records of CSV text and reads their fields. `_formats/text/pieces.py` and `_ops/csv` are
+   the callers.
 
    Only well-formed records are read here. Any other is marked, and Python decides what it means. */
 
@@ -38,7 +38,14 @@ static bytes past_quoted(bytes at, bytes end, unsigned char delimiter) {
     return end;
 }
 
-static i64 find_records(bytes data, i64 size, unsigned char delimiter, int quotes, int last, i64 *spans, i64 *used) {
+static int starts_field(bytes at, bytes record, unsigned char delimiter, int spaced) {
+    while (spaced && at > record && at[-1] == ' ') at--;
+    return at == record || at[-1] == delimiter;
+}
+
+/* The number of records, or -1 if `spans` has no room for them. */
+static i64 find_records(bytes data, i64 size, unsigned char delimiter, int quotes, int spaced, int last, i64 *spans,
+                        i64 room, i64 *used) {
     bytes start = data, end = data + size;
     unsigned char stops[256] = {0};
     i64 count = 0;
@@ -49,9 +56,10 @@ static i64 find_records(bytes data, i64 size, unsigned char delimiter, int quote
         for (;;) {
             while (at < end && !stops[*at]) at++;
             if (at == end || *at != '"') break;
-            at = at == start || at[-1] == delimiter ? past_quoted(at, end, delimiter) : at + 1;
+            at = starts_field(at, start, delimiter, spaced) ? past_quoted(at, end, delimiter) : at + 1;
         }
         if (!last && (at == end || (*at == '\r' && at + 1 == end))) break;
+        if (count == room) return -1;
         spans[count++] = (i64)(start - data) << 32 | (i64)(at - start);
         start = at == end ? end : at + (*at == '\r' && at + 1 < end && at[1] == '\n' ? 2 : 1);
     }
@@ -62,12 +70,12 @@ static i64 find_records(bytes data, i64 size, unsigned char delimiter, int quote
 static PyObject *split(PyObject *module, PyObject *args) {
     Py_buffer data, spans;
     unsigned char delimiter;
-    int quotes, last;
+    int quotes, spaced, last;
     i64 count = -1, used = 0;
-    if (!PyArg_ParseTuple(args, "y*bppw*", &data, &delimiter, &quotes, &last, &spans)) return NULL;
-    if (count_of(&spans) >= data.len && data.len <= INT32_MAX) {
+    if (!PyArg_ParseTuple(args, "y*bpppw*", &data, &delimiter, &quotes, &spaced, &last, &spans)) return NULL;
+    if (data.len <= INT32_MAX) {
         Py_BEGIN_ALLOW_THREADS
-        count = find_records(data.buf, data.len, delimiter, quotes, last, spans.buf, &used);
+        count = find_records(data.buf, data.len, delimiter, quotes, spaced, last, spans.buf, count_of(&spans), &used);
         Py_END_ALLOW_THREADS
     }
     PyBuffer_Release(&data);
@@ -161,7 +169,7 @@ typedef struct {
     i64 column_count, row_count;
     long long fewest, most;
     unsigned char delimiter;
-    int quotes;
+    int quotes, spaced, spare; /* With `spare`, empty fields may follow the last. */
     Py_buffer missing;
     char *values; /* 8 bytes for each row, column after column. 32-bit values fill the first half. */
     unsigned char *text;
@@ -211,6 +219,7 @@ static int read_record(Parser *p, const unsigned char *stops, i64 row, bytes at,
     i64 place = 0, number = 0;
     if (at == end) return 0;
     for (;; at++) {
+        while (p->spaced && at < end && *at == ' ') at++;
         bytes first = at, last;
         int escaped = 0;
         if (p->quotes && at < end && *at == '"') {
@@ -226,8 +235,8 @@ static int read_record(Parser *p, const unsigned char *stops, i64 row, bytes at,
         if (at < end && *at != p->delimiter) return 0;
         if (number < p->column_count && p->columns[number].place == place && !store(p, number++, row, first, last, escaped))
             return 0;
-        place++;
-        if (at == end) return number == p->column_count && place >= p->fewest && place <= p->most;
+        if (++place > p->most && !(p->spare && first == last)) return 0;
+        if (at == end) return number == p->column_count && place >= p->fewest;
     }
 }
 
@@ -247,8 +256,8 @@ static PyObject *parse(PyObject *module, PyObject *args) {
     Parser p;
     Py_buffer data, starts, lengths, columns, values, text, left;
     long long text_used;
-    if (!PyArg_ParseTuple(args, "y*y*y*y*LLbpy*w*w*Lw*", &data, &starts, &lengths, &columns, &p.fewest, &p.most,
-                          &p.delimiter, &p.quotes, &p.missing, &values, &text, &text_used, &left))
+    if (!PyArg_ParseTuple(args, "y*y*y*y*LLbpppy*w*w*Lw*", &data, &starts, &lengths, &columns, &p.fewest, &p.most,
+                          &p.delimiter, &p.quotes, &p.spaced, &p.spare, &p.missing, &values, &text, &text_used, &left))
         return NULL;
     p.columns = columns.buf, p.column_count = columns.len / (Py_ssize_t)sizeof(Column), p.row_count = left.len;
     p.values = values.buf, p.text = text.buf, p.text_used = text_used;
@@ -263,11 +272,11 @@ static PyObject *parse(PyObject *module, PyObject *args) {
 }
 
 static PyMethodDef methods[] = {
-    {"split", split, METH_VARARGS, "split(data, delimiter, quotes, last, spans) -> records found, bytes used"},
+    {"split", split, METH_VARARGS, "split(data, delimiter, quotes, spaced, last, spans) -> records found, bytes used"},
     {"gather", gather, METH_VARARGS, "gather(texts, which, spans, out)"},
     {"parse", parse, METH_VARARGS,
-     "parse(data, starts, lengths, columns, fewest, most, delimiter, quotes, missing, values, text, text_used, left)"
-     " -> text used"},
+     "parse(data, starts, lengths, columns, fewest, most, delimiter, quotes, spaced, spare, missing, values, text,"
+     " text_used, left) -> text used"},
     {NULL, NULL, 0, NULL},
 };
 

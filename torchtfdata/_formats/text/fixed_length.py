@@ -27,8 +27,9 @@ class FixedLayout:
         with translated(path), open_records(path) as file:
             size = files.size_of(file)
             if misfit := self._misfit(path, size):
-                advice = text.hidden_compression(files.read_at(file, 0, 3))
-                raise InvalidArgumentError(f"{misfit} Also, {advice}." if advice else misfit)
+                found = text.compression_of(files.read_at(file, 0, text.READ_BYTES))
+                advice = f' Also, it seems to be compressed. Pass compression_type="{found}".' if found else ""
+                raise InvalidArgumentError(misfit + advice)
         return (size - self.header_bytes - self.footer_bytes) // self.record_bytes
 
     def _misfit(self, path: str, size: int) -> str | None:

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import codecs
 import functools
-import warnings
+import itertools
+import re
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,7 +17,7 @@ import numpy as np
 
 from torchtfdata._formats import native
 from torchtfdata._formats.filesystems import files
-from torchtfdata._formats.filesystems.compression import looks_like
+from torchtfdata._formats.filesystems.compression import WINDOW_BITS, looks_like
 from torchtfdata._formats.filesystems.file_errors import translated
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.processes import cached_property
@@ -32,6 +34,14 @@ _WIDE_MARKS = {
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
+}
+_OTHER_FILES = {
+    "a workbook or a zip archive. Export or unpack it as text": rb"PK\x03\x04|\xd0\xcf\x11\xe0\xa1\xb1",
+    "a Parquet file. Export it as text": rb"PAR1\x15",
+    "compressed with bzip2. Unpack it": rb"BZh\d1AY&SY",
+    "compressed with xz. Unpack it": rb"\xfd7zXZ\0",
+    "compressed with Zstandard. Unpack it": rb"\(\xb5/\xfd",
+    "a Git LFS pointer. Fetch its content with `git lfs pull`": rb"version https://git-lfs\.github\.com/spec/",
 }
 
 # Takes text and whether the file ends there. Gives the spans of its whole records, and the bytes that they use up.
@@ -68,10 +78,16 @@ def read_content(path: str, compression: str, buffer_size: int | None) -> Iterat
         yield from iter(functools.partial(file.read, read_size(buffer_size)), b"")
 
 
-def pieces(path: str, content: Iterator[bytes], split: Splitter) -> Iterator[tuple[Piece, np.ndarray]]:
+def count_lines(data: bytes, end: int) -> int:
+    """The line ends, of any kind, before `end`."""
+    feeds = data.count(b"\n", 0, end)
+    return feeds + data.count(b"\r", 0, end) - data.count(b"\r\n", 0, end) if b"\r" in data else feeds
+
+
+def pieces(path: str, content: Iterator[bytes], split: Splitter, line: int = 1) -> Iterator[tuple[Piece, np.ndarray]]:
     """Each piece with the spans of its records, of which there is at least one."""
     held: list[bytes] = []
-    line, size, scanned, last = 1, 0, 0, False
+    size, scanned, last = 0, 0, False
     while not last:
         held.append(more := next(content, b""))
         size, last = size + len(more), not more
@@ -81,9 +97,7 @@ def pieces(path: str, content: Iterator[bytes], split: Splitter) -> Iterator[tup
         spans, used = split(data, last)
         if len(spans):
             yield Piece(path, data, line), spans
-        line += data.count(b"\n", 0, used)
-        if b"\r" in data:
-            line += data.count(b"\r", 0, used) - data.count(b"\r\n", 0, used)
+        line += count_lines(data, used)
         held = [data[used:]]
         size = scanned = len(held[0])
         if size > MAX_RECORD_BYTES:
@@ -106,44 +120,50 @@ def gather(texts: list[bytes], which: np.ndarray, spans: np.ndarray) -> StringAr
     return StringArray.from_packed(out, lengths)
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """The kind of UTF-16 or UTF-32 that a file's first bytes show, if any."""
-    for mark, encoding in _WIDE_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:8:2], head[1:8:2]
-    if len(head) >= 8 and (all(even), all(odd)) == (not any(odd), not any(even)) and any(even) != any(odd):
-        return "utf-16-le" if any(even) else "utf-16-be"
-    return None
+def plain_text(
+    path: str, content: Iterator[bytes], can_inflate: bool = True, can_recode: bool = False
+) -> Iterator[bytes]:
+    """The content without a byte order mark. A file whose first bytes announce something else is refused."""
+    head = next(content, b"")
+    kind = next((kind for kind, start in _OTHER_FILES.items() if re.match(start, head)), None)
+    if encoding := next((encoding for mark, encoding in _WIDE_MARKS.items() if head.startswith(mark)), None):
+        other_way = f', or pass encoding="{encoding}" to make_csv_dataset' if can_recode else ""
+        kind = f"{encoding} text. Save it as UTF-8{other_way}"
+    elif found := compression_of(head):
+        kind = f"compressed with {found}. " + (f'Pass compression_type="{found}"' if can_inflate else "Unpack it")
+    if kind:
+        raise InvalidArgumentError(f"{path}: line 1, column 1: this is {kind}.")
+    yield from filter(None, [head.removeprefix(codecs.BOM_UTF8)])
+    yield from content
 
 
-def hidden_compression(head: bytes) -> str | None:
-    """Advice for a compressed file that was opened as plain."""
-    found = looks_like(head)
-    if found == "GZIP" or (found and head[:2] in (b"x\x01", b"x\x9c", b"x\xda")):  # Other ZLIB headers may be text.
-        return f'it seems to be compressed. Pass compression_type="{found}"'
-    return None
+def compression_of(head: bytes) -> str:
+    """The compression that a file's first bytes show, if any."""
+    if (found := looks_like(head)) != "ZLIB":
+        return found
+    try:  # Text may start with the two bytes of a ZLIB header, as "x^2" does.
+        stream = zlib.decompressobj(WINDOW_BITS[found])
+        stream.decompress(head, 16 * READ_BYTES)
+    except zlib.error:
+        return ""
+    return found if stream.eof or len(head) >= READ_BYTES else ""
+
+
+def with_line_feeds(content: Iterator[bytes]) -> Iterator[bytes]:
+    """Carriage returns end the lines of a file whose first part has no line feed between any."""
+    head = next(content, b"")
+    ends_in_returns, had_return = b"\r" in (inner := head.rstrip()) and b"\n" not in inner, False
+    for data in itertools.chain([head], content):
+        if ends_in_returns:
+            data, had_return = data.removeprefix(b"\n" * had_return), data.endswith(b"\r")
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        yield data
 
 
 def lines(path: str, compression: str, buffer_size: int | None) -> Iterator[tuple[Piece, np.ndarray]]:
-    """The lines of a file. As in TensorFlow, only a line feed ends one, and every carriage return is dropped."""
-
-    def content() -> Iterator[bytes]:
-        for number, data in enumerate(read_content(path, compression, buffer_size)):
-            if not number and (doubt := _doubt_about_lines(data)):
-                warnings.warn(f"{path} is probably misread: {doubt}.", stacklevel=1)
-            if data := data.replace(b"\r", b""):
-                yield data
-
-    return pieces(path, content(), _split_lines)
-
-
-def _doubt_about_lines(head: bytes) -> str | None:
-    if encoding := wide_encoding(head):
-        return f"it seems to be {encoding} text, whose lines cannot be split as bytes. Save it as UTF-8"
-    if b"\n" not in head and b"\r" in head.rstrip():
-        return "its lines end in carriage returns alone, so they are read as one. Save it with line feeds"
-    return hidden_compression(head)
+    """The lines of a file. As in TensorFlow, a carriage return that ends no line is dropped."""
+    content = with_line_feeds(plain_text(path, read_content(path, compression, buffer_size)))
+    return pieces(path, filter(None, (data.replace(b"\r", b"") for data in content)), _split_lines)
 
 
 def _split_lines(data: bytes, last: bool) -> tuple[np.ndarray, int]:

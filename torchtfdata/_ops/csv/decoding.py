@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from torchtfdata._ops.csv.parser import ANY_NUMBER, Parser, dialect_of, fields_of
+from torchtfdata._ops.csv.grammar import ANY_NUMBER
+from torchtfdata._ops.csv.parser import Parser, dialect_of, fields_of
 from torchtfdata._ops.io.string_input import strings
 from torchtfdata._values import dtypes, nest
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying

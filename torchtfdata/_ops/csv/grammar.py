@@ -14,7 +14,8 @@ from torchtfdata._formats.text import pieces as text
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.processes import cached_property
 
-_PADDING = b" \t\x1a"  # What a blank line may hold. The last is the end-of-file mark of DOS.
+ANY_NUMBER = 1 << 62  # Of fields.
+PADDING = b" \t\x1a"  # What a blank line may hold. The last is the end-of-file mark of DOS.
 _USUAL_DELIMITERS = b",;\t|"
 _WITHOUT_QUOTES = "use_quote_delim=False if quotes mean nothing in this text"
 
@@ -28,15 +29,20 @@ class Flaw(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Dialect:
+    """With `spaced`, the spaces before a field are no part of it."""
+
     delimiter: bytes
     quotes: bool
+    spaced: bool = False
 
     @cached_property
     def _field(self) -> re.Pattern[bytes]:
         """Its groups are what follows an opening quote, the closing quote, and an unquoted field."""
         ordinary = b"[^%s\r\n]" % re.escape(self.delimiter)
         opening = b'"' if self.quotes else b"(?!)"
-        return re.compile(b'(?:%s([^"]*(?:"%s[^"]*)*)("?)|(%s*))' % (opening, ordinary, ordinary))
+        return re.compile(
+            b'%s(?:%s([^"]*(?:"%s[^"]*)*)("?)|(%s*))' % (b" *" * self.spaced, opening, ordinary, ordinary)
+        )
 
     @cached_property
     def _record(self) -> re.Pattern[bytes]:
@@ -46,8 +52,9 @@ class Dialect:
     def split(self, data: bytes, last: bool) -> tuple[np.ndarray, int]:
         """A `text.Splitter`."""
         if text.kernel is not None:
-            room = np.empty(len(data), np.int64)
-            count, used = text.kernel.split(data, self.delimiter[0], self.quotes, last, room)
+            is_long = len(data) > 2 * text.READ_BYTES  # Then counting costs less than room for a record in each byte.
+            room = np.empty(text.count_lines(data, len(data)) + 1 if is_long else len(data), np.int64)
+            count, used = text.kernel.split(data, self.delimiter[0], self.quotes, self.spaced, last, room)
             return room[:count].copy(), used
         spans, used = [], 0
         for match in self._record.finditer(data):
@@ -60,7 +67,8 @@ class Dialect:
     def fields(self, record: bytes) -> tuple[list[bytes], Flaw | None]:
         """The fields of a record of a file, as well as they can be read, and the first flaw in its quoting."""
         if not self.quotes or b'"' not in record:
-            return record.split(self.delimiter), None
+            cells = record.split(self.delimiter)
+            return [cell.lstrip(b" ") for cell in cells] if self.spaced else cells, None
         fields: list[bytes] = []
         position, flaw = 0, None
         while position <= len(record):
@@ -102,6 +110,16 @@ class Dialect:
             reason = f"a quoted field is never closed. Close it, or pass {_WITHOUT_QUOTES}"
         return bare if quoted is None else quoted.replace(b'""', b'"'), reason, match.end() + 1
 
+    def is_blank(self, record: bytes) -> bool:
+        """Whether it holds only spaces, or several cells of which all are empty, as spreadsheets leave them."""
+        if record.strip(PADDING + self.delimiter + b'"'):
+            return False
+        cells, flaw = self.fields(record)
+        return not flaw and not (b"".join(cells) if len(cells) > 1 else record).strip(PADDING)
+
+    def with_spaces(self) -> Dialect:
+        return dataclasses.replace(self, spaced=self.delimiter != b" ")
+
     def others(self) -> list[Dialect]:
         """The same with each of the other usual delimiters."""
         return [Dialect(bytes([byte]), self.quotes) for byte in _USUAL_DELIMITERS if byte != self.delimiter[0]]
@@ -129,30 +147,21 @@ class Storage:
         if self.recoded:
             content = (part.encode() for part in codecs.iterdecode(content, self.encoding))
         try:
-            head = next(content, b"")
-            if reason := _not_csv(head):
-                raise InvalidArgumentError(f"{path}: line 1, column 1: {reason}.")
-            if head := head.removeprefix(codecs.BOM_UTF8):
-                yield head
-            yield from content
+            yield from text.plain_text(path, content, can_recode=True)
         except UnicodeError as error:
             raise InvalidArgumentError(f"{path} is not {self.encoding} text ({error}). Pass its encoding=.") from None
 
 
-def _not_csv(head: bytes) -> str | None:
-    if encoding := text.wide_encoding(head):
-        return f'the text seems to be {encoding}. Save it as UTF-8, or pass encoding="{encoding}" to make_csv_dataset'
-    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15")):
-        return "this is a workbook, a zip archive or a Parquet file. Export or unpack it as CSV"
-    return text.hidden_compression(head)
-
-
-def without_blanks(piece: text.Piece, spans: np.ndarray, dialect: Dialect, padded_too: bool) -> np.ndarray:
-    """The spans of the records that are not empty; with `padded_too`, that hold more than spaces."""
+def without_blanks(piece: text.Piece, spans: np.ndarray, dialect: Dialect, empty_cells_too: bool) -> np.ndarray:
+    """The spans of the records that are not empty; with `empty_cells_too`, that are not blank."""
     spans = spans[spans & text.LENGTH_MASK != 0]
-    if not padded_too:
+    if not empty_cells_too:
         return spans
-    padding, data, starts = _PADDING.replace(dialect.delimiter, b""), np.frombuffer(piece.data, np.uint8), spans >> 32
-    suspects = np.flatnonzero((data[starts] <= ord(" ")) & (data[starts + (spans & text.LENGTH_MASK) - 1] <= ord(" ")))
-    blank = [row for row in suspects.tolist() if not piece.record(int(spans[row])).strip(padding)]
+    data, starts, is_filler = np.frombuffer(piece.data, np.uint8), spans >> 32, np.zeros(256, np.bool_)
+    is_filler[list(PADDING + dialect.delimiter + b'"')] = True
+    suspects = np.flatnonzero(is_filler[data[starts]])
+    for offset in range(1, 4):  # Rules out nearly all the rows that only start with a quote or an empty cell.
+        places = starts[suspects] + np.minimum(offset, (spans[suspects] & text.LENGTH_MASK) - 1)
+        suspects = suspects[is_filler[data[places]]]
+    blank = [row for row in suspects.tolist() if dialect.is_blank(piece.record(int(spans[row])))]
     return np.delete(spans, blank) if blank else spans

@@ -13,7 +13,8 @@ import numpy as np
 import torch
 
 from torchtfdata._formats.text import pieces as text
-from torchtfdata._ops.csv.grammar import Dialect, Flaw
+from torchtfdata._ops.csv.cells import GROUPED_NUMBER, MISSING_MARK, TOTAL, number_in, shown
+from torchtfdata._ops.csv.grammar import ANY_NUMBER, Dialect, Flaw
 from torchtfdata._ops.strings.conversion import parse_numbers
 from torchtfdata._values import dtypes
 from torchtfdata._values.convert import as_bytes, convert
@@ -24,14 +25,10 @@ from torchtfdata._values.strings import StringArray
 
 # From narrow to wide. The kernel numbers them in this order.
 COLUMN_TYPES = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.string)
-ANY_NUMBER = 1 << 62  # Of fields.
+EXACT_IN_FLOAT32 = 2**24  # And so is every whole number below.
 
-GROUPED_NUMBER = re.compile(
-    rb"\s*[+-]?(\d+|\d{1,3}([. ']\d{3})+),\d+([eE][+-]?\d+)?\s*|\s*[+-]?\d{1,3}(,\d{3})+(\.\d*)?\s*"
-)
-MISSING_MARK = re.compile(rb"\s*(n/?a|nan|null|none|#n/a|\\n|[?.-]|--|)\s*", re.IGNORECASE)
 AS_STRING = "Read the column as tf.string, then use tf.strings.regex_replace and tf.strings.to_number"
-SKIP_LINES = "Delete the lines above the header, or read with TextLineDataset(path).skip(n) and tf.io.decode_csv"
+DROP_LINE = "delete it, or drop it with ignore_errors and the columns' types given"
 
 _NOT_DATA = "If the line is a title, a note or a separator, delete it, or drop such lines with ignore_errors"
 _MAX_TEXT_BYTES = (1 << 31) - 1
@@ -80,6 +77,9 @@ class Parser:
         missing: The text that stands for an empty field.
         from_file: False for `decode_csv`, whose records may be any strings, and are read only as far as needed.
         names: Of all the file's columns, if they are known.
+        spare: Empty fields may follow the last.
+        label: The place of the label.
+        whole: Places that were inferred to be float32 from small whole numbers. One that it would round is refused.
     """
 
     fields: tuple[Field, ...]
@@ -89,6 +89,9 @@ class Parser:
     missing: bytes
     from_file: bool = True
     names: tuple[Any, ...] = ()
+    spare: bool = False
+    label: int | None = None
+    whole: frozenset[int] = frozenset()
 
     @cached_property
     def _plan(self) -> tuple[np.ndarray, bytes]:
@@ -113,13 +116,17 @@ class Parser:
         strings = bytearray(defaults)
         if text.kernel is not None:
             strings = strings.ljust(size, b"\0")
-            rules = plan, self.fewest, self.most, self.dialect.delimiter[0], self.dialect.quotes, self.missing
+            grammar = self.dialect.delimiter[0], self.dialect.quotes, self.dialect.spaced
+            rules = plan, self.fewest, self.most, *grammar, self.spare, self.missing
             used = text.kernel.parse(records.data, starts, lengths, *rules, values, strings, len(defaults), left)
             del strings[used:]
         columns = [
             row if field.dtype is dtypes.string else row.view(field.dtype.as_numpy_dtype)[:count]
             for row, field in zip(values, self.fields)
         ]
+        for column, field in zip(columns, self.fields) if self.whole else ():
+            if field.place in self.whole:
+                left |= np.abs(column) >= EXACT_IN_FLOAT32
         flaws = {}
         for row in np.flatnonzero(left).tolist():
             found = self._values(records.data[starts[row] : starts[row] + lengths[row]].tobytes())
@@ -145,6 +152,8 @@ class Parser:
             cells, flaw = self.dialect.fields(record)
         else:
             cells, flaw = self.dialect.leading_fields(record, self.fewest if self.most == ANY_NUMBER else ANY_NUMBER)
+        if self.spare and not any(cells[self.most :]):
+            del cells[self.most :]
         if flaw or not self.fewest <= len(cells) <= self.most:
             return self._other_delimiter(record) or flaw or self._miscount(record, cells)
         values = []
@@ -155,8 +164,14 @@ class Parser:
                     values.append(cell if dtype is dtypes.string else _number(cell, dtype))
                 except InvalidArgumentError:
                     return self._other_delimiter(record) or Flaw(place, self._not_a_number(cell, dtype))
+                if place in self.whole and _loses_units(cell, values[-1]):
+                    advice = "Give the column a wider type in column_defaults, or pass num_rows_for_inference=None"
+                    return Flaw(place, f"float32 cannot tell {shown(cell)} from its neighbours. {advice}")
+            elif default is None and place == self.label:
+                advice = "Fill it in, drop such rows with ignore_errors=True, or give it a value in column_defaults"
+                return Flaw(place, f"the label is empty. {advice}")
             elif default is None:
-                advice = _NOT_DATA if len(cells) > 1 and not any(cells) else f"Give it one of type {dtype.name}"
+                advice = f"Give it one of type {dtype.name}"
                 return Flaw(place, f"the field is empty, but required, as its column has no default. {advice}")
             else:
                 values.append(default if dtype is dtypes.string else np.frombuffer(default, dtype.name)[0])
@@ -190,6 +205,8 @@ class Parser:
             advice = f"It has a decimal comma or a thousands separator. {AS_STRING}"
         elif MISSING_MARK.fullmatch(cell):
             advice = f"If it marks a missing value, pass na_value={cell.decode()!r}"
+        elif TOTAL.fullmatch(cell):
+            advice = f"If the line is a total, {DROP_LINE}"
         elif cell.startswith(b"\xef\xbb\xbf"):
             advice = "It starts with a byte order mark, which CsvDataset removes from the start of a file"
         else:
@@ -204,8 +221,8 @@ class Parser:
         return InvalidArgumentError(f"{origin}, column {flaw.place + 1}{name}: {flaw.reason}.")
 
 
-def shown(cell: bytes) -> str:
-    return repr(cell[:60].decode(errors="replace") + "..." * (len(cell) > 60))
+def _loses_units(cell: bytes, value: Any) -> bool:
+    return abs(float(value)) >= EXACT_IN_FLOAT32 and b"e" not in cell.lower() and number_in(cell) != float(value)
 
 
 def _number(cell: bytes, dtype: DType) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from torchtfdata._formats.filesystems import files
+from torchtfdata._formats.text.vocabularies import read_tokens
 from torchtfdata._ops.strings.common import one_string
 from torchtfdata._ops.strings.conversion import parse_numbers
 from torchtfdata._values import dtypes
@@ -84,13 +85,8 @@ class TextFileInitializer(Initializer):
     def entries(self) -> tuple[Any, Any]:
         if len(self._delimiter) != 1:
             raise InvalidArgumentError(f"the delimiter must be one byte, but is {self._delimiter!r}")
-        with files.open_file(self._path) as file:
-            lines = [line.removesuffix(b"\r") for line in file.read().split(b"\n")]
-        lines = (lines if lines[-1] else lines[:-1])[: self._size]
-        if not lines:
+        if not (lines := read_tokens(self._path, self._size)):
             raise OutOfRangeError(f"{self._path} is empty")
-        if b"" in lines:
-            raise InvalidArgumentError(f"{self._path}: line {lines.index(b'') + 1} is empty")
         if self._size is not None and len(lines) < self._size:
             raise InvalidArgumentError(f"{self._path} has {len(lines)} lines, but vocab_size is {self._size}")
         keys, values = (self._field(lines, index, dtype) for index, dtype in self._fields)

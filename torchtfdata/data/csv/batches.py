@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from torchtfdata._formats.filesystems import files
-from torchtfdata._ops.csv.grammar import Storage
-from torchtfdata._ops.csv.parser import ANY_NUMBER, Parser, dialect_of, fields_of
+from torchtfdata._ops.csv.grammar import ANY_NUMBER, Storage
+from torchtfdata._ops.csv.layout import COMMA, Expectation
+from torchtfdata._ops.csv.parser import Parser, dialect_of, fields_of
 from torchtfdata._pipeline.blocks.threads import AUTOTUNE
 from torchtfdata._pipeline.stages.sources import FileNames
 from torchtfdata._values import dtypes
@@ -31,7 +32,7 @@ def make_csv_dataset(
     column_defaults: Any = None,
     label_name: Any = None,
     select_columns: Any = None,
-    field_delim: str = ",",
+    field_delim: str = COMMA,
     use_quote_delim: bool = True,
     na_value: str = "",
     header: bool = True,
@@ -63,8 +64,10 @@ def make_csv_dataset(
         column_names: Of all the columns. By default they come from the header.
         column_defaults: For each column that is read, in the file's order, a dtype if a value is
             required, or else the value for empty fields. By default each column gets the narrowest of
-            int32, int64, float32, float64 and string that fits, and empty fields become 0 or "".
+            int32, int64, float32, float64 and string that fits and keeps its numbers apart; empty fields
+            become 0 or "", and an empty label is an error.
         select_columns: The names or numbers of the columns to read, the label among them.
+        field_delim: By default a comma, or in a file that plainly has them, a semicolon, a tab or a bar.
         num_epochs: None repeats for ever, in batches that are all full.
         sloppy: Allows any order of rows, so that workers can divide the reading.
         num_rows_for_inference: How many rows decide the types; None for all.
@@ -74,19 +77,24 @@ def make_csv_dataset(
     paths, dialect, missing = _matches(file_pattern), dialect_of(field_delim, use_quote_delim), as_bytes(na_value)
     names_given, typed = column_names is not None, column_defaults is not None
     storage = _storage(compression_type, encoding, sampled=not (names_given and typed))
-    sampler = Sampler(paths, dialect, storage)
     if not names_given and not header:
         raise ValueError("with header=False, pass column_names")
-    names = list(column_names) if names_given else sampler.names(typed)
+    names = list(column_names) if names_given else []
+    defaults = defaults_of(column_defaults) if typed else []
+    width = (len(defaults) or len(names)) if select_columns is None else 0
+    is_named = field_delim is not COMMA
+    expected = Expectation(storage, dialect, is_named, bool(header), width or 1, width or ANY_NUMBER, not names_given)
+    sampler = Sampler(paths, expected)
+    names = names if names_given else sampler.names()
     if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
         raise ValueError(f"column_names must differ from each other, but repeats {repeated}")
     places = list(range(len(names))) if select_columns is None else _selected(select_columns, names)
-    if typed:
-        defaults = defaults_of(column_defaults)
-    else:
+    label, whole = names.index(label_name) if label_name in names else None, set()
+    if not typed:
         limit = None if num_rows_for_inference is None else as_int(num_rows_for_inference)
-        types = sampler.types(names, places, bool(header), missing, limit)
-        defaults = [convert("" if dtype is dtypes.string else 0, dtype) for dtype in types]
+        for place, (dtype, counts) in zip(places, sampler.columns(names, places, missing, limit)):
+            defaults.append(convert([] if place == label else "" if dtype is dtypes.string else 0, dtype))
+            whole |= {place} if counts else set()
     structure = _structure([names[place] for place in places[: len(defaults)]], label_name, names)
     if select_columns is None:
         places = list(range(fewest := len(defaults)))
@@ -95,16 +103,17 @@ def make_csv_dataset(
         raise ValueError(f"select_columns names {len(places)} columns, but column_defaults has {len(defaults)} entries")
     else:  # A row that is wider or narrower than the header may have its fields in the wrong columns.
         fewest, most = (places[-1] + 1, ANY_NUMBER) if names_given else (len(names), len(names))
-    parser = Parser(fields_of(defaults, places), fewest, most, dialect, missing, names=tuple(names))
+    fields = fields_of(defaults, places)
+    parser = Parser(fields, fewest, most, dialect, missing, names=tuple(names), label=label, whole=frozenset(whole))
 
     form = RowForm(parser, structure)
     reader = functools.partial(
         CsvFile,
         form=form,
-        storage=storage,
-        header=bool(header),
+        expected=expected,
         keeps_blanks=typed and blank_is_a_value(parser),
         drops_errors=bool(ignore_errors),
+        first=paths[0] if names_given else None,
     )
     sources = Dataset(FileNames(convert(paths, dtypes.string)))
     if shuffle:

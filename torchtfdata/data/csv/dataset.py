@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata._ops.csv.grammar import Storage
-from torchtfdata._ops.csv.parser import ANY_NUMBER, COLUMN_TYPES, Parser, dialect_of, fields_of
+from torchtfdata._formats.filesystems import files
+from torchtfdata._ops.csv.grammar import ANY_NUMBER, Storage
+from torchtfdata._ops.csv.layout import COMMA, Expectation
+from torchtfdata._ops.csv.parser import COLUMN_TYPES, Parser, dialect_of, fields_of
 from torchtfdata._values import dtypes
 from torchtfdata._values.convert import as_bytes, as_ints, convert
 from torchtfdata._values.errors import InvalidArgumentError
@@ -68,7 +70,7 @@ def _places(count: int, select_cols: Any, exclude_cols: Any) -> tuple[list[int],
 
 
 class CsvDataset(Dataset):
-    r"""The records of CSV files, each as a tuple of scalars. A byte order mark and blank lines are passed over.
+    r"""The records of CSV files, each as a tuple of scalars. A byte order mark and blank rows are passed over.
 
     >>> path = getfixture("tmp_path") / "pets.csv"
     >>> _ = path.write_text('name,age\n"Rex, Jr.",3\nTom,\n')
@@ -82,7 +84,8 @@ class CsvDataset(Dataset):
             stands for a dtype: write `[1]`.
         compression_type: "GZIP" or "ZLIB". By default the files are plain.
         buffer_size: Bytes to read at a time; kept between 1 and 16 MiB.
-        header: Whether to pass over the first record of each file.
+        header: Whether to pass over the header of each file, and any title above it.
+        field_delim: By default a comma, or in a file that plainly has them, a semicolon, a tab or a bar.
         use_quote_delim: If False, a quote is an ordinary character.
         na_value: Text that counts as an empty field.
         select_cols: The numbers of the columns to read, from 0 and increasing.
@@ -96,7 +99,7 @@ class CsvDataset(Dataset):
         compression_type: Any = None,
         buffer_size: Any = None,
         header: Any = False,
-        field_delim: Any = ",",
+        field_delim: Any = COMMA,
         use_quote_delim: Any = True,
         na_value: Any = "",
         select_cols: Any = None,
@@ -113,7 +116,9 @@ class CsvDataset(Dataset):
         form = RowForm(parser, tuple(range(len(fields))))
         size = None if buffer_size is None else positive(buffer_size, "buffer_size")
         storage = Storage(compression_argument(compression_type) or "", size)
+        expected = Expectation(storage, dialect, field_delim is not COMMA, bool(header), parser.fewest, most)
+        first = files.as_path(paths.flat_list()[0]) if paths.numel() > 1 else None
         reader = functools.partial(
-            CsvFile, form=form, storage=storage, header=bool(header), keeps_blanks=blank_is_a_value(parser)
+            CsvFile, form=form, expected=expected, keeps_blanks=blank_is_a_value(parser), first=first
         )
         super().__init__(files_stage(paths, reader, form.spec, "Csv", None, None))

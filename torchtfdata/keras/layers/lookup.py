@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from torchtfdata import io, lookup
+from torchtfdata._formats.text.vocabularies import read_tokens
 from torchtfdata._ops.arrays import where
 from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
@@ -146,8 +147,7 @@ class _Lookup(Layer):
     def _read_tokens(self, path: str) -> list[Any]:
         if not io.gfile.exists(path):
             raise ValueError(f"the vocabulary file {path} does not exist")
-        text = bytes(io.read_file(path)).replace(b"\r", b"")
-        lines: list[Any] = text.removesuffix(b"\n").split(b"\n")
+        lines: list[Any] = [line.replace(b"\r", b"") for line in read_tokens(path)] or [b""]
         is_text = self._dtype is dtypes.string
         for number, line in enumerate(lines, 1):
             if not (line if is_text else line.strip().removeprefix(b"-").isdigit()):

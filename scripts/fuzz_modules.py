@@ -1,0 +1,113 @@
+"""Drives an instrumented C extension through the Python code that calls it. scripts/fuzz.sh builds and runs it.
+
+Each input is also run without the extension. Another answer is a finding, as a report by the sanitizer is.
+"""
+
+import importlib.util
+import os
+import sys
+import time
+import types
+from pathlib import Path
+from unittest import mock
+
+import atheris
+import numpy as np
+
+library, seconds = Path(sys.argv[1]), float(sys.argv[2])
+spec = importlib.util.spec_from_file_location(f"torchtfdata._formats.native.{library.stem}", library)
+extension = importlib.util.module_from_spec(spec)
+
+
+def with_exact_buffers(function):
+    """`bytes` end in a spare zero, which would hide a read one byte too far."""
+
+    def exact(value):
+        is_text = isinstance(value, bytes) or (isinstance(value, np.ndarray) and not value.flags.writeable)
+        return np.frombuffer(value, np.uint8).copy() if is_text else value
+
+    return lambda *arguments: function(*map(exact, arguments))
+
+
+sys.modules[spec.name] = extension
+if library.stem != "_pixels":
+    sys.modules[spec.name] = types.ModuleType(spec.name)
+    vars(sys.modules[spec.name]).update({k: with_exact_buffers(v) for k, v in vars(extension).items() if callable(v)})
+
+import torchtfdata as tf  # noqa: E402
+from torchtfdata._formats import native  # noqa: E402
+from torchtfdata._formats.text import pieces  # noqa: E402
+from torchtfdata._ops.csv.grammar import ANY_NUMBER, Dialect  # noqa: E402
+from torchtfdata._ops.csv.parser import COLUMN_TYPES, Field, Parser  # noqa: E402
+from torchtfdata._ops.strings import kernels  # noqa: E402
+from torchtfdata._values.strings import StringArray  # noqa: E402
+
+
+def csv(given):
+    def flag():
+        return given.ConsumeBool()
+
+    dialect = Dialect(given.PickValueInList([b",", b";", b"\t", b"."]), flag(), flag())
+    places = sorted({given.ConsumeIntInRange(0, 3) for _ in range(given.ConsumeIntInRange(1, 3))})
+    kinds = [given.PickValueInList(list(COLUMN_TYPES)) for _ in places]
+    defaults = [None if flag() else b"?" if kind is tf.string else bytes(kind.size) for kind in kinds]
+    widths = places[-1] + 1, ANY_NUMBER if flag() else places[-1] + 1
+    parser = Parser(tuple(map(Field, places, kinds, defaults)), *widths, dialect, b"NA" * flag(), spare=flag())
+    last, data = flag(), given.ConsumeBytes(given.PickValueInList([24, 96, 8192]))
+
+    def outcome():
+        spans, used = dialect.split(data, last)
+        chosen = np.append(spans[-3:], len(data))  # The whole text too, as decode_csv may be given anything.
+        columns, flaws = parser.parse(pieces.gather([b"", data], np.ones(len(chosen), np.int64), chosen))
+        values = [[value for row, value in enumerate(column.tolist()) if row not in flaws] for column in columns]
+        return spans.tolist(), used, repr(values), flaws
+
+    quick = outcome()
+    with mock.patch.object(pieces, "kernel", None):
+        assert quick == outcome(), (parser, data)
+
+
+def strings(given):
+    key = given.ConsumeUInt(8), given.ConsumeUInt(8)
+    spans = [(given.ConsumeIntInRange(-2, 400), given.ConsumeIntInRange(-1, 400)) for _ in range(2)]
+    cut, data = given.ConsumeIntInRange(0, 8), given.ConsumeBytes(1024)
+    words = data.split(b"\0", 15)
+
+    def outcome():
+        keys, queries = StringArray.from_list(words[:cut]), StringArray.from_list(words)
+        hashes = kernels.farm_hashes(queries), kernels.sip_hashes(queries, key), kernels.murmur_hashes(queries)
+        index = kernels.StringIndex(keys)
+        return [result.tolist() for result in (*hashes, index.firsts, index.find(queries))], index
+
+    quick, index = outcome()
+    with mock.patch.object(native, "load", lambda name: None):
+        assert quick == outcome()[0], data
+    loose = StringArray(np.frombuffer(data, np.uint8), *np.array(spans).T)
+    fits = all(not length or 0 <= start <= start + length <= len(data) for start, length in spans)
+    for work in (kernels.farm_hashes, kernels.StringIndex, index.find):
+        try:
+            work(loose)
+        except ValueError:
+            assert not fits, spans
+        else:
+            assert fits, spans
+
+
+def main():
+    target, runs, began = globals()[library.stem[1:]], 0, time.process_time()
+    assert native.load(library.stem) is sys.modules[spec.name]
+
+    def one(data):
+        nonlocal runs
+        target(atheris.FuzzedDataProvider(data))
+        runs += 1
+        if time.process_time() - began > seconds:
+            print(f"{library.stem}: {runs} inputs in {seconds:.0f} s of CPU, no finding", flush=True)
+            os._exit(0)
+
+    atheris.Setup([sys.argv[0], *sys.argv[3:]], one)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
