@@ -14,6 +14,7 @@ from torchtfdata._values import dtypes
 from torchtfdata._values.call import Escape, probe_size
 from torchtfdata._values.composite import Composite, DatasetValue
 from torchtfdata._values.deferring import DeferredTensor
+from torchtfdata._values.devices import together
 from torchtfdata._values.dtypes import DType, as_dtype
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.shapes import TensorShape
@@ -239,24 +240,21 @@ def convert_all(values: Sequence[Any], dtype: Any = None) -> list[Any]:
             return [convert(value, dtypes.string) for value in values]
         widest = max((as_dtype(part.dtype) for part in parts if part.numel()), key=lambda d: (_kind_order(d), d.size))
         parts = [convert(value, widest) for value in values]
-    for part in parts:
-        if type(part) is torch.Tensor and not part.is_cpu:
-            return [other.to(part.device) for other in parts]
-    return parts
+    return list(together(*parts))
 
 
 def stack(parts: Sequence[Any]) -> Any:
     """Converted values of one dtype and shape, along a new first axis."""
     if isinstance(parts[0], StringArray):
         return StringArray.concatenate(part.select(None) for part in parts)
-    return torch.stack(list(parts))
+    return torch.stack(together(*parts))
 
 
 def concatenate(parts: Sequence[Any], axis: int = 0) -> Any:
     """Converted values of one dtype, joined along an axis."""
     if isinstance(parts[0], StringArray):
         return StringArray.concatenate(parts, axis)
-    return torch.cat(list(parts), axis)
+    return torch.cat(together(*parts), axis)
 
 
 def rearrange(value: Any, move: Callable[[torch.Tensor], torch.Tensor]) -> Any:

@@ -17,6 +17,7 @@ import numpy as np
 import torch
 
 from torchtfdata._values.call import CURRENT, Call
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.processes import new_lock
 
 Key = Any
@@ -176,7 +177,7 @@ def bits(key: Key, shape: Sequence[int], device: Any = None) -> torch.Tensor:
     keys = np.asarray(key, np.uint64).reshape(-1, 1)
     if device is None or torch.device(device).type == "cpu":
         return torch.from_numpy(fold(keys, np.arange(count)).view(np.int64).reshape(full_shape))
-    start = torch.from_numpy(keys.view(np.int64)).to(device) if np.ndim(key) else _signed(key)
+    start = to_device(keys.view(np.int64), device) if np.ndim(key) else _signed(key)
     z = torch.arange(1, count + 1, device=device) * _signed(_STEP) + start
     for shift, factor in ((30, _FIRST), (27, _SECOND), (31, 1)):
         z = (z ^ ((z >> shift) & (2 ** (64 - shift) - 1))) * _signed(factor)

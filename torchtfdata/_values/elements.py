@@ -11,6 +11,7 @@ import torch
 from torchtfdata._values import nest
 from torchtfdata._values.composite import Composite, DatasetValue, plain, publish
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import HOST, common_device
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.strings import String, StringArray
 from torchtfdata._values.tensor import Tensor
@@ -72,9 +73,9 @@ def tensors_in(element: Any) -> list[torch.Tensor]:
     return found
 
 
-def pinned(tensor: torch.Tensor) -> torch.Tensor:
-    """`pin_memory` keeps the strides, and so cannot take an expanded tensor."""
-    return tensor if not tensor.is_cpu or tensor.is_pinned() else tensor.contiguous().pin_memory()
+def is_on_device(element: Any) -> bool:
+    """Whether any part of it is on an accelerator."""
+    return common_device(nest.flatten(element)) is not HOST
 
 
 def copy_of(element: Any) -> Any:

@@ -11,6 +11,7 @@ from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.composite import Composite, publish
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device, together
 from torchtfdata._values.dtypes import for_the_reader
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.shapes import TensorShape, known_shape
@@ -38,7 +39,9 @@ class SparseTensor(Composite):
                 "a SparseTensor needs indices of shape [n, rank], n values and a dense_shape of rank sizes, but got "
                 f"shapes {list(indices.shape)}, {list(values.shape)} and {list(dense_shape.shape)}"
             )
-        self.indices, self.values, self.dense_shape = publish((indices, values, dense_shape))
+        parts = indices, values, dense_shape
+        on_host = isinstance(values, StringArray)
+        self.indices, self.values, self.dense_shape = publish([x.cpu() for x in parts] if on_host else together(*parts))
 
     @classmethod
     def unchecked(cls, indices: Any, values: Any, dense_shape: Any) -> SparseTensor:
@@ -89,7 +92,7 @@ class SparseTensor(Composite):
 
     def _entries_of(self, dense: Any) -> torch.Tensor:
         """The entries of `dense`, broadcast to this shape, that lie at the indices."""
-        dense, sizes = convert(dense, self.dtype).to(self.indices.device), self.dense_shape.tolist()
+        dense, sizes = to_device(convert(dense, self.dtype), self.indices.device), self.dense_shape.tolist()
         if not dense.ndim or probe_size():
             return dense.reshape(-1)[0]
         if dense.ndim > len(sizes):

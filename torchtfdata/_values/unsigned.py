@@ -32,6 +32,14 @@ def modular(kernel: Kernel) -> Kernel:
     return _extended(kernel, signed, torch.Tensor.to)
 
 
+def product(kernel: Kernel, *factors: torch.Tensor) -> torch.Tensor:
+    """A matrix product or contraction of tensors of one dtype. CUDA has none for integers, so the host does those."""
+    first = factors[0]
+    if first.is_cpu or first.is_meta or first.is_floating_point() or first.is_complex():
+        return modular(kernel)(*factors)
+    return modular(kernel)(*[factor.cpu() for factor in factors]).to(first.device)
+
+
 def ordinal(kernel: Kernel) -> Kernel:
     """Extends a kernel that only compares or selects."""
     return _extended(kernel, sortable, from_sortable)

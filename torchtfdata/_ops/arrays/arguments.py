@@ -11,6 +11,7 @@ import torch
 
 from torchtfdata._values.chunks.dispatch import F, probe_rule
 from torchtfdata._values.convert import as_int, as_ints, convert, convert_all
+from torchtfdata._values.devices import device_of, to_device
 from torchtfdata._values.dtypes import as_dtype
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.strings import String, StringArray
@@ -55,11 +56,7 @@ def positions(indices: Any, like: Any = None) -> torch.Tensor:
     if not found.numel() and not isinstance(indices, torch.Tensor):
         found = torch.zeros(tuple(found.shape), dtype=torch.int64)
     check(as_dtype(found.dtype).is_integer, "indices must be integers, but are {}", as_dtype(found.dtype).name)
-    return found.long() if like is None else found.to(device_of(like), torch.int64)
-
-
-def device_of(value: Any) -> torch.device:
-    return value.device if isinstance(value, torch.Tensor) else torch.device("cpu")
+    return found.long() if like is None else to_device(found, device_of(like), torch.int64)
 
 
 def within(indices: torch.Tensor, limit: Any) -> bool:

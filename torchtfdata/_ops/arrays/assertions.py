@@ -20,6 +20,7 @@ from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import require
 from torchtfdata._values.convert import as_int, as_ints, convert, is_tensor
 from torchtfdata._values.deferring import deferrable
+from torchtfdata._values.devices import together
 from torchtfdata._values.dtypes import as_dtype
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
@@ -103,6 +104,7 @@ def _near(x: Any, y: Any, rtol: Any, atol: Any) -> Any:
     x = convert(x)
     y, default = convert(y, x.dtype), 10 * torch.finfo(x.dtype).eps
     relative, absolute = (convert(default if bound is None else bound, x.real.dtype) for bound in (rtol, atol))
+    x, y, relative, absolute = together(x, y, relative, absolute)
     return (x - y).abs() < absolute + relative * y.abs()
 
 

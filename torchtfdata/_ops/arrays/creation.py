@@ -22,6 +22,7 @@ from torchtfdata._values.chunks.shortcuts import (
     with_same_rows,
 )
 from torchtfdata._values.convert import as_int, as_ints, convert, placeholder, rearrange
+from torchtfdata._values.devices import together
 from torchtfdata._values.dtypes import as_dtype, torch_dtype
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.strings import StringArray
@@ -193,6 +194,7 @@ def range_(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, nam
     check(
         by != 0 and (begin <= end if by > 0 else begin >= end), "steps of {} do not lead from {} to {}", by, begin, end
     )
+    first, last, step = together(first, last, step)
     if not first.is_floating_point():
         return torch.arange(begin, end, by, device=last.device).to(first.dtype)
     count = math.ceil(((last - first) / step).abs().item())
@@ -219,7 +221,7 @@ def _range_made_up(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = N
 def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: Any = 0) -> Any:
     """`num` evenly spaced values from `start` to `stop`, both included. Integer bounds give float64."""
     start = convert(start)
-    start, stop = torch.broadcast_tensors(start, convert(stop, hint=start.dtype).to(start.device))
+    start, stop = torch.broadcast_tensors(*together(start, convert(stop, hint=start.dtype)))
     if not start.is_floating_point() and not start.is_complex():
         start, stop = start.double(), stop.double()
     count = as_int(num)

@@ -13,6 +13,7 @@ from torchtfdata._values.call import CURRENT, probe_size
 from torchtfdata._values.chunks.dispatch import has_effects, op, substitute
 from torchtfdata._values.composite import Composite
 from torchtfdata._values.convert import convert, is_tensor
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.processes import christen, new_lock
 from torchtfdata._values.shapes import TensorShape
 from torchtfdata._values.unsigned import modular
@@ -102,7 +103,7 @@ class Variable(habits.Tensor):
     @has_effects
     def _change(self, operand: Any, combine: Callable[..., torch.Tensor], read_value: bool) -> Any:
         call = CURRENT.get()
-        operand = convert(operand, self.dtype).to(self.device)
+        operand = to_device(convert(operand, self.dtype), self.device)
         if not probe_size():
             self._declared.assert_is_compatible_with(operand.shape)
             with _assignments:  # New memory each time, so that what was read before keeps its value.

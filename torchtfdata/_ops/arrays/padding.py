@@ -14,6 +14,7 @@ from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import flat_rows, require, stacked_ints, varies
 from torchtfdata._values.convert import as_ints, concatenate, convert, placeholder, rearrange
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.strings import StringArray
 
 
@@ -31,7 +32,7 @@ def _filler(value: Any, constant_values: Any) -> Any:
         return StringArray.full(()) if isinstance(value, StringArray) else value.new_zeros(())
     filler = convert(constant_values, value.dtype)
     check(filler.ndim == 0, "constant_values must be a scalar, but has the shape {}", filler.shape)
-    return filler if isinstance(value, StringArray) else filler.to(value.device)
+    return filler if isinstance(value, StringArray) else to_device(filler, value.device)
 
 
 def _with_constant(value: Any, pairs: list[list[int]], filler: Any) -> Any:
@@ -54,7 +55,7 @@ def _mirrored(tensor: torch.Tensor, pairs: list[list[int]], mode: str) -> torch.
         )
         if any(pair):
             rows = np.pad(np.arange(size), pair, mode)  # type: ignore[call-overload]
-            tensor = tensor.index_select(axis, torch.from_numpy(rows).to(tensor.device))
+            tensor = tensor.index_select(axis, to_device(rows, tensor.device))
     return tensor
 
 

@@ -7,13 +7,15 @@ from typing import Any
 
 import torch
 
-from torchtfdata._ops.arrays.arguments import alike, check, device_of, if_rejected, positions, sizes_of, within
+from torchtfdata._ops.arrays.arguments import alike, check, if_rejected, positions, sizes_of, within
 from torchtfdata._ops.arrays.creation import declared_sizes, zeros
 from torchtfdata._ops.arrays.gathering import flat_positions
 from torchtfdata._values.chunks.dispatch import op, probe_rule
 from torchtfdata._values.convert import concatenate, convert, placeholder
+from torchtfdata._values.devices import to_device, together
 from torchtfdata._values.indexing import masked
 from torchtfdata._values.ragged.layout import take
+from torchtfdata._values.strings import StringArray
 from torchtfdata._values.unsigned import modular, ordinal
 
 
@@ -41,7 +43,7 @@ def _combined(target: Any, rows: torch.Tensor, updates: Any, how: str) -> Any:
 
 def _scatter(tensor: Any, indices: Any, updates: Any, how: str, policy: str) -> Any:
     target, updates = alike([tensor, updates])
-    indices, sizes = positions(indices, target), tuple(target.shape)
+    indices, sizes = positions(indices), tuple(target.shape)
     check(
         indices.ndim and sizes and updates.ndim, "the tensor, the indices and the updates must have at least one axis"
     )
@@ -54,6 +56,9 @@ def _scatter(tensor: Any, indices: Any, updates: Any, how: str, policy: str) -> 
     rows, updates = rows.reshape(-1), updates.reshape((rows.numel(), width))
     if valid is not None:
         rows, updates = rows[valid.reshape(-1)], masked(updates, valid.reshape(-1), 0)
+    target, rows, updates = (
+        (target, rows.cpu(), updates) if isinstance(target, StringArray) else together(target, rows, updates)
+    )
     return _combined(target.reshape((math.prod(sizes[:depth]), width)), rows, updates, how).reshape(sizes)
 
 
@@ -61,7 +66,7 @@ def _scatter(tensor: Any, indices: Any, updates: Any, how: str, policy: str) -> 
 def scatter_nd(indices: Any, updates: Any, shape: Any, bad_indices_policy: str = "", name: str | None = None) -> Any:
     """Zeros of `shape`, with `updates` added at the coordinates along the last axis of `indices`."""
     updates = convert(updates)
-    blank = convert(zeros(sizes_of(shape), updates.dtype)).to(device_of(updates))
+    blank = convert(zeros(sizes_of(shape), updates.dtype))
     return _scatter(blank, indices, updates, "add" if isinstance(blank, torch.Tensor) else "update", bad_indices_policy)
 
 
@@ -157,7 +162,7 @@ def dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Any:
     rows = torch.cat([place.reshape(-1) for place in places])
     count = int(rows.max()) + 1 if len(rows) else 0
     check(within(rows, count), "indices cannot be negative")
-    blank = convert(zeros((count, *updates.shape[1:]), updates.dtype)).to(rows.device)
+    blank = to_device(convert(zeros((count, *updates.shape[1:]), updates.dtype)), rows.device)
     return _replaced(blank, rows, updates)
 
 

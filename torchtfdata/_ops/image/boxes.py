@@ -15,6 +15,7 @@ from torchtfdata._values import draws
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_int
+from torchtfdata._values.devices import together
 from torchtfdata._values.draws import Key
 from torchtfdata._values.errors import InvalidArgumentError
 
@@ -46,6 +47,7 @@ def draw_bounding_boxes(images: Any, boxes: Any, colors: Any, name: str | None =
     if palette.ndim != 2 or palette.shape[1] < channels:
         raise InvalidArgumentError(f"colors must have shape [n, {channels}], but it is {tuple(palette.shape)}")
     palette = (palette if len(palette) else pictures.companion(_COLOURS, torch.float32))[:, :channels].to(images.dtype)
+    images, corners, palette = together(images, corners, palette)
     rows = torch.arange(height, device=images.device)[:, None, None]
     columns = torch.arange(width, device=images.device)[:, None]
     for number, box in enumerate(corners[..., None, None, None].unbind(1)):

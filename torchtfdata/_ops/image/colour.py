@@ -9,9 +9,10 @@ import torch
 
 from torchtfdata._ops.image import kernels
 from torchtfdata._ops.image.intensity import adjusted
-from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, holds, picture_op
+from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op
 from torchtfdata._values.call import CURRENT
 from torchtfdata._values.convert import rearrange
+from torchtfdata._values.devices import holds, to_device
 from torchtfdata._values.errors import FailedPreconditionError, InvalidArgumentError
 
 # A row for each channel that goes in.
@@ -42,7 +43,7 @@ def _floats(images: Any, error: type[Exception]) -> Pictures:
 
 
 def _mixed(images: torch.Tensor, matrix: np.ndarray) -> torch.Tensor:
-    return images @ torch.from_numpy(matrix).to(images.device, images.dtype)
+    return images @ to_device(matrix, images.device, images.dtype)
 
 
 def _in_other_space(images: Any, matrix: np.ndarray) -> Any:

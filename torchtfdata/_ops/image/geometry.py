@@ -9,12 +9,13 @@ import torch
 
 from torchtfdata._ops.image import kernels
 from torchtfdata._ops.image.kernels import COLUMNS, ROWS
-from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, holds, picture_op, whole_numbers
+from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op, whole_numbers
 from torchtfdata._values import nest
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import probe_rule
 from torchtfdata._values.convert import as_int, convert, placeholder, rearrange
+from torchtfdata._values.devices import holds
 
 
 def made_up(pictures: Pictures, height: int | None, width: int | None, dtype: Any = None) -> Any:

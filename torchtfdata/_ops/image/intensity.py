@@ -10,11 +10,12 @@ import torch
 
 from torchtfdata._formats.pictures.levels import rescaled
 from torchtfdata._ops.image import kernels
-from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, holds, picture_op
+from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import holds
 from torchtfdata._values.dtypes import as_dtype
 from torchtfdata._values.errors import InvalidArgumentError
 

@@ -14,6 +14,7 @@ from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_o
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert, rearrange
+from torchtfdata._values.devices import to_device, together
 from torchtfdata._values.errors import InvalidArgumentError
 
 
@@ -63,12 +64,12 @@ def total_variation(images: Any, name: str | None = None) -> Any:
 
 
 def _on_one_scale(a: Any, b: Any, max_val: Any) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    a, b = (Pictures(images, 3, None, DoesNotFitError).values for images in (a, b))
+    a, b = together(*(Pictures(images, 3, None, DoesNotFitError).values for images in (a, b)))
     if a.shape[-3:] != b.shape[-3:]:
         if not probe_size():
             raise DoesNotFitError(f"the pictures differ in shape: {tuple(a.shape)} and {tuple(b.shape)}")
         b = a
-    peak = convert(max_val).to(a.device, a.dtype)
+    peak = to_device(convert(max_val), a.device, a.dtype)
     return rescaled(a, torch.float32), rescaled(b, torch.float32), rescaled(peak, torch.float32)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from torchtfdata._ops.image import kernels, taps
+from torchtfdata._ops.image.crops import Crops
 from torchtfdata._ops.image.geometry import made_up, probed, target_size
 from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, has_column, picture_op
 from torchtfdata._ops.image.viewports import Viewport
@@ -161,6 +162,10 @@ def _resize_chunk(
         return Stacked(resized(pictures.values, sizes, method, antialias))
     # Pictures of different sizes go straight into one tensor, which saves stacking them.
     rows = images.rows()
+    on_device = all(type(row) is torch.Tensor and row.ndim == 3 and not row.is_cpu for row in rows)
+    if on_device and not preserve_aspect_ratio and method in _METHODS and method != "area":
+        _check_resizable(rows[0], sizes := new_size(size, ()))
+        return Stacked(Crops.of_views(rows).resized(sizes, method, antialias))
     fit = all(type(row) is torch.Tensor and row.ndim == 3 and kernels.runs_natively(row) for row in rows)
     if not fit or preserve_aspect_ratio or method == "nearest" or len({row.shape[-1] for row in rows}) != 1:
         return NotImplemented

@@ -11,6 +11,7 @@ import torch
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_int, convert, placeholder
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
 
 Overlap = Callable[[torch.Tensor], torch.Tensor]
@@ -25,7 +26,7 @@ class CombinedNonMaxSuppression(NamedTuple):
 
 def _floats(boxes: Any, scores: Any) -> tuple[torch.Tensor, torch.Tensor]:
     boxes, scores = convert(boxes, hint=torch.float32), convert(scores, hint=torch.float32)
-    return boxes.float(), scores.to(boxes.device)
+    return boxes.float(), to_device(scores, boxes.device)
 
 
 def _check(fits: bool, boxes: torch.Tensor, scores: torch.Tensor, wanted: str) -> None:

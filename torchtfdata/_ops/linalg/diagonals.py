@@ -6,11 +6,11 @@ import math
 from typing import Any
 
 import numpy as np
-import torch
 
 from torchtfdata._values.arithmetic import BOOLS, NUMBERS, checked
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_int, as_ints, concatenate, convert, convert_all, rearrange
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.unsigned import signed
 
@@ -51,7 +51,7 @@ def _flat(x: Any, axes: int) -> Any:
 
 
 def _pick(flat: Any, places: np.ndarray) -> Any:
-    return rearrange(flat, lambda tensor: tensor[..., torch.from_numpy(places).to(tensor.device)])
+    return rearrange(flat, lambda tensor: tensor[..., to_device(places, tensor.device)])
 
 
 def _pick_or_pad(flat: Any, places: np.ndarray, padding_value: Any) -> Any:

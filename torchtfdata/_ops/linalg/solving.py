@@ -11,6 +11,7 @@ from torchtfdata._ops.linalg.diagonals import matrices
 from torchtfdata._values.arithmetic import INEXACT, checked, full_precision, matching
 from torchtfdata._values.chunks.dispatch import op, probe_rule
 from torchtfdata._values.convert import convert, placeholder
+from torchtfdata._values.devices import holds, to_device
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.unsigned import modular
 
@@ -37,7 +38,7 @@ def _system(matrix: Any, rhs: Any) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _refuse_singular(singular: torch.Tensor) -> None:
-    if singular.is_cpu and singular.any():
+    if not holds(singular == 0):
         raise InvalidArgumentError("the matrix is not invertible")
 
 
@@ -122,7 +123,11 @@ def lstsq(matrix: Any, rhs: Any, l2_regularizer: Any = 0.0, fast: bool = True, n
         return torch.linalg.pinv(a) @ b
     tall = a.shape[-2] >= a.shape[-1]
     gram = a.mH @ a if tall else a @ a.mH
-    factor = cholesky(gram + convert(l2_regularizer).to(a) * torch.eye(gram.shape[-1], dtype=a.dtype, device=a.device))
+    factor = cholesky(
+        gram
+        + to_device(convert(l2_regularizer), a.device, a.dtype)
+        * torch.eye(gram.shape[-1], dtype=a.dtype, device=a.device)
+    )
     return cholesky_solve(factor, a.mH @ b) if tall else a.mH @ convert(cholesky_solve(factor, b))
 
 

@@ -17,6 +17,7 @@ from torchtfdata._values.chunks.columns import Stacked, Varying, VaryingSparse
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import with_same_rows
 from torchtfdata._values.convert import as_int, concatenate, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import FailedPreconditionError, InvalidArgumentError
 from torchtfdata._values.ragged.layout import take
 from torchtfdata._values.ragged.tensor import RaggedTensor
@@ -75,7 +76,7 @@ class _IntegerIndex:
         self.firsts = self.find(keys)
 
     def find(self, queries: torch.Tensor) -> torch.Tensor:
-        keys, order = self._sorted.to(queries.device), self._order.to(queries.device)
+        keys, order = to_device(self._sorted, queries.device), to_device(self._order, queries.device)
         slots = torch.searchsorted(keys, queries.contiguous()).clamp(max=len(keys) - 1)
         return torch.where(keys[slots] == queries, order[slots], -1)
 
@@ -121,7 +122,9 @@ class StaticHashTable(_StaticTable):
 
     def _values_of(self, keys: Any) -> Any:
         positions = torch.as_tensor(self._index.find(keys))
-        return take(self._values.to(positions.device), positions.reshape(-1) + 1).reshape(tuple(positions.shape))
+        return take(to_device(self._values, positions.device), positions.reshape(-1) + 1).reshape(
+            tuple(positions.shape)
+        )
 
     @property
     @op

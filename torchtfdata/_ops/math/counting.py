@@ -11,6 +11,7 @@ from torchtfdata._values.arithmetic import NUMBERS, REALS, checked
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_int, convert
+from torchtfdata._values.devices import to_device, together
 from torchtfdata._values.dtypes import int32, torch_dtype
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
@@ -70,7 +71,7 @@ def bincount(
     rows, count = _rows_of_entries(arr, entries) if by_row else (0, 1)
     kept = entries < length
     bins = (entries + rows * length)[kept]
-    totals = grouping.combine_rows("sum", checked(terms, NUMBERS).to(bins.device)[kept], bins, count * length)
+    totals = grouping.combine_rows("sum", to_device(checked(terms, NUMBERS), bins.device)[kept], bins, count * length)
     return (totals.bool().to(totals.dtype) if binary_output else totals).reshape((count, length) if by_row else length)
 
 
@@ -84,7 +85,7 @@ def confusion_matrix(
     name: str | None = None,
 ) -> Any:
     """Entry `[i, j]` counts, or sums the `weights` of, the examples with label `i` and prediction `j`."""
-    rows, columns = checked(labels, "b" + REALS).long(), checked(predictions, "b" + REALS).long()
+    rows, columns = together(checked(labels, "b" + REALS).long(), checked(predictions, "b" + REALS).long())
     if rows.ndim != columns.ndim:
         rows, columns = (part.squeeze(-1) if part.ndim == 2 else part for part in (rows, columns))
     if rows.ndim != 1 or rows.shape != columns.shape:
@@ -96,5 +97,5 @@ def confusion_matrix(
     terms = torch.ones_like(rows) if weights is None else convert(weights)
     if terms.shape != rows.shape:
         raise ValueError(f"weights has shape {list(terms.shape)}, but predictions {list(rows.shape)}")
-    terms = terms.to(rows.device, torch_dtype(dtype))
+    terms = to_device(terms, rows.device, torch_dtype(dtype))
     return grouping.combine_rows("sum", terms, rows * size + columns, size * size).reshape(size, size)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device, together
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.unsigned import modular, ordinal
 
@@ -25,11 +26,14 @@ def identity(how: str, dtype: torch.dtype, finite: bool = False) -> Any:
 
 
 def filled(like: torch.Tensor, shape: Any, value: Any) -> torch.Tensor:
-    return convert(value, like.dtype).to(like.device).expand(shape).clone()
+    return to_device(convert(value, like.dtype), like.device).expand(shape).clone()
 
 
 def combine_rows(how: str, rows: torch.Tensor, groups: torch.Tensor, count: int, finite: bool = True) -> torch.Tensor:
     """Row `i` of the result combines the `rows` whose entry in `groups` (int64, below `count`) is `i`."""
+    rows, groups = together(rows, groups)
+    if rows.dtype is torch.bool:  # CUDA cannot scatter them.
+        return combine_rows(how, rows.int(), groups, count, finite).gt(0)
 
     def scatter(start: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
         if how == "sum":
@@ -56,6 +60,7 @@ def combine_ragged_rows(how: str, rows: Any, groups: torch.Tensor, count: int) -
     """`combine_rows` for rows that may be ragged: a result is as long as the longest row in its group."""
     if not isinstance(rows, RaggedTensor):
         return combine_rows(how, convert(rows), groups, count)
+    rows, groups = together(rows, groups)
     splits = convert(rows.row_splits)
     lengths = combine_rows("amax", splits.diff(), groups, count).clamp(min=0)
     new_splits = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))

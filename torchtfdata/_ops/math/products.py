@@ -11,7 +11,7 @@ from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints, convert, convert_all
 from torchtfdata._values.dtypes import torch_dtype
 from torchtfdata._values.errors import InvalidArgumentError
-from torchtfdata._values.unsigned import modular
+from torchtfdata._values.unsigned import product
 
 
 def _oriented(matrix: torch.Tensor, transpose: bool, adjoint: bool) -> torch.Tensor:
@@ -41,7 +41,7 @@ def matmul(
     if output_type is not None:
         a, b = (checked(matrix, NUMBERS).to(torch_dtype(output_type)) for matrix in (a, b))
     a, b = matching(a, b)
-    return modular(torch.matmul)(_oriented(a, transpose_a, adjoint_a), _oriented(b, transpose_b, adjoint_b))
+    return product(torch.matmul, _oriented(a, transpose_a, adjoint_a), _oriented(b, transpose_b, adjoint_b))
 
 
 @op
@@ -73,7 +73,7 @@ def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Any:
         raise ValueError(f"axes must be a number, or two lists of equal length, but is {axes}")
     if [a.shape[axis] for axis in pairs[0]] != [b.shape[axis] for axis in pairs[1]]:
         raise InvalidArgumentError(f"axes {pairs} of shapes {list(a.shape)} and {list(b.shape)} differ in size")
-    return modular(torch.tensordot)(a, b, pairs)
+    return product(lambda a, b: torch.tensordot(a, b, pairs), a, b)
 
 
 @op
@@ -84,4 +84,4 @@ def einsum(equation: str, *inputs: Any, optimize: str = "greedy", name: str | No
     if len({item.dtype for item in inputs if isinstance(item, torch.Tensor)}) > 1:
         raise InvalidArgumentError(f"the inputs mix dtypes: {[dtype_name(convert(x)) for x in inputs]}")
     first, *others = convert_all(inputs)
-    return modular(lambda *tensors: torch.einsum(equation, *tensors))(checked(first, NUMBERS), *others).to(first.dtype)
+    return product(lambda *tensors: torch.einsum(equation, *tensors), checked(first, NUMBERS), *others).to(first.dtype)

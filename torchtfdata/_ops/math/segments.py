@@ -12,6 +12,7 @@ from torchtfdata._values import arithmetic
 from torchtfdata._values.arithmetic import INEXACT, NUMBERS, REALS, checked, named
 from torchtfdata._values.chunks.dispatch import op, probe_rule
 from torchtfdata._values.convert import as_int, convert, placeholder, rearrange
+from torchtfdata._values.devices import holds, to_device, together
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
 
@@ -34,7 +35,7 @@ def _sorted(name: str, how: str, kinds: str, doc: str) -> Callable[..., Any]:
         if len(groups) and (groups[0] < 0 or (groups.diff() < 0).any()):
             raise InvalidArgumentError("segment_ids must be sorted and not negative; see unsorted_segment_sum")
         count = int(groups[-1]) + 1 if len(groups) else 0
-        groups = groups.to(rows.device)
+        groups = to_device(groups, rows.device)
         result = grouping.combine_rows("sum" if how == "mean" else how, rows, groups, count, finite=False)
         sizes = _sizes(groups, count, rows)
         if how == "mean":
@@ -53,11 +54,13 @@ def _sorted(name: str, how: str, kinds: str, doc: str) -> Callable[..., Any]:
 
 def _combine_unsorted(how: str, kinds: str, data: Any, segment_ids: Any, count: int) -> Any:
     while isinstance(segment_ids, RaggedTensor):
-        if not isinstance(data, RaggedTensor) or not torch.equal(data.row_splits.long(), segment_ids.row_splits.long()):
+        if not isinstance(data, RaggedTensor) or not torch.equal(
+            *together(data.row_splits.long(), segment_ids.row_splits.long())
+        ):
             raise InvalidArgumentError("ragged segment_ids must have the same rows as data")
         data, segment_ids = data.values, segment_ids.values
     groups = checked(segment_ids, "i").long()
-    if count < 0 or (groups.is_cpu and (groups >= count).any()):
+    if count < 0 or not holds(groups < count):
         raise InvalidArgumentError(f"num_segments is {count}, but must be 0 or more, and above every segment id")
     if tuple(data.shape if isinstance(data, RaggedTensor) else convert(data).shape)[: groups.ndim] != groups.shape:
         raise InvalidArgumentError(f"the shape of data must start with that of segment_ids, {list(groups.shape)}")
@@ -66,7 +69,7 @@ def _combine_unsorted(how: str, kinds: str, data: Any, segment_ids: Any, count: 
         return grouping.combine_ragged_rows(how, data, groups, count)
     rows = checked(data, kinds)
     rows = rows.reshape(groups.numel(), *rows.shape[groups.ndim :])
-    groups = torch.where(groups < 0, count, groups).reshape(-1).to(rows.device)  # A spare segment, which is dropped.
+    groups = torch.where(groups < 0, count, groups).reshape(-1)  # A spare segment, which is dropped.
     return grouping.combine_rows(how, rows, groups, count + 1)[:count]
 
 

@@ -11,6 +11,7 @@ from torchtfdata._ops.math.axes import one_axis
 from torchtfdata._values.arithmetic import FLOATS, KINDS, REALS, checked, matching
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.unsigned import ordinal
 
 
@@ -32,7 +33,7 @@ def leaky_relu(features: Any, alpha: Any = 0.2, name: str | None = None) -> Any:
     """`features` where positive, else `alpha * features`. Integers give float32."""
     x = checked(features, REALS)
     x = x if x.is_floating_point() else x.float()
-    return torch.where(x > 0, x, x * convert(alpha).float().to(x))
+    return torch.where(x > 0, x, x * to_device(convert(alpha).float(), x.device, x.dtype))
 
 
 @op(elementwise=True)
@@ -57,7 +58,7 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> A
 def silu(features: Any, beta: Any = 1.0) -> Any:
     """`features * sigmoid(beta * features)`."""
     x = checked(features, FLOATS)
-    return x * (x * checked(beta, REALS).to(x)).sigmoid()
+    return x * (x * to_device(checked(beta, REALS), x.device, x.dtype)).sigmoid()
 
 
 @op

@@ -11,6 +11,7 @@ from torchtfdata._ops.nn import geometry
 from torchtfdata._values.arithmetic import checked
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_int, concatenate, convert, convert_all, rearrange
+from torchtfdata._values.devices import holds, together
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
 
@@ -24,9 +25,10 @@ def embedding_lookup(params: Any, ids: Any, max_norm: Any = None, name: str | No
         raise ValueError("params must hold at least one tensor")
     table = concatenate(convert_all(params)) if isinstance(params, (list, tuple)) else convert(params)
     places = checked(ids, "i").long()
-    if places.is_cpu and ((places < 0) | (places >= len(table))).any():
+    if not holds((places >= 0) & (places < len(table))):
         raise InvalidArgumentError(f"ids must lie in [0, {len(table)}), but run from {places.min()} to {places.max()}")
-    rows = rearrange(table, lambda tensor: (tensor if places.is_cpu else tensor.to(places.device))[places])
+    table, places = together(table, places) if isinstance(table, torch.Tensor) else (table, places.cpu())
+    rows = rearrange(table, lambda tensor: tensor[places])
     if max_norm is None:
         return rows
     return clip_by_norm(rows, max_norm, list(range(places.ndim, rows.ndim)) if places.ndim else None)

@@ -12,6 +12,7 @@ from torchtfdata._ops.nn import geometry
 from torchtfdata._values.arithmetic import FLOATS, NUMBERS, add, checked, matching, multiply, subtract
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_int, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
 
 
@@ -50,7 +51,7 @@ def batch_normalization(
     if scale is not None:
         factor = multiply(factor, scale)
     shift = subtract(0 if offset is None else offset, multiply(mean, factor))
-    return x * convert(factor).to(x) + convert(shift).to(x)
+    return x * to_device(convert(factor), x.device, x.dtype) + to_device(convert(shift), x.device, x.dtype)
 
 
 @op

@@ -15,7 +15,7 @@ from torchtfdata._values.deferring import deferrable
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged import arrays as ragged_arrays
 from torchtfdata._values.ragged.indexing import select
-from torchtfdata._values.ragged.layout import Rows, layout_of
+from torchtfdata._values.ragged.layout import Rows, layout_of, on_one_device
 from torchtfdata._values.ragged.partitions import index_vector
 from torchtfdata._values.ragged.tensor import RaggedTensor, assemble
 
@@ -50,7 +50,7 @@ def stack(values: Any, axis: Any = 0, name: str | None = None) -> Any:
 @op(vmap=False)
 def stack_dynamic_partitions(data: Any, partitions: Any, num_partitions: Any, name: str | None = None) -> Any:
     """Row `i` holds the items of `data` whose entry in `partitions` is `i`."""
-    items, ids, count = layout_of(data), layout_of(partitions), as_int(num_partitions)
+    (items, ids), count = on_one_device(layout_of(data), layout_of(partitions)), as_int(num_partitions)
     dtype = next((given.splits_dtype for given in (items, ids) if given.levels), ids.flat.dtype)
     if ids.rank:
         depth = ids.rank - 1

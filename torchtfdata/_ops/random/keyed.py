@@ -25,6 +25,7 @@ from torchtfdata._values.chunks.shortcuts import (
     varies,
 )
 from torchtfdata._values.convert import convert, placeholder
+from torchtfdata._values.devices import together
 from torchtfdata._values.dtypes import as_dtype, torch_dtype
 
 # Drawing the longest element's length for every element pays only while little of it is thrown away.
@@ -63,7 +64,7 @@ def sample(
 ) -> Any:
     """A tensor of `shape` from one of the `samplers`. The parameters are tensors, or Python numbers."""
     given = [item if type(item) in (int, float) else convert(item) for item in parameters]
-    return sampler(key_for(seed, stateless), sizes_of(shape), torch_dtype(dtype), *given)
+    return sampler(key_for(seed, stateless), sizes_of(shape), torch_dtype(dtype), *together(*given))
 
 
 @chunk_rule(sample)
@@ -83,7 +84,7 @@ def _sample_chunk(sampler: Any, seed: Any, stateless: bool, shape: Any, dtype: A
         require(values.ndim <= len(sizes) + (lengths is None))
         return values.reshape(len(values), *[1] * (len(sizes) + 1 - values.ndim), *values.shape[1:])
 
-    drawn = sampler(keys_for(seed, stateless), sizes, torch_dtype(dtype), *map(aligned, parameters))
+    drawn = sampler(keys_for(seed, stateless), sizes, torch_dtype(dtype), *together(*map(aligned, parameters)))
     if lengths is None:
         return Stacked(drawn)
     return runs(drawn.flatten(0, 1), np.arange(len(lengths)) * sizes[0], lengths)

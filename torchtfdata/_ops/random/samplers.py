@@ -17,6 +17,7 @@ import torch
 from torchtfdata._ops.arrays.arguments import check
 from torchtfdata._values import draws
 from torchtfdata._values.call import probe_size
+from torchtfdata._values.devices import together
 from torchtfdata._values.draws import Key, fold
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -47,7 +48,7 @@ def uniform(key: Key, sizes: Sequence[int], dtype: torch.dtype, low: Any, high: 
     if dtype.is_floating_point:
         unit = draws.uniform(key, sizes, dtype, device)
         return ((unit + probe * _GOLDEN) % 1 if probe else unit) * (high - low) + low
-    low, high = torch.as_tensor(low).long(), torch.as_tensor(high).long()
+    low, high = together(torch.as_tensor(low).long(), torch.as_tensor(high).long())
     if probe:
         width = (high - low).clamp(min=1)
         return ((draws.integers(key, sizes, width, device) + probe) % width + low).to(dtype)

@@ -15,6 +15,7 @@ from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_int, as_ints, convert
+from torchtfdata._values.devices import holds, to_device, together
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.sparse import SparseTensor
@@ -50,7 +51,7 @@ def reduce_max(
 
 def _merged(a: Any, b: Any, combine: Callable[..., torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor, list[int]]:
     """`combine` wherever either has an entry, with 0 for the other's missing one."""
-    (a_indices, a_values, shape), (b_indices, b_values, b_shape) = parts_of(a), parts_of(b)
+    (a_indices, a_values, shape), (b_indices, b_values, b_shape) = map(parts_of, together(a, b))
     if shape != b_shape or a_values.dtype != b_values.dtype:
         raise InvalidArgumentError(f"the sparse tensors differ: {a.dtype} of {shape}, and {b.dtype} of {b_shape}")
     positions, slots = ravel(torch.cat([a_indices, b_indices]), shape).unique(return_inverse=True)
@@ -66,14 +67,15 @@ def add(a: Any, b: Any, threshold: Any = 0) -> Any:
     """`a + b`, dense if one of them is. Where both have an entry, a sum smaller in size than `threshold` is dropped."""
     if not isinstance(a, SparseTensor):
         a, b = b, a
+    a, b = together(a, b)
     indices, values, shape = parts_of(a)
     if isinstance(b, SparseTensor):
         indices, sums, shape = _merged(a, b, torch.add)
         a_marks, b_marks = (x.with_values(torch.ones_like(x.values, dtype=torch.int8)) for x in (a, b))
         counts = _merged(a_marks, b_marks, torch.add)[1]
-        keep = (counts < 2) | (sums.abs() >= convert(threshold))
+        keep = (counts < 2) | (sums.abs() >= to_device(convert(threshold), sums.device))
         return sparse_of(indices[keep], sums[keep], shape)
-    dense = convert(b, values.dtype)
+    dense = to_device(convert(b, values.dtype), indices.device)
     if list(dense.shape) != shape:
         raise InvalidArgumentError(f"cannot add shapes {shape} and {list(dense.shape)}")
     return dense.reshape(-1).index_add(0, checked_positions(indices, shape, ordered=False), values).reshape(shape)
@@ -114,7 +116,7 @@ def sparse_dense_matmul(
 
 def _product(sparse: Any, dense: Any, adjoint_sparse: bool, adjoint_dense: bool) -> torch.Tensor:
     indices, values, shape = parts_of(sparse)
-    dense = convert(dense, values.dtype)
+    indices, values, dense = together(indices, values, convert(dense, values.dtype))
     if (len(shape), dense.ndim) != (2, 2):
         raise InvalidArgumentError("both factors must be matrices")
     checked_positions(indices, shape, ordered=False)
@@ -147,6 +149,9 @@ def _segments(name: str, power: float, doc: str) -> Callable[..., Any]:
             raise InvalidArgumentError("indices and segment_ids must be vectors of one length, and the ids sorted")
         if count < needed or (groups < 0).any():
             raise InvalidArgumentError(f"segment_ids must lie from 0 to {count - 1}")
+        if not holds((picks >= 0) & (picks < len(rows))):
+            raise InvalidArgumentError(f"indices must lie from 0 to {len(rows) - 1}")
+        rows, picks, groups = together(rows, picks, groups)
         sums = combine_rows("sum", rows.index_select(0, picks), groups, count)
         sizes = torch.bincount(groups, minlength=count).clamp(min=1).reshape(-1, *[1] * (rows.ndim - 1))
         return sums / sizes.to(sums.dtype) ** power if power else sums
@@ -185,6 +190,7 @@ def bincount(
     amounts = torch.ones_like(ids)
     if weights is not None:
         weight_indices, amounts, weight_shape = _entries(weights)
+        indices, ids, weight_indices, amounts = together(indices, ids, weight_indices, amounts)
         if weight_shape != shape or not torch.equal(weight_indices, indices):
             raise InvalidArgumentError("weights must be laid out as the values are")
     by_row = axis == -1 and len(shape) != 1

@@ -84,7 +84,7 @@ def to_dense(sp_input: Any, default_value: Any = None, validate_indices: bool = 
         return values if isinstance(values, StringArray) else values.clone()
     positions = checked_positions(indices, shape, validate_indices)
     source = indices.new_zeros(size).scatter_reduce_(0, positions, slots + 1, "amax")  # The last repeat wins.
-    return take(concatenate([default.reshape((1,)).to(indices.device), values]), source).reshape(shape)
+    return take(concatenate([default.reshape((1,)), values]), source).reshape(shape)
 
 
 @chunk_rule(to_dense)

@@ -15,13 +15,14 @@ from torchtfdata._values.chunks.columns import Varying, VaryingSparse
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule, substitute
 from torchtfdata._values.convert import as_int, as_ints, concatenate, convert, convert_all, rearrange
 from torchtfdata._values.deferring import deferrable
+from torchtfdata._values.devices import together
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.layout import take
 from torchtfdata._values.sparse import SparseTensor
 
 
 def _chosen(indices: torch.Tensor, values: Any, shape: list[int], rows: torch.Tensor) -> SparseTensor:
-    return sparse_of(indices[rows], take(values, rows), shape)
+    return sparse_of(take(indices, rows), take(values, rows), shape)
 
 
 def _sorted(indices: torch.Tensor, values: Any, shape: list[int]) -> SparseTensor:
@@ -98,7 +99,7 @@ def concat(axis: Any, sp_inputs: Any, expand_nonconcat_dims: bool = False, name:
     """Joins sparse tensors along `axis`. Their other sizes must be equal, unless `expand_nonconcat_dims`."""
     if not isinstance(sp_inputs, (list, tuple)):
         raise TypeError("sp_inputs must be a list of SparseTensors")
-    indices, values, shapes = zip(*map(parts_of, sp_inputs))
+    indices, values, shapes = zip(*map(parts_of, together(*sp_inputs)))
     if len(shapes) == 1:
         return sp_inputs[0]
     if len(set(map(len, shapes))) > 1:
@@ -167,7 +168,7 @@ def fill_empty_rows(sp_input: Any, default_value: Any, name: str | None = None) 
         raise InvalidArgumentError(f"default_value must be a scalar, and every row number below {shape[0]}")
     empty = torch.bincount(rows, minlength=shape[0]) == 0
     added = torch.constant_pad_nd(empty.nonzero(), (0, len(shape) - 1))
-    fillers = rearrange(default, lambda tensor: tensor.expand(len(added))).to(indices.device)
+    fillers = rearrange(default, lambda tensor: tensor.expand(len(added)))
     indices = torch.cat([indices, added])
     return _chosen(indices, concatenate([values, fillers]), shape, indices[:, 0].argsort(stable=True)), empty
 
@@ -190,7 +191,7 @@ def map_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 @op(vmap=False)
 def _with_values(given: list[Any], values: Any) -> SparseTensor:
     first = given[0]
-    if not all(torch.equal(x.indices, first.indices) and x.shape == first.shape for x in given[1:]):
+    if not all(torch.equal(*together(x.indices, first.indices)) and x.shape == first.shape for x in given[1:]):
         raise InvalidArgumentError("the sparse arguments must have the same indices and shape")
     return first.with_values(values)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from torchtfdata._values import nest
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, VaryingSparse, column_of, groups, join_columns
-from torchtfdata._values.elements import Failure, by_leaf, packer, size_in_bytes, skeleton
+from torchtfdata._values.elements import Failure, by_leaf, is_on_device, packer, size_in_bytes, skeleton
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.strings import String, StringArray
 
@@ -20,11 +20,12 @@ Index = np.ndarray | slice  # A slice has no step.
 MAX_BLOCK = 65536  # Positions in a block from a source.
 MAX_GRAIN = 1 << 15  # Elements computed at once,
 GRAIN_BYTES = 8 << 20  # and their size, which is meant to stay in the processor's last cache.
+DEVICE_GRAIN_BYTES = 2 << 30  # On an accelerator each chunk costs its kernels' launches, so a batch should be one.
 MAX_PIECE = 1024  # Elements that may each become Python objects, or a call of a function, at once.
 
 
-def grain_for(bytes_each: float) -> int:
-    return max(1, min(MAX_GRAIN, int(GRAIN_BYTES / max(bytes_each, 1))))
+def grain_for(bytes_each: float, on_device: bool = False) -> int:
+    return max(1, min(MAX_GRAIN, int((DEVICE_GRAIN_BYTES if on_device else GRAIN_BYTES) / max(bytes_each, 1))))
 
 
 class Block(abc.ABC):
@@ -127,6 +128,9 @@ class Computed(Block):
     @abc.abstractmethod
     def bytes_each(self) -> float: ...
 
+    @abc.abstractmethod
+    def is_on_device(self) -> bool: ...
+
     def bytes_held(self) -> float:
         return self.bytes_each()
 
@@ -164,9 +168,12 @@ class Elements(Computed):
     def bytes_each(self) -> float:
         return sum(map(size_in_bytes, nest.flatten(self.items[0])))
 
+    def is_on_device(self) -> bool:
+        return is_on_device(self.items[0])
+
     @property
     def grain(self) -> int:
-        return grain_for(self.bytes_each())
+        return grain_for(self.bytes_each(), self.is_on_device())
 
     def as_columns(self) -> Columns:
         items = self.elements()
@@ -198,6 +205,9 @@ class Columns(Computed):
 
     def as_columns(self) -> Columns:
         return self
+
+    def is_on_device(self) -> bool:
+        return is_on_device(tuple(column.sample() for column in self.columns))
 
     def bytes_each(self) -> float:
         total = 0.0

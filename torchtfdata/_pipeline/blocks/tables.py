@@ -60,7 +60,7 @@ class Held(Table):
     def __init__(self, values: Computed) -> None:
         self.values = values
         self.row_bytes = values.bytes_each() if len(values) else 0.0
-        self.grain = grain_for(self.row_bytes)
+        self.grain = grain_for(self.row_bytes, bool(len(values)) and values.is_on_device())
 
     def fetch(self, rows: np.ndarray) -> Computed:
         taken = self.values.take(rows)

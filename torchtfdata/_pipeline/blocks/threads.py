@@ -42,9 +42,20 @@ def _keep_to_this_thread() -> None:
         _openmp().limit(limits=1)
 
 
-def _join_pool() -> None:
-    _local.pooled = True
+def _cuda_stream(gpu: torch.device | None = None) -> Any:
+    """The caller's, for a new thread to adopt. That would else start on the first GPU, and race with the caller."""
+    return torch.cuda.current_stream(gpu) if gpu is not None or torch.cuda.is_initialized() else None
+
+
+def _begin_thread(stream: Any) -> None:
     _keep_to_this_thread()
+    if stream is not None:
+        torch.cuda.set_stream(stream)  # Selects its GPU too.
+
+
+def _join_pool(stream: Any) -> None:
+    _local.pooled = True
+    _begin_thread(stream)
 
 
 def is_pooled() -> bool:
@@ -62,7 +73,7 @@ class Pools:
     def submit(self, threads: int, work: Callable[..., T], *args: Any) -> Future[T]:
         with self._lock:
             if threads not in self._pools:
-                self._pools[threads] = ThreadPoolExecutor(threads, "torchtfdata", _join_pool)
+                self._pools[threads] = ThreadPoolExecutor(threads, "torchtfdata", _join_pool, (_cuda_stream(),))
             return self._pools[threads].submit(work, *args)
 
     def map(self, threads: int, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
@@ -81,8 +92,9 @@ class Pools:
 class _Ahead:
     """The state that a background reader shares with its consumer."""
 
-    def __init__(self, items: Iterator[Any], room: int) -> None:
+    def __init__(self, items: Iterator[Any], room: int, stream: Any) -> None:
         self.items = items
+        self.stream = stream
         self.room = room
         self.ready: collections.deque[Any] = collections.deque()
         self.changed = threading.Condition()
@@ -91,7 +103,7 @@ class _Ahead:
 
     def produce(self) -> None:
         try:
-            _keep_to_this_thread()
+            _begin_thread(self.stream)
             for item in self.items:
                 with self.changed:
                     self.ready.append(item)
@@ -115,9 +127,9 @@ class _Ahead:
 _JOIN_SECONDS = 5
 
 
-def ahead(items: Iterator[T], room: int) -> Iterator[T]:
-    """`items`, read by a thread that starts now and stays up to `room` items ahead."""
-    reader = _consume(_Ahead(items, room))
+def ahead(items: Iterator[T], room: int, gpu: torch.device | None = None) -> Iterator[T]:
+    """`items`, read by a thread that starts now and stays up to `room` items ahead. It is known to need `gpu`."""
+    reader = _consume(_Ahead(items, room, _cuda_stream(gpu)))
     next(reader)
     return reader
 

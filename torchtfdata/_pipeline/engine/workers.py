@@ -28,8 +28,9 @@ from torchtfdata._pipeline.engine.processes import ProcessLink
 from torchtfdata._pipeline.engine.readers import Link, Order
 from torchtfdata._pipeline.stages.prefetching import Transparent
 from torchtfdata._values.convert import as_int
+from torchtfdata._values.devices import pinned
 from torchtfdata._values.draws import TorchStream, fold
-from torchtfdata._values.elements import Failure, map_tensors, pinned
+from torchtfdata._values.elements import Failure, map_tensors
 
 RESERVED_OPTIONS = frozenset(
     (

@@ -16,6 +16,7 @@ from torchtfdata._pipeline.blocks.stage import INFINITE, UNKNOWN, Stage
 from torchtfdata._pipeline.blocks.streams import Feed, Stream, settled, skip
 from torchtfdata._pipeline.blocks.traits import Demand, Traits
 from torchtfdata._pipeline.stages.combining import Branching
+from torchtfdata._values.convert import stack
 from torchtfdata._values.draws import fold
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.specs import common_spec
@@ -144,7 +145,7 @@ class Choose(Mixture):
         return choose
 
     def _choices(self, ctx: Context, step: int, values: Computed) -> np.ndarray:
-        rows = np.stack(values.elements())
+        rows = stack(values.elements()).cpu().numpy()
         if self.seed is not None:
             key = fold(ctx.path, ctx.seed) if self.each_iteration else self.seed.value
             return _drawn(key, step, rows.astype(np.float64), len(rows))

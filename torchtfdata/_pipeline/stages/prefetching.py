@@ -20,14 +20,17 @@ from torchtfdata._pipeline.blocks.threads import AUTOTUNE, ahead
 from torchtfdata._pipeline.blocks.traits import Traits
 from torchtfdata._pipeline.stages.generating import Generator
 from torchtfdata._tape.functions import CUDA_IN_WORKER
-from torchtfdata._values.elements import Failure, map_tensors, tensors_in
+from torchtfdata._values.devices import to_device
+from torchtfdata._values.elements import Failure, is_on_device, map_tensors, tensors_in
 from torchtfdata._values.processes import cached_property
 
 _AUTO_CHUNKS = 2
 _IMPORTED_IN = os.getpid()
 
 
-def prefetched(stream: Stream, ctx: Context, room: int, pooled: bool = False) -> Stream:
+def prefetched(
+    stream: Stream, ctx: Context, room: int, pooled: bool = False, gpu: torch.device | None = None
+) -> Stream:
     """`stream`, computed by a background thread that stays up to `room` chunks ahead."""
     computed: Stream
     if ctx.run.threads == 1 or not pooled:
@@ -35,7 +38,7 @@ def prefetched(stream: Stream, ctx: Context, room: int, pooled: bool = False) ->
     else:
         computed = _side_by_side(pieces(stream, pooled=True), ctx)
     return ahead(
-        (movable(block) if ctx.shuffled and isinstance(block, Computed) else block for block in computed), room
+        (movable(block) if ctx.shuffled and isinstance(block, Computed) else block for block in computed), room, gpu
     )
 
 
@@ -93,7 +96,8 @@ class Prefetch(Transparent):
             return
         # With a pool, a result waits for the next block to arrive, and a generator of the user's may take for ever.
         pooled = not any(isinstance(stage, Generator) for stage in self.walk())
-        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, pooled)
+        gpu = next((stage.gpu() for stage in self.walk() if isinstance(stage, ToDevice)), None)
+        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, pooled, gpu)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -108,19 +112,22 @@ class ToDevice(Transparent):
     def traits_after(self, above: Traits, strict: bool) -> Traits:
         return above.plus(works=True)
 
+    def gpu(self) -> torch.device | None:
+        """The GPU that `device` means in this thread, if it means one."""
+        if self.device.type != "cuda":
+            return None
+        if os.getpid() != _IMPORTED_IN and torch.utils.data.get_worker_info() is not None:
+            raise RuntimeError(CUDA_IN_WORKER)
+        return torch.device("cuda", torch.cuda.current_device() if self.device.index is None else self.device.index)
+
     def open(self, ctx: Context, start: int) -> Stream:
-        device = self.device
-        if device.type == "cuda":
-            if os.getpid() != _IMPORTED_IN and torch.utils.data.get_worker_info() is not None:
-                raise RuntimeError(CUDA_IN_WORKER)
-            # The current device belongs to the thread, so it is fixed here.
-            device = torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
-        copies = _copies(self.read(ctx, start), device)
+        gpu = self.gpu()
+        copies = _copies(self.read(ctx, start), gpu or self.device)
         if not self.input.swaps_randomness() and not ctx.shared:
-            copies = ahead(copies, self.size)
+            copies = ahead(copies, self.size, gpu)
         for block, ready in copies:
             if ready is not None:
-                user = torch.cuda.current_stream(device)
+                user = torch.cuda.current_stream(gpu)
                 user.wait_event(ready)
                 for tensor in tensors_in(block.items[0]):
                     tensor.record_stream(user)  # Or the side stream could reuse its memory while it is being read.
@@ -131,13 +138,8 @@ def _copies(stream: Stream, device: torch.device) -> Iterator[tuple[Any, Any]]:
     """Each element on the device, with the event that marks the end of its copy."""
     side = torch.cuda.Stream(device) if device.type == "cuda" else None
 
-    def pinned_copy(tensor: torch.Tensor) -> torch.Tensor:
-        if tensor.is_cpu:
-            return (tensor if tensor.is_pinned() else tensor.pin_memory()).to(device, non_blocking=True)
-        assert side is not None
-        if tensor.device == device:
-            side.wait_stream(torch.cuda.default_stream(device))  # Where this thread computed it.
-        return tensor.to(device)
+    def copied(element: Any) -> Elements:
+        return Elements([map_tensors(lambda tensor: to_device(tensor, device), element)])
 
     for block in pieces(stream):
         if isinstance(block, Fault):
@@ -147,8 +149,11 @@ def _copies(stream: Stream, device: torch.device) -> Iterator[tuple[Any, Any]]:
             if type(element) is Failure:
                 yield Elements([element]), None
             elif side is None:
-                yield Elements([map_tensors(lambda tensor: tensor.to(device), element)]), None
+                yield copied(element), None
             else:
-                with torch.cuda.stream(side):
-                    moved = Elements([map_tensors(pinned_copy, element)])
+                if is_on_device(element):
+                    side.wait_stream(torch.cuda.current_stream(device))  # Where this thread computed it.
+                # By itself, the stream's context would go back to the thread's GPU by starting CUDA there.
+                with torch.cuda.device(device), torch.cuda.stream(side):
+                    moved = copied(element)
                 yield moved, side.record_event()

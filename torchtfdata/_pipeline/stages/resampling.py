@@ -21,7 +21,7 @@ from torchtfdata._pipeline.stages.filtering import sifted
 from torchtfdata._pipeline.stages.mapping import Calling, Map
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._values import draws
-from torchtfdata._values.convert import convert
+from torchtfdata._values.convert import convert, stack
 from torchtfdata._values.errors import InvalidArgumentError
 
 _PRIOR_COUNT = 10  # For each class, so that the first estimates are not wild.
@@ -64,7 +64,7 @@ class Resample(Calling):
                 if isinstance(labels, Fault):
                     yield labels
                     continue
-                classes, rows = np.stack(labels.elements()), np.arange(len(labels))
+                classes, rows = stack(labels.elements()).cpu().numpy(), np.arange(len(labels))
                 if classes.ndim != 1 or classes.min() < 0 or classes.max() >= len(counts):
                     raise InvalidArgumentError(
                         f"a class must be a scalar from 0 to {len(counts) - 1}, but got {classes}"

@@ -26,6 +26,7 @@ from torchtfdata._values import deferring, nest
 from torchtfdata._values.call import CURRENT, Call
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying
 from torchtfdata._values.composite import Composite, plain, publish
+from torchtfdata._values.devices import common_device, to_device
 from torchtfdata._values.draws import NeedsKeyPerElement
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.broadcast import broadcast
@@ -279,7 +280,12 @@ def _by_vmap(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
         return [plain(leaf) for leaf in nest.flatten(results[0], lists=True)]
 
     try:
-        leaves = torch.vmap(for_one)(*[column.values for column in columns])
+        # One element's draw may stay on the host, as a scalar; a column of them may not.
+        tensors: list[torch.Tensor] = []
+        substitute(arguments, torch.Tensor, tensors.append)
+        values = [column.values for column in columns]
+        device = common_device([*values, *tensors])
+        leaves = torch.vmap(for_one)(*[to_device(part, device) for part in values])
     except Exception:  # The values are needed, or are bad: the calls per element tell which.
         return NotImplemented
     return nest.pack(results[0], map(Stacked, leaves), lists=True)

@@ -16,7 +16,7 @@ from torchtfdata._values.convert import as_int, as_ints, concatenate, convert, c
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.broadcast import broadcast
 from torchtfdata._values.ragged.indexing import select
-from torchtfdata._values.ragged.layout import Layout, Rows, layout_of, positive_axis, take
+from torchtfdata._values.ragged.layout import Layout, Rows, layout_of, on_one_device, positive_axis, take
 from torchtfdata._values.ragged.tensor import RaggedTensor, assemble
 
 
@@ -29,7 +29,8 @@ def layouts_of(values: Sequence[Any]) -> list[Layout]:
     flats = convert_all([value.flat_values if any_ragged(value) else value for value in values])
     splits_dtypes = {value.row_splits.dtype for value in values if any_ragged(value)}
     dtype = splits_dtypes.pop() if len(splits_dtypes) == 1 else torch.int64
-    return [Layout(flat, layout_of(x).levels if any_ragged(x) else (), dtype) for x, flat in zip(values, flats)]
+    levels = [layout_of(value).levels if any_ragged(value) else () for value in values]
+    return list(on_one_device(*[Layout(flat, own, dtype) for flat, own in zip(flats, levels)]))
 
 
 def concat(values: Sequence[Any], axis: Any) -> Any:
@@ -88,7 +89,7 @@ def end_to_end(parts: Sequence[Layout]) -> Layout:
 
 
 def gather(params: Any, indices: Any, axis: Any = None, batch_dims: int = 0) -> Any:
-    source, picks = layout_of(params), layout_of(indices, hint=torch.int64)
+    source, picks = on_one_device(layout_of(params), layout_of(indices, hint=torch.int64))
     if picks.flat.dtype not in (torch.int32, torch.int64):
         raise InvalidArgumentError("indices must be int32 or int64")
     batch_dims = batch_dims + picks.rank if batch_dims < 0 else batch_dims
@@ -140,7 +141,7 @@ def _picked(source: Layout, picks: Layout, index: torch.Tensor) -> Layout:
 
 
 def gather_nd(params: Any, indices: Any, batch_dims: int = 0) -> Any:
-    source, picks = layout_of(params), layout_of(indices, hint=torch.int64)
+    source, picks = on_one_device(layout_of(params), layout_of(indices, hint=torch.int64))
     if batch_dims:
         raise ValueError("gather_nd takes no batch_dims with ragged tensors")
     if picks.flat.ndim < 1 + bool(picks.levels):
@@ -159,7 +160,7 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0) -> Any:
 
 def boolean_mask(data: Any, mask: Any) -> Any:
     """`tf.ragged.boolean_mask`: drops items along the mask's last axis, and keeps the axes before it."""
-    items, keep = layout_of(data), layout_of(mask, torch.bool)
+    items, keep = on_one_device(layout_of(data), layout_of(mask, torch.bool))
     if not keep.rank:
         raise ValueError("the mask cannot be a scalar")
     depth = keep.rank - 1

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from torchtfdata._values.errors import InvalidArgumentError
-from torchtfdata._values.ragged.layout import Layout, Rows, take
+from torchtfdata._values.ragged.layout import Layout, Rows, on_one_device, take
 
 
 def broadcast(operands: Sequence[Layout]) -> list[Layout]:
@@ -20,7 +20,7 @@ def broadcast(operands: Sequence[Layout]) -> list[Layout]:
     splits_dtypes = {operand.splits_dtype for operand in operands if operand.levels}
     splits_dtype = splits_dtypes.pop() if len(splits_dtypes) == 1 else torch.int64
     rank = max(operand.rank for operand in operands)
-    operands = [_with_rank(operand, rank) for operand in operands]
+    operands = [_with_rank(operand, rank) for operand in on_one_device(*operands)]
     depth = max(len(operand.levels) for operand in operands)
     operands = [operand.deepened(depth) for operand in operands]
     first = operands[0]

@@ -11,6 +11,7 @@ import torch
 
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.convert import concatenate, convert, rearrange
+from torchtfdata._values.devices import HOST, common_device, device_of, to_device, together
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.strings import StringArray
 
@@ -61,14 +62,14 @@ class Rows(NamedTuple):
         return spread.add_(torch.arange(len(spread), device=spread.device), alpha=step)
 
     def same_as(self, other: Rows) -> bool:
-        return self.splits is other.splits or torch.equal(self.splits, other.splits)
+        return self.splits is other.splits or torch.equal(*together(self.splits, other.splits))
 
 
 def take(values: Any, index: torch.Tensor) -> Any:
     """Rows of a converted tensor or string array, at a vector of positions."""
     if isinstance(values, StringArray):
         return values.select(index.cpu().numpy())
-    return rearrange(values, lambda tensor: tensor.index_select(0, index.to(tensor.device)))
+    return rearrange(values, lambda tensor: tensor.index_select(0, to_device(index, tensor.device)))
 
 
 def zero_of(values: Any) -> Any:
@@ -116,7 +117,13 @@ class Layout:
         return Layout(self.flat, (*levels, *self.levels), self.splits_dtype)
 
     def with_flat(self, flat: Any) -> Layout:
-        return Layout(flat, self.levels, self.splits_dtype)
+        """Other values in the same rows, which follow them to their device."""
+        layout = Layout(flat, self.levels, self.splits_dtype)
+        return layout.to(device_of(flat)) if self.levels and self.device != device_of(flat) else layout
+
+    def to(self, device: torch.device) -> Layout:
+        levels = [rows._replace(splits=to_device(rows.splits, device)) for rows in self.levels]
+        return Layout(to_device(self.flat, device), levels, self.splits_dtype)
 
     def deepened(self, depth: int) -> Layout:
         """The same values with at least `depth` levels: dense axes become uniform levels."""
@@ -140,7 +147,7 @@ class Layout:
 
     def take(self, index: torch.Tensor) -> Layout:
         """The rows at `index`."""
-        levels = []
+        levels, index = [], to_device(index, device_of(self.flat))
         for rows in self.levels:
             levels.append(Rows.of_lengths(rows.lengths[index], rows.uniform))
             index = levels[-1].ranges(rows.splits[index])
@@ -198,7 +205,7 @@ class Layout:
             target, outside = target * limit + position, outside | (position >= limit)
         source = torch.full((size + 1,), count, device=self.device)  # The spare slot takes what is cut.
         source[target.masked_fill(outside, size)] = torch.arange(count, device=self.device)
-        filler = rearrange(default, lambda tensor: tensor.expand(1, *inner)).to(getattr(self.flat, "device", None))
+        filler = rearrange(default, lambda tensor: tensor.expand(1, *inner))
         return take(concatenate([layout.flat, filler]), source[:size]).reshape(tuple(shape))
 
     def to_list(self) -> list[Any]:
@@ -207,6 +214,14 @@ class Layout:
             bounds = rows.splits.tolist()
             items = [items[a:b] for a, b in itertools.pairwise(bounds)]
         return items
+
+
+def on_one_device(*layouts: Layout) -> Sequence[Layout]:
+    """On the host if any holds strings, else on the accelerator that one of them is on."""
+    device = common_device([layout.flat for layout in layouts])
+    if device is HOST:
+        return layouts
+    return [layout.to(HOST if any(isinstance(x.flat, StringArray) for x in layouts) else device) for layout in layouts]
 
 
 def layout_of(value: Any, dtype: Any = None, hint: Any = None) -> Layout:

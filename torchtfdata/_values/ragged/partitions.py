@@ -9,6 +9,7 @@ import torch
 
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.convert import as_int, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.layout import Layout, Rows, layout_of, take
 from torchtfdata._values.strings import StringArray
@@ -113,7 +114,7 @@ def _cut(layout: Layout, level: int, lengths: torch.Tensor) -> Layout:
         lengths = torch.full((rows.nrows,), probe_size() - 1)
     if len(lengths) != rows.nrows:
         raise ValueError(f"there are {len(lengths)} lengths for {rows.nrows} rows")
-    kept = Rows.of_lengths(lengths.to(layout.device).clamp(0, rows.uniform))
+    kept = Rows.of_lengths(to_device(lengths, layout.device).clamp(0, rows.uniform))
     return layout.below(level + 1).take(kept.ranges(rows.starts)).under(*layout.levels[:level], kept)
 
 
@@ -125,7 +126,7 @@ def _unpadded_lengths(layout: Layout, padding: Any) -> torch.Tensor:
     if isinstance(flat, StringArray):
         differs = torch.from_numpy(flat.__array__() != padding.__array__())
     else:
-        differs = flat != padding.to(flat.device)
+        differs = flat != to_device(padding, flat.device)
     differs = differs.flatten(1).any(1) if differs.ndim > 1 else differs
     ends = (rows.ranges() + 1) * differs
     return torch.zeros_like(rows.starts).scatter_reduce(0, rows.ids(), ends, "amax")

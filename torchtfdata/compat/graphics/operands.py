@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from torchtfdata._values import devices
 from torchtfdata._values.convert import convert
 from torchtfdata._values.errors import InvalidArgumentError
 
@@ -21,14 +22,14 @@ def floats(value: Any, name: str, *sizes: int) -> torch.Tensor:
 
 
 def together(*operands: torch.Tensor) -> list[torch.Tensor]:
-    """Vectors of one dtype, with their batch axes broadcast."""
+    """Vectors of one dtype, on one device, with their batch axes broadcast."""
     if len({operand.dtype for operand in operands}) > 1:
         raise InvalidArgumentError(f"expected one dtype, but got {[operand.dtype for operand in operands]}")
     try:
         batch = torch.broadcast_shapes(*[operand.shape[:-1] for operand in operands])
     except RuntimeError:
         raise ValueError(f"the batch axes of {[list(each.shape) for each in operands]} do not broadcast") from None
-    return [operand.expand(*batch, -1) for operand in operands]
+    return [operand.expand(*batch, -1) for operand in devices.together(*operands)]
 
 
 def margin(like: torch.Tensor) -> float:

@@ -12,7 +12,7 @@ from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.composite import publish
 from torchtfdata._values.convert import as_int, as_ints, convert
 from torchtfdata._values.errors import InvalidArgumentError
-from torchtfdata._values.ragged.layout import Layout, Rows, positive_axis
+from torchtfdata._values.ragged.layout import Layout, Rows, on_one_device, positive_axis
 from torchtfdata._values.ragged.tensor import assemble
 from torchtfdata.compat.text.segments import batch_of
 
@@ -48,12 +48,12 @@ class RandomItemSelector:
         ids = batch_of(input_ids)
         axis = positive_axis(axis, ids.rank)
         examples = ids.merged(1, axis).levels[0].ids()
-        free = torch.ones(len(examples), dtype=torch.bool)
+        free = torch.ones_like(examples, dtype=torch.bool)
         free[_owners(ids, axis)[torch.isin(ids.flat, ids.flat.new_tensor(self.unselectable_ids))]] = False
         candidates = free.nonzero()[:, 0]
         rows = Rows.of_ids(examples[candidates], len(ids))
         if self.shuffle_fn is None:
-            mixed = candidates[draws.bits(draws.next_key(), candidates.shape).argsort()]
+            mixed = candidates[draws.bits(draws.next_key(), candidates.shape, ids.device).argsort()]
             candidates = mixed[examples[mixed].argsort(stable=True)]
         elif len(ids):
             candidates = torch.cat(
@@ -84,10 +84,12 @@ class MaskValuesChooser:
         if changed > 1:
             raise InvalidArgumentError(f"mask_token_rate and random_token_rate add up to {changed}, which is above 1")
         ids, key = batch_of(masked_lm_ids), draws.next_key()
-        lots = draws.uniform(draws.fold(key, 0), ids.flat.shape)
-        others = draws.integers(draws.fold(key, 1), ids.flat.shape, as_int(self.vocab_size)).to(ids.flat.dtype)
-        values = others.where(lots < changed, ids.flat).masked_fill(
-            lots < self.mask_token_rate, as_int(self.mask_token)
+        lots = draws.uniform(draws.fold(key, 0), ids.flat.shape, device=ids.device)
+        others = draws.integers(draws.fold(key, 1), ids.flat.shape, as_int(self.vocab_size), ids.device)
+        values = (
+            others.to(ids.flat.dtype)
+            .where(lots < changed, ids.flat)
+            .masked_fill(lots < self.mask_token_rate, as_int(self.mask_token))
         )
         return assemble(ids.with_flat(values))
 
@@ -95,7 +97,7 @@ class MaskValuesChooser:
 @op(vmap=False)
 def _chosen(input_ids: Any, mask: Any) -> tuple[Any, Any]:
     """The positions in their examples, and the ids, of the tokens in the chosen items."""
-    ids, items = batch_of(input_ids), batch_of(mask)
+    ids, items = on_one_device(batch_of(input_ids), batch_of(mask))
     chosen, rows = items.flat[_owners(ids, items.rank - 1)], ids.merged(1, ids.rank - 1).levels[0]
     levels = [Rows.of_ids(rows.ids()[chosen], len(ids))]
     return assemble(Layout(rows.ranges()[chosen], levels)), assemble(Layout(ids.flat[chosen], levels))
@@ -103,10 +105,10 @@ def _chosen(input_ids: Any, mask: Any) -> tuple[Any, Any]:
 
 @op(vmap=False)
 def _replaced(input_ids: Any, positions: Any, values: Any) -> Any:
-    ids, places = batch_of(input_ids), batch_of(positions)
+    ids, places, new = on_one_device(*map(batch_of, (input_ids, positions, values)))
     ids = ids.merged(1, ids.rank - 1)
     at = ids.levels[0].starts[places.levels[0].ids()] + places.flat
-    return assemble(ids.with_flat(ids.flat.index_put((at,), batch_of(values).flat.to(ids.flat.dtype))))
+    return assemble(ids.with_flat(ids.flat.index_put((at,), new.flat.to(ids.flat.dtype))))
 
 
 def mask_language_model(input_ids: Any, item_selector: Any, mask_values_chooser: Any, axis: int = 1) -> tuple[Any, ...]:

@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from torchtfdata._values.chunks.dispatch import op
-from torchtfdata._values.convert import as_int, convert
-from torchtfdata._values.ragged.layout import Layout, Rows, layout_of, positive_axis
+from torchtfdata._values.convert import as_int, concatenate, convert
+from torchtfdata._values.devices import to_device
+from torchtfdata._values.ragged.layout import Layout, Rows, layout_of, on_one_device, positive_axis
 from torchtfdata._values.ragged.tensor import assemble
 from torchtfdata.ragged import boolean_mask
 
@@ -36,11 +37,11 @@ class _Trimmer(abc.ABC):
     @op(vmap=False)
     def generate_mask(self, segments: Sequence[Any]) -> list[Any]:
         """For each segment, which items along `axis` are kept."""
-        layouts = list(map(batch_of, segments))
+        layouts = list(on_one_device(*map(batch_of, segments)))
         axes = [positive_axis(self._axis, layout.rank) for layout in layouts]
         rows = [layout.merged(1, axis).levels[0] for layout, axis in zip(layouts, axes)]
         lengths = torch.stack([each.lengths for each in rows], 1)
-        budgets = convert(self._budget).reshape(-1).expand(len(lengths))
+        budgets = to_device(convert(self._budget), lengths.device).reshape(-1).expand(len(lengths))
         masks = []
         for segment, (layout, axis, own) in enumerate(zip(layouts, axes, rows)):
             kept = self._ahead(lengths[own.ids()], segment, own.ranges()[:, None]).sum(1) < budgets[own.ids()]
@@ -66,18 +67,18 @@ class RoundRobinTrimmer(_Trimmer):
     """
 
     def _ahead(self, lengths: torch.Tensor, segment: int, places: torch.Tensor) -> torch.Tensor:
-        return lengths.minimum(places + (torch.arange(lengths.shape[1]) < segment))
+        return lengths.minimum(places + (torch.arange(lengths.shape[1], device=places.device) < segment))
 
 
 class ShrinkLongestTrimmer(_Trimmer):
     """Takes one item at a time from the longest segment, or the first of the longest."""
 
     def _ahead(self, lengths: torch.Tensor, segment: int, places: torch.Tensor) -> torch.Tensor:
-        return lengths.minimum(places + (torch.arange(lengths.shape[1]) > segment))
+        return lengths.minimum(places + (torch.arange(lengths.shape[1], device=places.device) > segment))
 
 
 def _ids_of(segments: Sequence[Any]) -> list[Layout]:
-    layouts = list(map(batch_of, segments))
+    layouts = list(on_one_device(*map(batch_of, segments)))
     if not layouts or any(layout.flat.dtype not in (torch.int32, torch.int64) for layout in layouts):
         raise ValueError("segments must be a list of int32 or int64 tensors, and not empty")
     if len({(len(layout), layout.rank, layout.flat.dtype) for layout in layouts}) > 1:
@@ -93,7 +94,8 @@ def _joined(parts: list[tuple[int, Layout]]) -> tuple[Any, Any]:
     order = torch.arange(len(first) * len(parts)).reshape(len(parts), -1).T.reshape(-1)
     flats = [part.flat for _, part in parts], [torch.full_like(part.flat, number) for number, part in parts]
     by_example = (
-        Layout(torch.cat(flat), levels).take(order).under(Rows.even(len(first), len(parts))) for flat in flats
+        Layout(torch.cat(flat), levels).take(order).under(Rows.even(len(first), len(parts), first.device))
+        for flat in flats
     )
     tokens, numbers = (assemble(each.merged(1, 2), first.splits_dtype) for each in by_example)
     return tokens, numbers
@@ -107,7 +109,7 @@ def combine_segments(segments: Sequence[Any], start_of_sequence_id: Any, end_of_
     (<tf.RaggedTensor [[101, 5, 6, 102, 7, 102]]>, <tf.RaggedTensor [[0, 0, 0, 0, 1, 1]]>)
     """
     layouts = _ids_of(segments)
-    first, ones = layouts[0], Rows(torch.arange(len(layouts[0]) + 1))
+    first, ones = layouts[0], Rows(torch.arange(len(layouts[0]) + 1, device=layouts[0].device))
     start, end = (
         Layout(first.flat.new_full([len(first)], as_int(mark)), [ones] * len(first.levels), first.splits_dtype)
         for mark in (start_of_sequence_id, end_of_segment_id)
@@ -130,13 +132,11 @@ def pad_model_inputs(input: Any, max_seq_length: Any, pad_value: Any = 0) -> tup
     tokens, length = layout_of(input), as_int(max_seq_length)
     if not tokens.rank or not isinstance(tokens.flat, torch.Tensor):
         raise TypeError("pad_model_inputs takes lists of numbers")
+    steps = torch.arange(length, device=tokens.device)
     if tokens.rank == 1:
-        flat, lengths = tokens.flat, torch.tensor(len(tokens))
-        places = torch.arange(length)
+        flat, places, real = tokens.flat, steps, steps < len(tokens)
     else:
         rows = tokens.merged(1, tokens.rank - 1).deepened(1)
-        flat, lengths = rows.flat, rows.levels[0].lengths[:, None]
-        places = rows.levels[0].starts[:, None] + torch.arange(length)
-    real = torch.arange(length) < lengths
-    padded = torch.cat([flat, convert(pad_value, flat.dtype).reshape(1)])[places.where(real, len(flat))]
+        flat, places, real = rows.flat, rows.levels[0].starts[:, None] + steps, steps < rows.levels[0].lengths[:, None]
+    padded = concatenate([flat, convert(pad_value, flat.dtype).reshape(1)])[places.where(real, len(flat))]
     return padded, real.to(flat.dtype)

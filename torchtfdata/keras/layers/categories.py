@@ -12,6 +12,7 @@ from torchtfdata import strings
 from torchtfdata._ops import arrays as ops
 from torchtfdata._values import dtypes
 from torchtfdata._values.convert import as_bytes, as_ints, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.strings import StringArray
 from torchtfdata.keras.layers.adapting import batches, check_version, saved
@@ -175,7 +176,9 @@ class Discretization(Layer):
 
     def _bins(self, edges: list[float], values: torch.Tensor) -> torch.Tensor:
         values = values.to(torch.float64 if self.dtype == "float64" else torch.float32).contiguous()
-        return torch.bucketize(values, torch.tensor(edges, dtype=torch.float32).to(values), right=True)
+        return torch.bucketize(
+            values, to_device(torch.tensor(edges, dtype=torch.float32), values.device, values.dtype), right=True
+        )
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:

@@ -14,6 +14,7 @@ from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Stacked, Varying
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device, together
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.sparse import SparseTensor
@@ -64,7 +65,7 @@ def _encode_chunk(ids: Any, mode: str, depth: int, dtype: torch.dtype, sparse: b
     if type(ids) is Stacked:
         return Stacked(_encode_each(ids.values, mode, depth, dtype, sparse, None))
     if type(ids) is Varying and ids.values.ndim == 1 and mode != "one_hot":
-        rows = torch.from_numpy(np.repeat(np.arange(len(ids)), np.diff(ids.splits))).to(ids.values.device)
+        rows = to_device(np.repeat(np.arange(len(ids)), np.diff(ids.splits)), ids.values.device)
         return Stacked(_tally(ids.values, rows, [len(ids)], mode, depth, dtype, sparse, None))
     return NotImplemented
 
@@ -79,7 +80,7 @@ def _encode_each(ids: torch.Tensor, mode: str, depth: int, dtype: torch.dtype, s
             return _one_hot(ids, depth, dtype)
         places = torch.cat([torch.ones_like(ids).nonzero(), ids.clamp(0, depth - 1).reshape(-1, 1)], 1)
         marks = ((ids >= 0) & (ids < depth)).flatten().to(dtype)
-        return SparseTensor.unchecked(places, marks, torch.tensor([*ids.shape, depth]))
+        return SparseTensor.unchecked(places, marks, places.new_tensor([*ids.shape, depth]))
     if weights is not None:
         weights = weights.reshape(ids.shape).movedim(min(2, ids.ndim - 1), -1).flatten()
     ids = ids.movedim(min(2, ids.ndim - 1), -1)  # Keras sums over an input's second axis, whatever its rank.
@@ -102,7 +103,7 @@ def _tally(
     weights: torch.Tensor | None,
 ) -> Any:
     """Counts or marks each id in its row, where `rows` are flat positions in `shape`."""
-    ids = ids.long()
+    ids, rows, weights = together(ids.long(), rows, weights)
     if not probe_size() and bool((ids < 0).any()):
         raise InvalidArgumentError(f"ids must not be negative, but one is {int(ids.min())}")
     kept = (ids >= 0) & (ids < depth)
@@ -113,6 +114,6 @@ def _tally(
     full_shape = (*shape, depth)
     if sparse:
         return SparseTensor.unchecked(
-            torch.stack(torch.unravel_index(places, full_shape), 1), totals, torch.tensor(full_shape)
+            torch.stack(torch.unravel_index(places, full_shape), 1), totals, places.new_tensor(full_shape)
         )
     return totals.new_zeros(math.prod(full_shape)).index_put_((places,), totals).reshape(full_shape)

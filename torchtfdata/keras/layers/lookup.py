@@ -17,6 +17,7 @@ from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import FailedPreconditionError, InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.sparse import SparseTensor
@@ -265,7 +266,7 @@ def _weigh(counts: Any, weights: torch.Tensor) -> Any:
     if isinstance(counts, SparseTensor):
         values = convert(counts.values) * weights[convert(counts.indices)[:, -1]]
         return SparseTensor.unchecked(counts.indices, values, counts.dense_shape)
-    return convert(counts) * weights.to(counts.device)
+    return convert(counts) * to_device(weights, counts.device)
 
 
 class StringLookup(_Lookup):

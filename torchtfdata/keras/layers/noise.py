@@ -10,6 +10,7 @@ import torch
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.draws import Key, next_keys, normal
 from torchtfdata.keras._arguments import interval
 from torchtfdata.keras.layers.base import Layer
@@ -80,5 +81,5 @@ class RandomErasing(ColourLayer):
         if self.fill_value is None:
             fill = draws.normal(images.shape[1:]) * self.value_range[1]
         else:
-            fill = torch.tensor(self.fill_value, dtype=torch.float32, device=images.device)
+            fill = to_device(torch.tensor(self.fill_value, dtype=torch.float32), images.device)
         return torch.where(box, fill.clamp(*self.value_range), images)

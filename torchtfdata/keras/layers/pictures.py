@@ -11,6 +11,7 @@ from torchtfdata._values.call import CURRENT
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.draws import next_keys
 from torchtfdata.dtypes import saturate_cast
 from torchtfdata.keras._arguments import channel_order, interval, pair
@@ -93,7 +94,7 @@ class PictureLayer(Layer):
                 f"{type(self).__name__} blends labels, so each picture needs a row such as tf.one_hot gives, but got "
                 f"labels of shape {tuple(labels.shape)} for pictures of {tuple(images.shape)}"
             )
-        rows = labels.reshape(-1, 1, 1, labels.shape[-1]).to(images.device, self._dtype.torch_dtype)
+        rows = to_device(labels.reshape(-1, 1, 1, labels.shape[-1]), images.device, self._dtype.torch_dtype)
         size = images.shape[-2:] if self.data_format == "channels_first" else images.shape[-3:-1]
         blended = self._transform_labels(rows, size, Draws(key, len(rows), rows.device))
         return blended.reshape(labels.shape).to(rows.dtype)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.draws import fold, integers
 from torchtfdata.keras._arguments import interval, pair, positive
 from torchtfdata.keras.layers import colour, filters, geometry, histograms
@@ -44,7 +45,7 @@ class _Policy(PictureLayer):
         for number, step in enumerate(self._steps):
             rows = np.flatnonzero(choices == number)
             if len(rows):
-                index = torch.from_numpy(rows).to(batch.device, non_blocking=True)
+                index = to_device(rows, batch.device)
                 transform = step._transform_masks if masks else step._transform
                 changed = transform(batch[index], Draws(fold(keys[rows], number), len(rows), batch.device))
                 batch[index] = changed.to(batch.dtype)

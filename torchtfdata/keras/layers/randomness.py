@@ -13,6 +13,7 @@ import torch
 from torchtfdata._ops.random import samplers
 from torchtfdata._values import draws
 from torchtfdata._values.call import CURRENT
+from torchtfdata._values.devices import to_device
 
 _calls: weakref.WeakKeyDictionary[Any, Iterator[int]] = weakref.WeakKeyDictionary()
 
@@ -92,4 +93,4 @@ class Draws:
         keys = self.picture_keys()  # On the host, since the gamma sampler looks at its values.
         alpha = low + (high - low) * draws.uniform(draws.fold(keys, 0), (1,), torch.float64)
         logs = log_gamma(draws.fold(keys, 1), (parts,), alpha)
-        return logs.softmax(-1).float().to(self._device, non_blocking=True)[:, None, None].split(1, -1)
+        return to_device(logs.softmax(-1).float(), self._device)[:, None, None].split(1, -1)

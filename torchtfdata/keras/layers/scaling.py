@@ -11,6 +11,7 @@ import torch
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.composite import DatasetValue
 from torchtfdata._values.convert import as_ints, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata.keras.layers.adapting import batches
 from torchtfdata.keras.layers.base import Layer, cast_numbers, rank_of
 
@@ -33,7 +34,7 @@ class Rescaling(Layer):
 def _like(values: torch.Tensor, constant: Any) -> torch.Tensor:
     if isinstance(constant, (int, float)):  # Made on the device, with no copy to wait for.
         return values.new_full((), constant)
-    return convert(constant).to(values.device, values.dtype)
+    return to_device(convert(constant), values.device, values.dtype)
 
 
 @op(elementwise=True)

@@ -13,6 +13,7 @@ from torchtfdata._values.arithmetic import FLOATS, checked
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device
 from torchtfdata.keras._arguments import channel_order, one_of, positive
 from torchtfdata.keras.config import epsilon
 from torchtfdata.keras.layers.base import Layer
@@ -55,7 +56,7 @@ def spectra(x: torch.Tensor, window: torch.Tensor, stride: int, center: bool) ->
 def _windowed_frames(x: torch.Tensor, window: torch.Tensor, stride: int) -> torch.Tensor:
     if probe_size() or x.shape[-1] < len(window):
         return convert(signal.frame(x, len(window), stride))
-    return x.unfold(-1, len(window), stride) * window.to(x)  # With one copy, where `signal.frame` would add another.
+    return x.unfold(-1, len(window), stride) * to_device(window, x.device, x.dtype)  # `signal.frame` would copy.
 
 
 def _power(found: torch.Tensor) -> torch.Tensor:

@@ -12,6 +12,7 @@ from torchtfdata._ops import arrays as ops
 from torchtfdata._ops.image import warping
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.dtypes import as_dtype
 from torchtfdata.keras._arguments import channel_order, one_of
 from torchtfdata.keras.layers import colour, sizing
@@ -107,7 +108,9 @@ def _project(images: Any, transform: Any, *sampling: Any) -> torch.Tensor:
     if rows.ndim not in (1, 2) or rows.shape[-1] != 8:
         raise ValueError(f"a transform has 8 numbers, but got shape {tuple(rows.shape)}")
     batch = pictures.reshape(-1, *pictures.shape[-3:])
-    a, b, c, d, e, f, g, h = rows.to(batch.device, torch.float32).expand(len(batch), 8)[:, None, None].split(1, -1)
+    a, b, c, d, e, f, g, h = (
+        to_device(rows, batch.device, torch.float32).expand(len(batch), 8)[:, None, None].split(1, -1)
+    )
     y, x = warping.grid(batch)
     depth = g * x + h * y + 1
     y, x = ((places / depth).nan_to_num(-1) for places in (d * x + e * y + f, a * x + b * y + c))

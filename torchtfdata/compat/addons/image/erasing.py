@@ -9,6 +9,7 @@ import torch
 from torchtfdata._values import draws
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
 
 
@@ -25,10 +26,14 @@ def _batch_and_halves(images: Any, mask_size: Any) -> tuple[torch.Tensor, list[i
 def cutout(images: Any, mask_size: Any, offset: Any = (0, 0), constant_values: Any = 0) -> Any:
     """`offset` is the row and column of the rectangle's middle, for all pictures or for each."""
     batch, halves = _batch_and_halves(images, mask_size)
-    middles = convert(offset).to(batch.device).reshape(-1, 2)
+    middles = to_device(convert(offset), batch.device).reshape(-1, 2)
     away = (torch.arange(batch.shape[1 + axis], device=batch.device) - middles[:, axis, None] for axis in (0, 1))
     rows, columns = ((-half <= distance) & (distance < half) for distance, half in zip(away, halves))
-    return torch.where(rows[:, :, None, None] & columns[:, None, :, None], convert(constant_values).to(batch), batch)
+    return torch.where(
+        rows[:, :, None, None] & columns[:, None, :, None],
+        to_device(convert(constant_values), batch.device, batch.dtype),
+        batch,
+    )
 
 
 @op(vmap=False)

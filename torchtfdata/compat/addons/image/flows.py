@@ -8,6 +8,7 @@ import torch
 
 from torchtfdata._values.chunks.dispatch import op, probe_rule
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import together
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata.compat.addons.image.utils import as_batch, of_rank
 
@@ -15,7 +16,7 @@ from torchtfdata.compat.addons.image.utils import as_batch, of_rank
 @op
 def interpolate_bilinear(grid: Any, query_points: Any, indexing: str = "ij", name: str | None = None) -> Any:
     """A batch of pictures at points [batch, n, 2]: row and column, or with "xy" the reverse. The edges go on."""
-    grid, points = convert(grid), convert(query_points)
+    grid, points = together(convert(grid), convert(query_points))
     if indexing not in ("ij", "xy"):
         raise ValueError(f'indexing must be "ij" or "xy", but is {indexing!r}')
     if grid.ndim != 4 or min(grid.shape[1:3]) < 2 or points.ndim != 3 or points.shape[2] != 2:
@@ -39,13 +40,13 @@ def _places(rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
 
 
 def _pixel_places(batch: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-    return _places(*[torch.arange(size).to(like) for size in batch.shape[1:3]])
+    return _places(*[torch.arange(size, dtype=like.dtype, device=like.device) for size in batch.shape[1:3]])
 
 
 @op
 def dense_image_warp(image: Any, flow: Any, name: str | None = None) -> Any:
     """Each pixel of a batch comes from its own row and column less `flow`, which is [batch, height, width, 2]."""
-    batch, flow = convert(image), convert(flow)
+    batch, flow = together(convert(image), convert(flow))
     if batch.ndim != 4:
         raise InvalidArgumentError(f"expected a batch of pictures, but got the shape {list(batch.shape)}")
     sources = (_pixel_places(batch, flow) - flow).reshape(len(batch), -1, 2)
@@ -72,8 +73,8 @@ def interpolate_spline(
 
     Order 2 is the thin-plate spline. With a `regularization_weight` it is smoother, and misses the values.
     """
-    values = convert(train_values)
-    centres, queries = convert(train_points).double(), convert(query_points).double()
+    values, *points = together(*map(convert, (train_values, train_points, query_points)))
+    centres, queries = (part.double() for part in points)
     _, count, axes = centres.shape
     equations = _basis(centres, centres, order)
     equations.diagonal(0, 1, 2).add_(float(regularization_weight))
@@ -105,8 +106,10 @@ def sparse_image_warp(
 
     `num_boundary_points` of 1 holds the corners still, and each one more holds another point of every edge.
     """
-    (batch, rank), targets = as_batch(image), convert(dest_control_point_locations)
-    moves = targets - convert(source_control_point_locations)
+    batch, rank = as_batch(image)
+    points = convert(dest_control_point_locations), convert(source_control_point_locations)
+    batch, targets, sources = together(batch, *points)
+    moves = targets - sources
     if num_boundary_points > 0:
         lattice = _places(*[torch.linspace(0, n - 1, num_boundary_points + 1).to(targets) for n in batch.shape[1:3]])
         held = torch.cat([lattice[0], lattice[-1], lattice[1:-1, 0], lattice[1:-1, -1]]).expand(len(targets), -1, -1)

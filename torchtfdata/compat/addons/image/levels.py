@@ -8,6 +8,7 @@ import torch
 
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata.compat.addons.image.smoothing import weighted_sums
 from torchtfdata.compat.addons.image.utils import as_batch, of_rank
@@ -44,7 +45,7 @@ def equalize(image: Any, bins: int = 256, name: str | None = None) -> Any:
 def sharpness(image: Any, factor: Any, name: str | None = None) -> Any:
     """A `factor` of 0 softens, 1 changes nothing, and more sharpens. The outermost pixels stay."""
     batch, rank = as_batch(image)
-    weights = torch.tensor([[1.0, 1, 1], [1, 5, 1], [1, 1, 1]], device=batch.device) / 13
+    weights = to_device(torch.tensor([[1.0, 1, 1], [1, 5, 1], [1, 1, 1]]) / 13, batch.device)
     soft = batch.clone()
     soft[:, 1:-1, 1:-1] = weighted_sums(batch.float(), weights).to(batch.dtype)
     return of_rank(convert(blend(soft, batch, factor)).to(batch.dtype), rank)

@@ -10,6 +10,7 @@ import torch
 from torchtfdata._ops.arrays.padding import pad
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata.compat.addons.image.utils import as_batch, floating, of_rank
 
 
@@ -33,7 +34,7 @@ def _shifted(batch: torch.Tensor, rows: int, columns: int) -> Iterator[torch.Ten
 def weighted_sums(batch: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
     """Each channel filtered with the matrix `weights`, wherever that lies wholly inside."""
     channels = batch.shape[-1]
-    kernel = weights.to(batch).expand(channels, 1, -1, -1)
+    kernel = to_device(weights, batch.device, batch.dtype).expand(channels, 1, -1, -1)
     return torch.conv2d(batch.movedim(-1, 1), kernel, groups=channels).movedim(1, -1)
 
 

@@ -9,6 +9,7 @@ import torch
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device, together
 from torchtfdata.compat.addons.image.utils import as_batch, of_rank, unwrap, wrap
 from torchtfdata.raw_ops import ImageProjectiveTransformV3
 
@@ -57,7 +58,9 @@ def transform(
 def angles_to_projective_transforms(angles: Any, image_height: Any, image_width: Any, name: str | None = None) -> Any:
     """The transforms that turn pictures anticlockwise about their middle."""
     angles = listed(angles, "angles", 0)
-    bottom, right = (convert(size, dtypes.float32).to(angles.device) - 1 for size in (image_height, image_width))
+    bottom, right = (
+        to_device(convert(size, dtypes.float32), angles.device) - 1 for size in (image_height, image_width)
+    )
     cos, sin, zero = angles.cos(), angles.sin(), torch.zeros_like(angles)
     across, down = (right - (cos * right - sin * bottom)) / 2, (bottom - (sin * right + cos * bottom)) / 2
     return torch.stack([cos, -sin, across, sin, cos, down, zero, zero], 1)
@@ -95,7 +98,7 @@ def matrices_to_flat_transforms(transform_matrices: Any, name: str | None = None
 @op
 def compose_transforms(transforms: Any, name: str | None = None) -> Any:
     """The one transform that does the work of a list of them, from first to last."""
-    product, *rest = (convert(flat_transforms_to_matrices(each)) for each in transforms)
+    product, *rest = together(*(convert(flat_transforms_to_matrices(each)) for each in transforms))
     for matrices in rest:
         product = product @ matrices
     return matrices_to_flat_transforms(product)

@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
-from torchtfdata._values import draws
+from torchtfdata._values import devices, draws
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints
+from torchtfdata._values.devices import tensor_like
 from torchtfdata.compat.graphics.operands import floats, has_unit_length, margin, matrix_of, together, unit
 
 __all__ = [
@@ -18,11 +19,11 @@ __all__ = [
 
 
 def _conjugate(quaternion: torch.Tensor) -> torch.Tensor:
-    return quaternion * quaternion.new_tensor([-1, -1, -1, 1])
+    return quaternion * tensor_like([-1, -1, -1, 1], quaternion)
 
 
 def _product(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
-    (u, a), (v, b) = (each.split([3, 1], -1) for each in torch.broadcast_tensors(first, second))
+    (u, a), (v, b) = (each.split([3, 1], -1) for each in torch.broadcast_tensors(*devices.together(first, second)))
     return torch.cat([a * v + b * u + torch.linalg.cross(u, v), a * b - (u * v).sum(-1, keepdim=True)], -1)
 
 
