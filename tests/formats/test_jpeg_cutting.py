@@ -16,7 +16,11 @@ def random_file(rng):
     height, width = rng.integers(8, 90, 2)
     coarse = Image.fromarray(rng.integers(0, 256, (*rng.integers(1, 60, 2), 3), np.uint8))
     out = io.BytesIO()
-    settings = {"quality": int(rng.integers(5, 101)), "optimize": rng.random() < 0.5, "subsampling": int(rng.integers(3))}
+    settings = {
+        "quality": int(rng.integers(5, 101)),
+        "optimize": rng.random() < 0.5,
+        "subsampling": int(rng.integers(3)),
+    }
     coarse.resize((width, height)).convert("L" if rng.random() < 0.2 else "RGB").save(out, "JPEG", **settings)
     top, left = rng.integers(height), rng.integers(width - 5)
     return out.getvalue(), [top, left, rng.integers(1, height - top + 1), rng.integers(5, width - left + 1)]

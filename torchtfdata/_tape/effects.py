@@ -42,7 +42,7 @@ _HARMLESS_OWNERS = (
     np.ndarray, np.generic, np.ufunc, np.dtype, torch.Tensor, torch.dtype,
 )  # fmt: skip
 _HARMLESS_NAMES = frozenset(
-    ("_getframe", "exc_info", "intern", "getsizeof", "get_ident", "fspath", "getrecursionlimit")
+    ("_getframe", "exc_info", "intern", "getsizeof", "get_ident", "fspath", "getrecursionlimit", "_get_tracing_state")
 )
 _WORDS_OF_EFFECT = re.compile(
     r"^(print|open|input|breakpoint|id|exec|to_?file|fromfile|dump|exists|getsize|is(file|dir)|set_(?!shape|grad).*)$"

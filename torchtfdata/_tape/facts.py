@@ -11,7 +11,7 @@ import torch
 
 from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingSparse
 from torchtfdata._values.chunks.dispatch import Operation, chunk_rule, op, substitute
-from torchtfdata._values.chunks.shortcuts import require
+from torchtfdata._values.chunks.shortcuts import dense_shapes, require
 from torchtfdata._values.composite import plain
 from torchtfdata._values.tensor import Tensor
 
@@ -26,6 +26,8 @@ def _sizes(column: Column) -> tuple[Any, ...]:
         column = column.dense
     if isinstance(column, Varying):
         return (np.diff(column.splits), *column.values.shape[1:])
+    if isinstance(column, Listed):
+        return tuple(dense_shapes(column).T)
     require(isinstance(column, Stacked))
     return column.shape  # type: ignore[attr-defined]
 
@@ -37,6 +39,9 @@ def dtype(value: Any) -> Any:
 
 @chunk_rule(dtype)
 def _dtype_chunk(column: Column) -> Any:
+    if isinstance(column, Listed):
+        require(all(type(item) is torch.Tensor and item.dtype is column.items[0].dtype for item in column.items))
+        return column.items[0].dtype
     require(isinstance(column, (Stacked, Varying, VaryingSparse)))
     return column.dtype  # type: ignore[attr-defined]
 

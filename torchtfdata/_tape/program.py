@@ -12,10 +12,12 @@ import numpy as np
 import torch
 
 from torchtfdata._ops.arrays.creation import convert_to_tensor
+from torchtfdata._ops.arrays.formulas import packed
 from torchtfdata._tape import effects
 from torchtfdata._tape.binding import Binding
 from torchtfdata._tape.code import OURS, is_users_file, package_of
 from torchtfdata._tape.direct import Direct, owned, storage_of
+from torchtfdata._tape.optimising import optimised
 from torchtfdata._tape.reach import SCALARS, Reach, slots_of_code
 from torchtfdata._tape.recorded import is_recordable
 from torchtfdata._tape.recording import MOST_STEPS, Recorder, kind_of
@@ -71,6 +73,7 @@ class Program:
         self.variables = [value for value, _, _ in reach.leaves.values() if hasattr(type(value), "is_live")]
         self._constants = {storage_of(h.value) for h in reach.holders.values() if isinstance(h.value, torch.Tensor)}
         self._on_tapes: set[int] = set()
+        self._optimised: dict[Hashable, tuple[Tape, Tape]] = {}
         self._calls_python = self._order_is_kept = False
         self._version = self._changes = self._changes_outside = self._handled = 0
         self._inner: dict[Hashable, Program] = {}
@@ -217,7 +220,7 @@ class Program:
     ) -> tuple[list[Finished], set[int]]:
         """The results of the rows whose paths are known, as columns; and the rows for which an operation raised."""
         samples = [column.items[0] if isinstance(column, Listed) else column.sample() for column in columns]
-        tape = self.tapes.get(_signature(nest.pack(structure, samples)))
+        tape = self._optimised_tape(_signature(nest.pack(structure, samples)))
         if tape is None:
             return [], set()
         given = [column for column, sample in zip(columns, samples) if sample is not None]
@@ -225,8 +228,15 @@ class Program:
         singly = self._calls_python and not (any_order or self._order_is_kept)
         direct.rewind()
         finished = replay.play(tape, Group(dict(enumerate(given)), call.path, rows, rows), call.stage_seed, singly)
-        shared = self._constants | self._on_tapes
+        shared = self._constants | self._on_tapes | replay.lent
         return [p._replace(leaves=[_own(x, len(p.places), shared) for x in p.leaves]) for p in finished], replay.failed
+
+    def _optimised_tape(self, signature: Hashable) -> Tape | None:
+        if (tape := self.tapes.get(signature)) is None:
+            return None
+        if (known := self._optimised.get(signature)) is None or known[0] is not tape:
+            known = self._optimised[signature] = tape, optimised(tape)
+        return known[1]
 
     # Functions that are bound inside this one.
 
@@ -298,15 +308,15 @@ def _own(value: Any, count: int, shared: set[int]) -> Column:
         for item in column.items:
             again = torch.is_tensor(item) and (item.data_ptr() in seen or not item.is_contiguous())
             seen.add(item.data_ptr() if torch.is_tensor(item) else 0)
-            items.append(item.clone(memory_format=torch.contiguous_format) if again else owned(item, shared))
+            items.append(_copy(item) if again else owned(item, shared))
         return Listed(items)
     if type(column) is Stacked and column.pending is None and isinstance(column.values, torch.Tensor):
-        return Stacked(
-            column.values.contiguous()
-            if isinstance(value, Column)
-            else column.values.clone(memory_format=torch.contiguous_format)
-        )
+        return Stacked(packed(column.values) if isinstance(value, Column) else _copy(column.values))
     return column
+
+
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.clone(memory_format=torch.contiguous_format) if tensor.is_contiguous() else packed(tensor)
 
 
 def _before_any_fork(tape: Tape) -> list[Any]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from torchtfdata._tape.fusing import Fused
 from torchtfdata._tape.tape import Choose, Each, Operate, Ref, Repeat, Tape, filled
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call
@@ -185,11 +186,13 @@ class Replay:
 
     Attributes:
         failed: The elements for which an operation raised. The others that are left out took an unknown path.
+        lent: The storages of remembered values, which no element may keep.
     """
 
     def __init__(self, program: Any, global_seed: int | None, tracer: Tracer) -> None:
         self._program, self._global_seed, self._tracer = program, global_seed, tracer
         self.failed: set[int] = set()
+        self.lent: set[int] = set()
 
     def play(self, tape: Tape, group: Group, seed: int, singly: bool = False) -> list[Finished]:
         finished: list[Finished] = []
@@ -207,19 +210,41 @@ class Replay:
             return
         call = Call(group.paths, seed, self._global_seed, program=self._program)
         CURRENT.set(call)
+        if (group := self._run(tape, group, call, finished)) is not None:
+            finished.append(Finished(group.places, tape, filled(tape.result, group.values)))
+
+    def _run(self, tape: Tape, group: Any, call: Call, finished: list[Finished], frees: bool = True) -> Group | None:
+        """The rows that stay on the tape's line, after its steps."""
         step: Any
         for step, freed in zip(tape.steps, tape.freed):
-            call.path, call.drawn = group.paths, step.drawn
-            if type(step) is Operate:
-                group = self._operate(step, group, call, finished)
-            else:
-                group = _CONTROL[type(step)](self, step, group, call)
-                CURRENT.set(call)
-            if group is None:
-                return
-            for slot in freed:
+            memo = step.memo
+            if memo is None or memo.measures or not memo.recall(step, group.values, self.lent):
+                call.path, call.drawn = group.paths, step.drawn
+                if type(step) is Operate:
+                    group = self._operate(step, group, call, finished)
+                else:
+                    group = _CONTROL[type(step)](self, step, group, call)
+                    CURRENT.set(call)
+                if group is None:
+                    return None
+                if memo is not None:
+                    memo.note(step, group.values, self.lent)
+            for slot in freed if frees else ():
                 group.values.pop(slot, None)
-        finished.append(Finished(group.places, tape, filled(tape.result, group.values)))
+        return group
+
+    def _fused(self, step: Fused, group: Group, call: Call) -> Group | None:
+        result = step.evaluate(group.values)
+        if result is None and any(type(group.values[slot]) is Listed for slot in step.reads):
+            rows = [step.evaluate(row.values) for row in group.singly(step.reads)]
+            result = None if any(row is None for row in rows) else _gathered(rows)
+        if result is not None:
+            group.values[step.outs[0]] = result  # type: ignore[index]
+            return group
+        if (rest := self._run(step.inner, group, call, [], frees=False)) is not None:
+            for inner in step.inner.steps[:-1]:
+                del rest.values[inner.outs[0]]  # type: ignore[arg-type]
+        return rest
 
     def _operate(self, step: Operate, group: Any, call: Call, finished: list[Finished]) -> Group | None:
         if type(group.paths) is int:
@@ -369,4 +394,4 @@ def _turns_of(value: Any, count: int) -> TurnsOfChunk:
     return TurnsOfChunk(join_columns(columns), np.append(0, np.cumsum([len(column) for column in columns])))
 
 
-_CONTROL: dict[type, Any] = {Choose: Replay._choose, Repeat: Replay._repeat, Each: Replay._each}
+_CONTROL: dict[type, Any] = {Fused: Replay._fused, Choose: Replay._choose, Repeat: Replay._repeat, Each: Replay._each}

@@ -44,6 +44,7 @@ class Step:
     drawn: The call's count of draws before it,
     drawn_after: and after it.
     place: The file and line of the user's that it stands for.
+    memo: Set by `optimising`, if its results are worth remembering.
     """
 
     reads: tuple[int, ...]
@@ -51,6 +52,7 @@ class Step:
     drawn: int
     drawn_after: int
     place: str
+    memo: Any = None
 
     @property
     def tapes(self) -> Sequence[Tape]:

@@ -45,6 +45,7 @@ _ORDERINGS = {
     "ge": arithmetic.GREATER_EQUAL,
 }
 _EQUALITIES = {"eq": arithmetic.EQUAL, "ne": arithmetic.NOT_EQUAL}
+OPERATIONS: dict[str, Method] = {}  # By the name of their operator.
 _UNARY = {"neg": arithmetic.negative, "abs": arithmetic.absolute, "invert": arithmetic.invert}
 
 
@@ -78,7 +79,7 @@ def _general(name: str, binary: Binary) -> Method:
         return NotImplemented
 
     apply.__name__ = name
-    operation = op(elementwise=True)(apply)
+    operation = OPERATIONS[name] = op(elementwise=True)(apply)
     chunk_rule(operation)(put_off)
     return operation
 

@@ -17,7 +17,9 @@ _DC_CODES = bytes([0, 0, 0, 12, *[0] * 12, *range(12)])
 _DC_SEGMENT = b"\xff\xc4" + struct.pack(">H", 4 + 2 * len(_DC_CODES)) + b"\0" + _DC_CODES + b"\1" + _DC_CODES
 
 
-def around(data: bytes, header: jpeg.Header, top: int, left: int, bottom: int, right: int) -> tuple[bytes, int, int] | None:
+def around(
+    data: bytes, header: jpeg.Header, top: int, left: int, bottom: int, right: int
+) -> tuple[bytes, int, int] | None:
     """The file, and the row and column of the picture at which it starts. It ends at column `right`.
 
     None unless the picture has one sound baseline scan, with no restart markers.

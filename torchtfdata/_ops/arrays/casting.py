@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from torchtfdata._ops.arrays import formulas
 from torchtfdata._ops.arrays.arguments import check, if_rejected
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Stacked, Varying, VaryingSparse
@@ -37,7 +38,8 @@ def _cast(x: Any, dtype: Any) -> Any:
         raise UnimplementedError("tf.cast does not convert strings; use tf.strings.to_number or tf.strings.as_string")
     if x.is_complex() and not target.is_complex:
         x = x.real
-    return x.to(target.torch_dtype)
+    quick = None if x.dtype is target.torch_dtype else formulas.at_once(formulas.cast, (x,), target.torch_dtype)
+    return x.to(target.torch_dtype) if quick is None else quick
 
 
 @chunk_rule(cast)
@@ -45,6 +47,8 @@ def _cast_chunk(x: Any, dtype: Any, name: Any = None) -> Any:
     if isinstance(x, VaryingSparse):
         return VaryingSparse(_cast_chunk(x.dense, dtype))
     require(isinstance(x, (Stacked, Varying)))
+    if type(x) is Stacked and x.dtype is as_dtype(dtype).torch_dtype:
+        return x
     return with_same_rows(x, _cast(x.values, dtype))
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from torchtfdata._ops.arrays import formulas
 from torchtfdata._ops.arrays.arguments import check, device_of, if_rejected, positions, sizes_of, within
 from torchtfdata._ops.arrays.gathering import where
 from torchtfdata._values import dtypes
@@ -56,10 +57,17 @@ def one_hot(
         return indices.with_flat_values(one_hot(indices.flat_values, depth, on_value, off_value, inner, dtype))
     chosen = positions(indices)
     check(-1 <= axis <= chosen.ndim, "axis must be -1 or lie in [0, {}], but is {}", chosen.ndim, axis)
-    hits = (chosen[..., None] == torch.arange(sizes_of(depth)[0], device=chosen.device)).movedim(-1, axis)
-    if on_value is None and off_value is None:
-        return hits.to(torch.float32 if dtype is None else torch_dtype(dtype))
-    return where(hits, *_on_and_off(on_value, off_value, dtype))
+    chosen, axis = chosen.unsqueeze(axis), axis % (chosen.ndim + 1)
+    classes = torch.arange(sizes_of(depth)[0], device=chosen.device).reshape(-1, *[1] * (chosen.ndim - 1 - axis))
+    is_plain = on_value is None and off_value is None
+    kind = torch.bool if not is_plain else torch.float32 if dtype is None else torch_dtype(dtype)
+    if (hits := formulas.at_once(_hits, (chosen, classes), kind)) is None:
+        hits = (chosen == classes).to(kind)
+    return hits if is_plain else where(hits, *_on_and_off(on_value, off_value, dtype))
+
+
+def _hits(chosen: formulas.Term, classes: formulas.Term, dtype: torch.dtype) -> formulas.Term:
+    return formulas.cast(formulas.term("eq", chosen, classes), dtype)
 
 
 @chunk_rule(one_hot)

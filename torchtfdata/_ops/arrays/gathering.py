@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 import torch
 
+from torchtfdata._ops.arrays import formulas
 from torchtfdata._ops.arrays.arguments import alike, axis_in, check, if_rejected, positions, within
 from torchtfdata._ops.arrays.creation import zeros
 from torchtfdata._ops.arrays.shaping import rank
@@ -212,10 +214,13 @@ def _where(condition: Any, x: Any, y: Any) -> Any:
         both = concatenate([x.reshape(-1), y.reshape(-1)])
         first, second = torch.arange(both.numel()).split([x.numel(), y.numel()])
         return both.take(torch.where(condition.cpu(), first.reshape(x.shape), second.reshape(y.shape)).numpy())
+    if (quick := formulas.at_once(_choice, (condition, x, y))) is not None:
+        return quick
     device = condition.device if x.is_cpu else x.device
     return modular(lambda a, b: torch.where(condition.to(device), a, b))(x.to(device), y.to(device))
 
 
+_choice = functools.partial(formulas.term, "where")
 # Set here rather than through `op`, whose way with ragged operands expects them to share a dtype.
 _where.operation.elementwise = True  # type: ignore[attr-defined]
 

@@ -11,10 +11,18 @@ import torch
 
 from torchtfdata._ops.arrays.arguments import axis_in, check, if_rejected, sizes_of
 from torchtfdata._ops.arrays.creation import declared_sizes
+from torchtfdata._ops.arrays.formulas import packed
 from torchtfdata._values import dtypes
-from torchtfdata._values.chunks.columns import Column, Stacked, Varying, VaryingSparse
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingSparse
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
-from torchtfdata._values.chunks.shortcuts import by_lengths, for_moved_strings, require, stacked_ints, varies
+from torchtfdata._values.chunks.shortcuts import (
+    by_lengths,
+    dense_shapes,
+    for_moved_strings,
+    require,
+    stacked_ints,
+    varies,
+)
 from torchtfdata._values.composite import Composite, publish
 from torchtfdata._values.convert import as_int, as_ints, convert, placeholder, rearrange
 from torchtfdata._values.dtypes import torch_dtype
@@ -62,7 +70,10 @@ def shape(input: Any, out_type: Any = None, name: str | None = None) -> Any:
 @chunk_rule(shape)
 def _shape_chunk(input: Any, out_type: Any = None, name: Any = None) -> Any:
     if type(input) is Stacked:
-        return _counts(tuple(input.values.shape)[1:], out_type)
+        return _counts(input.shape, out_type)
+    if type(input) is Listed:
+        sizes = dense_shapes(input)
+        return _counts(sizes[0], out_type) if (sizes == sizes[0]).all() else Stacked(_counts(sizes, out_type))
     column = input.dense if type(input) is VaryingSparse else input
     require(type(column) is Varying)
     sizes = np.tile(tuple(column.values.shape), (len(column), 1))
@@ -133,6 +144,8 @@ def _as_first_row(function: Any, column: Stacked, *arguments: Any) -> Stacked:
 @chunk_rule(reshape)
 def _reshape_chunk(tensor: Any, shape: Any, name: Any = None) -> Any:
     if type(tensor) is Stacked:
+        if not varies(shape) and tuple(as_ints(shape)) == tensor.shape:
+            return tensor
         return _as_first_row(reshape, tensor, shape)
     require(type(tensor) is Varying)
     counts = np.diff(tensor.splits) * math.prod(tensor.values.shape[1:])
@@ -227,7 +240,7 @@ def _transpose_chunk(a: Any, perm: Any = None, conjugate: bool = False, name: An
 def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Any:
     """`input` repeated along new axes and axes of size 1, to fill `shape`."""
     sizes = sizes_of(shape)
-    return rearrange(convert(input), lambda tensor: tensor.expand(sizes).contiguous())
+    return rearrange(convert(input), lambda tensor: packed(tensor.expand(sizes)))
 
 
 chunk_rule(broadcast_to)(for_moved_strings(broadcast_to))
@@ -270,11 +283,11 @@ def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Any:
 @chunk_rule(ensure_shape)
 def _ensure_chunk(x: Any, shape: Any, name: Any = None) -> Any:
     require(type(x) in (Stacked, Varying) and not varies(shape))
-    declared, sizes = TensorShape(shape), tuple(x.values.shape)
+    declared = TensorShape(shape)
     if type(x) is Stacked:
-        require(declared.is_compatible_with(sizes[1:]))
+        require(declared.is_compatible_with(x.shape))
         return x
-    lengths = np.diff(x.splits)
+    sizes, lengths = tuple(x.values.shape), np.diff(x.splits)
     require(all(declared.is_compatible_with((length, *sizes[1:])) for length in (lengths.min(), lengths.max())))
     return by_lengths(x.values, lengths)
 

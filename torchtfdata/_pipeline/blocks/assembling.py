@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import torch
 
 from torchtfdata._pipeline.blocks.blocks import Columns, Computed, join_computed
-from torchtfdata._pipeline.blocks.memory import rows_like
 from torchtfdata._values import nest
-from torchtfdata._values.chunks.columns import HUGE, Column, Stacked, join_columns
+from torchtfdata._values.chunks.columns import Column, Stacked, join_columns
+from torchtfdata._values.memory import HUGE, empty
 
 
 class Assembly:
@@ -41,7 +41,7 @@ class Assembly:
             return column
         with self._lock:
             if leaf not in self._wholes:
-                self._wholes[leaf] = rows_like(values, self._size)
+                self._wholes[leaf] = empty((self._size, *values.shape[1:]), values.dtype)
             whole = self._wholes[leaf]
             if (whole.dtype, whole.shape[1:]) != (values.dtype, values.shape[1:]):
                 return column

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from torchtfdata._pipeline.blocks.landmarks import Landmark, Landmarks
-from torchtfdata._pipeline.blocks.memory import keep_freed_memory
 from torchtfdata._pipeline.blocks.seeds import Pair
 from torchtfdata._pipeline.blocks.threads import Pools, default_threads
 from torchtfdata._tape.generators import ReaderDraws
 from torchtfdata._tape.program import Program
 from torchtfdata._values.draws import fold
+from torchtfdata._values.memory import keep_freed_memory
 
 
 class Run:

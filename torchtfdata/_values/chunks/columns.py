@@ -12,10 +12,9 @@ import numpy as np
 import torch
 
 from torchtfdata._values.convert import concatenate, rearrange, stack
+from torchtfdata._values.memory import HUGE, empty
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import String, StringArray
-
-HUGE = 4 << 20
 
 
 class Column:  # Not an ABC: `isinstance` is asked of every argument of every operation, and would be slow.
@@ -57,15 +56,12 @@ def _run_of_rows(values: Any, first: int, stop: int) -> Any:
 
 
 def _room_for(parts: Sequence[Any], shape: Sequence[int]) -> torch.Tensor | None:
-    """Memory for a large result made of `parts`, or None if torch may as well find its own.
-
-    NumPy asks for huge pages. With torch's small ones, faulting in a batch of pictures costs more than filling it.
-    """
+    """Memory for a large result made of `parts`, or None if torch may as well find its own."""
     first = parts[0]
     size = math.prod(shape) * first.element_size() if type(first) is torch.Tensor else 0
     if size < HUGE or not first.is_cpu or any(part.requires_grad for part in parts):
         return None
-    return torch.from_numpy(np.empty(size, np.uint8)).view(first.dtype).view(tuple(shape))
+    return empty(shape, first.dtype)
 
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

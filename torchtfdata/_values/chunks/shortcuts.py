@@ -10,7 +10,7 @@ import torch
 
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT
-from torchtfdata._values.chunks.columns import Column, Stacked, Varying, spans, splits_of, take_rows
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, spans, splits_of, take_rows
 from torchtfdata._values.chunks.dispatch import UnsuitedError
 from torchtfdata._values.composite import Composite, plain
 from torchtfdata._values.convert import concatenate, convert, rearrange
@@ -36,6 +36,12 @@ def varies(*arguments: Any) -> bool:
         for item in arguments
         if type(item) is not int
     )
+
+
+def dense_shapes(column: Listed) -> np.ndarray:
+    """A row for the shape of each element, if they are tensors of one rank."""
+    require(all(type(item) is torch.Tensor and item.ndim == column.items[0].ndim for item in column.items))
+    return np.array([item.shape for item in column.items], np.int64)
 
 
 def shared_dtype(value: Any) -> Any:

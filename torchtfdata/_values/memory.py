@@ -1,13 +1,16 @@
-"""Memory for large batches. Faulting in a batch of pictures costs more than filling it."""
+"""Memory for large tensors. Faulting in a batch of pictures costs more than filling it."""
 
 from __future__ import annotations
 
 import functools
+import math
 import weakref
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
+_LARGE, HUGE = 128 << 10, 4 << 20
 _SPARE_BYTES = 256 << 20
 # Blocks that the allocator would have unmapped, oldest first. A collection can return one at any point, so there is
 # no lock: each use of the dict is one atomic step.
@@ -23,16 +26,23 @@ def keep_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-def rows_like(sample: torch.Tensor, count: int) -> torch.Tensor:
-    """Room for `count` rows like those of `sample`. It is lent again once no tensor refers to it."""
-    size = count * (sample.nbytes // len(sample))
+def empty(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+    """`torch.empty` on the host. A huge block is lent again once no tensor refers to it."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < _LARGE:
+        return torch.empty(shape, dtype=dtype, device="cpu")
+    # Torch asks for aligned memory, for which glibc seldom reuses a freed block of the same size.
+    return torch.from_numpy(np.empty(size, np.uint8) if size < HUGE else _loan(size)).view(dtype).view(tuple(shape))
+
+
+def _loan(size: int) -> np.ndarray:
     fitting = (_spares.pop(key, None) for key, spare in _spares.copy().items() if size <= len(spare) <= 2 * size)
     block = next((spare for spare in fitting if spare is not None), None)
     if block is None:
         block = np.empty(size, np.uint8)  # NumPy asks for huge pages.
     loan = block[:size]  # Only the tensor's storage refers to this view.
     weakref.finalize(loan, _take_back, block).atexit = False
-    return torch.from_numpy(loan).view(sample.dtype).view(count, *sample.shape[1:])
+    return loan
 
 
 def _take_back(block: np.ndarray) -> None:

@@ -1,0 +1,175 @@
+"""Elementwise formulas that C evaluates in one pass, a tile at a time, with torch's results.
+
+Torch makes a pass through memory for each step, and has no vector instructions for casts, `where`, or an operand
+that is broadcast along a short last axis, such as a mean for each colour.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from torchtfdata._formats import native
+from torchtfdata._values.memory import empty
+
+_arrays: Any = native.load("arrays")
+_is_under_vmap = torch._C._functorch.is_functorch_wrapped_tensor
+
+# As `_arrays.c` numbers them.
+_TYPES = (torch.bool, torch.uint8, torch.int32, torch.int64, torch.float32)
+_BOOL, _NUMBERS, _FLOAT = _TYPES[:1], _TYPES[1:], _TYPES[4:]
+_CODES = {
+    **dict.fromkeys(("add", "sub", "mul"), _NUMBERS), "div": _FLOAT, "min": _NUMBERS, "max": _NUMBERS,
+    "eq": _TYPES, "ne": _TYPES, "lt": _NUMBERS, "le": _NUMBERS, **dict.fromkeys(("and", "or", "xor"), _BOOL),
+    "where": _TYPES, **dict.fromkeys(("floor", "ceil", "round", "abs", "neg"), _FLOAT), "cast": _TYPES,
+}  # fmt: skip
+_MOST_AXES, _MOST_REGISTERS = 8, 64
+LARGE = 1 << 13  # Entries. For fewer, one call of torch is quicker than a formula.
+
+
+class InexpressibleError(Exception):
+    """The operands' dtypes are left to torch."""
+
+
+class Term(NamedTuple):
+    """An operand if `code` is its number, a constant if it is a tensor, or else an operation on `parts`."""
+
+    dtype: torch.dtype
+    code: Any
+    parts: tuple[Term, ...] = ()
+
+
+def term(code: str, *parts: Term) -> Term:
+    """The operands have one dtype, apart from the condition of "where"."""
+    dtype = parts[-1].dtype
+    wanted = [torch.bool, dtype, dtype] if code == "where" else [dtype] * len(parts)
+    if dtype not in _CODES[code] or [part.dtype for part in parts] != wanted:
+        raise InexpressibleError
+    return Term(torch.bool if code in ("eq", "ne", "lt", "le") else dtype, code, parts)
+
+
+def cast(x: Term, dtype: torch.dtype) -> Term:
+    if dtype not in _TYPES:
+        raise InexpressibleError
+    return x if x.dtype is dtype else Term(dtype, "cast", (x,))
+
+
+def constant(value: Any, dtype: torch.dtype) -> Term:
+    return Term(dtype, torch.as_tensor(value, dtype=dtype))
+
+
+def is_in_reach(tensor: Any) -> bool:
+    """Whether C may read it. Torch sees none of that, so it must have nothing to record."""
+    if type(tensor) is not torch.Tensor or not tensor.is_cpu or tensor.requires_grad:
+        return False
+    return tensor.layout is torch.strided and not _is_under_vmap(tensor)
+
+
+class Formula:
+    """`result`, ready to be evaluated for operands of `dtypes`.
+
+    Attributes:
+        rank: The highest among its constants.
+    """
+
+    def __init__(self, result: Term, dtypes: Sequence[torch.dtype]) -> None:
+        order: dict[int, Term] = {}
+        _collect(result if result.parts else Term(result.dtype, "cast", (result,)), order)
+        constants = [each for each in order.values() if isinstance(each.code, torch.Tensor)]
+        steps = [each for each in order.values() if each.parts]
+        types = [*dtypes, *(each.dtype for each in constants), result.dtype]
+        if _arrays is None or len(types) + len(steps) > _MOST_REGISTERS or not set(types) <= set(_TYPES):
+            raise InexpressibleError
+        if not all(is_in_reach(each.code) for each in constants):
+            raise InexpressibleError
+        registers = {id(each): each.code for each in order.values() if type(each.code) is int}
+        registers.update((id(each), number) for number, each in enumerate((*constants, *steps), len(dtypes)))
+        self._instructions = b"".join(_instruction(step, registers) for step in steps)
+        self._types, self._dtype = bytes(map(_TYPES.index, types)), result.dtype
+        self._constants = [each.code for each in constants]  # They own the memory that the layouts point to.
+        self._layouts = [(each.data_ptr(), each.shape, each.stride()) for each in self._constants]
+        self._shape = _broadcast(*(each.shape for each in self._constants))
+        self.rank = len(self._shape)
+
+    def __call__(self, *operands: torch.Tensor) -> torch.Tensor:
+        """The operands must be `is_in_reach`."""
+        layouts = [(each.data_ptr(), each.shape, each.stride()) for each in operands]
+        shape = _broadcast(self._shape, *[layout[1] for layout in layouts])
+        out = empty(shape, self._dtype)
+        _arrays.evaluate(self._instructions, self._types, layouts + self._layouts, shape, out.data_ptr())
+        return out
+
+
+def _collect(node: Term, order: dict[int, Term]) -> None:
+    if id(node) not in order:
+        for part in node.parts:
+            _collect(part, order)
+        order[id(node)] = node
+
+
+def _instruction(step: Term, registers: dict[int, int]) -> bytes:
+    a, b, c, *_ = [registers[id(part)] for part in step.parts] * 3
+    last = _TYPES.index(step.dtype) if step.code == "cast" else c
+    return bytes((list(_CODES).index(step.code), _TYPES.index(step.parts[-1].dtype), a, b, last))
+
+
+@functools.lru_cache(1024)
+def _broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    shape = np.broadcast_shapes(*shapes)
+    if len(shape) > _MOST_AXES:
+        raise InexpressibleError
+    return shape
+
+
+@functools.lru_cache(256)
+def _compiled(build: Callable[..., Term], dtypes: tuple[torch.dtype, ...], settings: tuple[Any, ...]) -> Formula | None:
+    try:
+        return Formula(build(*[Term(dtype, number) for number, dtype in enumerate(dtypes)], *settings), dtypes)
+    except InexpressibleError:
+        return None
+
+
+def at_once(build: Callable[..., Term], operands: Sequence[Any], *settings: Any) -> torch.Tensor | None:
+    """`build(*operands, *settings)`; None if the operands are small, or are not for C."""
+    if not all(map(is_in_reach, operands)) or max(map(torch.numel, operands)) < LARGE or _is_watched():
+        return None
+    formula = _compiled(build, tuple([each.dtype for each in operands]), settings)
+    try:
+        return formula and formula(*operands)  # type: ignore[return-value]
+    except (InexpressibleError, ValueError):  # Torch explains shapes that do not broadcast.
+        return None
+
+
+def _is_watched() -> bool:
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
+def _itself(x: Term) -> Term:
+    return x
+
+
+def packed(x: torch.Tensor) -> torch.Tensor:
+    """`x.contiguous()`."""
+    if x.is_contiguous() or (x.stride(-1) == 1 and x.shape[-1] > 16):
+        return x.contiguous()
+    copy = at_once(_itself, (x,))
+    return x.contiguous() if copy is None else copy
+
+
+def positions_of_extremes(x: torch.Tensor, axis: int, largest: bool) -> torch.Tensor | None:
+    """`argmax` or `argmin` in which NaN never wins; None if `x` is not for C."""
+    if _arrays is None or not is_in_reach(x) or x.dtype is not torch.float32 or _is_watched():
+        return None
+    if not x.numel() or x.shape[axis] >= 2**31:
+        return None
+    order = sorted(range(x.ndim), key=x.stride, reverse=True)  # A transposed tensor is read as it lies.
+    x, at = x.permute(order).contiguous(), order.index(axis)
+    before, after = x.shape[:at], x.shape[at + 1 :]
+    out = empty((*before, *after), torch.int64)
+    _arrays.extremes(x.data_ptr(), math.prod(before), x.shape[at], math.prod(after), 2 * largest - 1, out.data_ptr())
+    return out.permute(np.argsort(order[:at] + order[at + 1 :]).tolist())

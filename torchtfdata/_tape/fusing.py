@@ -1,0 +1,195 @@
+"""Makes one step of each run of elementwise operations, so that its values pass through memory once."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchtfdata._ops.arrays import casting, formulas, gathering
+from torchtfdata._ops.arrays.formulas import Formula, InexpressibleError, Term, cast, constant, term
+from torchtfdata._ops.image.intensity import convert_image_dtype
+from torchtfdata._ops.math import elementwise
+from torchtfdata._tape.tape import Operate, Ref, Step, Tape, slots_in
+from torchtfdata._values import arithmetic, operators
+from torchtfdata._values.chunks.columns import Stacked
+from torchtfdata._values.chunks.dispatch import Operation
+from torchtfdata._values.composite import plain
+from torchtfdata._values.convert import convert
+from torchtfdata._values.dtypes import torch_dtype
+
+_MOST_STEPS = 16  # In one formula.
+
+
+def _like(value: Any, other: Any) -> Term:
+    """An operand as a term. A Python or NumPy value takes the other's dtype if it can."""
+    if type(value) is Term:
+        return value
+    is_fixed = type(value) in (bool, int, float) or isinstance(value, (torch.Tensor, np.ndarray, np.generic))
+    if isinstance(value, (list, tuple)):
+        is_fixed = all(type(item) in (int, float) for item in value)
+    if not is_fixed or hasattr(type(value), "is_live"):
+        raise InexpressibleError
+    tensor = convert(value, hint=other.dtype if isinstance(other, (Term, torch.Tensor)) else None)
+    return Term(tensor.dtype, tensor)
+
+
+def _binary(code: str, swapped: bool = False) -> Callable[..., Term]:
+    return lambda x, y, name=None: term(code, *(_like(x, y), _like(y, x))[:: -1 if swapped else 1])
+
+
+def _unary(code: str) -> Callable[..., Term]:
+    return lambda x, name=None: term(code, x)
+
+
+def _divide(x: Any, y: Any, name: Any = None) -> Term:
+    x, y = _like(x, y), _like(y, x)
+    return term("div", *(cast(each, torch.float32) if x.dtype is y.dtype is torch.uint8 else each for each in (x, y)))
+
+
+def _clip(t: Any, clip_value_min: Any, clip_value_max: Any, name: Any = None) -> Term:
+    if type(t) is not Term or not {type(clip_value_min), type(clip_value_max)} <= {int, float}:
+        raise InexpressibleError  # Limits must not broadcast it.
+    return term("max", term("min", t, _like(clip_value_max, t)), _like(clip_value_min, t))
+
+
+def _where(condition: Any, x: Any, y: Any) -> Term:
+    if not any(isinstance(each, (Term, torch.Tensor)) for each in (x, y)) and type(x) is not type(y):
+        raise InexpressibleError
+    return term("where", _like(condition, None), _like(x, y), _like(y, x))
+
+
+def _rescale(image: Term, dtype: Any, saturate: bool = False, name: Any = None) -> Term:
+    types = image.dtype, torch_dtype(dtype)
+    if types == (torch.uint8, torch.float32):
+        return term("mul", cast(image, torch.float32), constant(1 / 255, torch.float32))
+    if types == (torch.float32, torch.uint8) and type(saturate) is bool:
+        scaled = term("mul", image, constant(255.5, torch.float32))
+        return cast(_clip(scaled, 0, 255) if saturate else scaled, torch.uint8)
+    if types in ((torch.float32,) * 2, (torch.uint8,) * 2):
+        return image
+    raise InexpressibleError
+
+
+_OPERATORS = {
+    **{code: _binary(code) for code in ("add", "sub", "mul", "eq", "ne", "lt", "le", "and", "or", "xor")},
+    **{"truediv": _divide, "gt": _binary("lt", True), "ge": _binary("le", True)},
+}
+_FUNCTIONS: dict[Any, Callable[..., Term]] = {
+    **{operators.OPERATIONS[name]: build for name, build in _OPERATORS.items()},
+    arithmetic.add: _OPERATORS["add"],
+    arithmetic.subtract: _OPERATORS["sub"],
+    arithmetic.multiply: _OPERATORS["mul"],
+    arithmetic.truediv: _divide,
+    arithmetic.equal: _OPERATORS["eq"],
+    arithmetic.not_equal: _OPERATORS["ne"],
+    arithmetic.less: _OPERATORS["lt"],
+    arithmetic.less_equal: _OPERATORS["le"],
+    arithmetic.greater: _OPERATORS["gt"],
+    arithmetic.greater_equal: _OPERATORS["ge"],
+    arithmetic.negative: _unary("neg"),
+    arithmetic.absolute: _unary("abs"),
+    elementwise.divide: _divide,
+    elementwise.minimum: _binary("min"),
+    elementwise.maximum: _binary("max"),
+    elementwise.logical_and: _OPERATORS["and"],
+    elementwise.logical_or: _OPERATORS["or"],
+    elementwise.logical_not: lambda x, name=None: term("xor", x, constant(True, torch.bool)),
+    elementwise.square: lambda x, name=None: term("mul", x, x),
+    elementwise.floor: _unary("floor"),
+    elementwise.ceil: _unary("ceil"),
+    elementwise.round: _unary("round"),
+    elementwise.clip_by_value: _clip,
+    casting.cast: lambda x, dtype, name=None: cast(x, torch_dtype(dtype)),
+    gathering._where: _where,
+    convert_image_dtype: _rescale,
+}
+_BUILDERS: dict[Operation, Callable[..., Term]] = {each.operation: build for each, build in _FUNCTIONS.items()}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Fused(Step):
+    """Only the result of the last of `inner` is read by other steps."""
+
+    inner: Tape
+
+    @functools.cached_property
+    def _formulas(self) -> dict[tuple[torch.dtype, ...], Formula | None]:
+        return {}
+
+    def _formula(self, dtypes: tuple[torch.dtype, ...]) -> Formula | None:
+        if dtypes not in self._formulas:
+            terms = {slot: Term(dtype, number) for number, (slot, dtype) in enumerate(zip(self.reads, dtypes))}
+            step: Any
+            try:
+                for step in self.inner.steps:
+                    args, kwargs = step.arguments(terms)
+                    terms[step.outs[0]] = _BUILDERS[step.operation](*args, **kwargs)
+                result = terms[step.outs[0]]
+                self._formulas[dtypes] = Formula(result, dtypes) if result.parts else None
+            except Exception:  # The operations themselves take what a formula does not, or say what is wrong with it.
+                self._formulas[dtypes] = None
+        return self._formulas[dtypes]
+
+    def evaluate(self, values: Mapping[int, Any]) -> Any:
+        """The result for one element, or for stacked columns. None if the steps have to be taken singly."""
+        given = [values[slot] for slot in self.reads]
+        if any(type(value) is Stacked and value.pending is not None for value in given):
+            return None  # The resize that it waits for may take the steps on.
+        tensors = [value.values if type(value) is Stacked else plain(value) for value in given]
+        if not all(map(formulas.is_in_reach, tensors)):
+            return None
+        if (formula := self._formula(tuple([tensor.dtype for tensor in tensors]))) is None:
+            return None
+        stacked = [type(value) is Stacked for value in given]
+        if any(stacked):
+            rank = max(formula.rank, *[tensor.ndim - lead for tensor, lead in zip(tensors, stacked)]) + 1
+            tensors = [
+                x.reshape(len(x), *[1] * (rank - x.ndim), *x.shape[1:]) if lead and x.ndim < rank else x
+                for x, lead in zip(tensors, stacked)
+            ]
+        try:
+            result = formula(*tensors)
+        except (InexpressibleError, ValueError):
+            return None
+        return Stacked(result) if any(stacked) else result
+
+
+def _is_fusable(step: Any) -> bool:
+    if type(step) is not Operate or step.operation not in _BUILDERS or step.outcome or len(step.outs) != 1:
+        return False
+    # A variable is read when its step comes, and a chunk's rule has to see it.
+    return bool(step.reads) and not any(hasattr(type(each), "is_live") for each in (*step.args, *step.kwargs.values()))
+
+
+def fused(steps: Sequence[Step], result: Any) -> list[Step]:
+    """The steps of a tape. An elementwise one whose result only one other reads moves down to that one."""
+    readers = collections.defaultdict[int, set[int]](set)
+    for number, step in enumerate(steps):
+        for slot in step.needs:
+            readers[slot].add(number)
+    returned, runs = set(slots_in(result)), {number: [number] for number in range(len(steps))}
+    ends: dict[int, int] = {}  # The last step of the run that each step belongs to.
+    for number in reversed(range(len(steps))):
+        if not _is_fusable(step := steps[number]):
+            continue
+        ends[number], slot = number, step.outs[0]
+        homes = {ends.get(reader) for reader in readers[slot]}  # type: ignore[index]
+        if len(homes) == 1 and (home := homes.pop()) is not None and slot not in returned:
+            # Python may write to a tensor, also from within a branch or a loop.
+            between = (each for each in steps[number:home] if type(each) is not Operate or each.operation.calls_python)
+            if len(runs[home]) < _MOST_STEPS and not any(between):
+                ends[number], runs[home] = home, runs.pop(number) + runs[home]
+    return [_joined([steps[n] for n in run]) if last in ends else steps[last] for last, run in runs.items()]
+
+
+def _joined(steps: Sequence[Step]) -> Fused:
+    last = steps[-1]
+    inner = Tape(tuple(steps), [Ref(last.outs[0])])  # type: ignore[arg-type]
+    common = {"drawn": last.drawn, "drawn_after": last.drawn_after, "place": last.place}
+    return Fused(reads=tuple(inner.needs), outs=last.outs, inner=inner, **common)  # type: ignore[arg-type]
