@@ -10,7 +10,7 @@ import torchtfdata as tf
 from tests.support.pipelines import D
 from torchtfdata._formats import native
 from torchtfdata._ops.image import kernels
-from torchtfdata._pipeline.blocks import memory
+from torchtfdata._values import memory
 
 image = tf.image
 

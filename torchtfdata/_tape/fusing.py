@@ -178,9 +178,9 @@ def fused(steps: Sequence[Step], result: Any) -> list[Step]:
     for number in reversed(range(len(steps))):
         if not _is_fusable(step := steps[number]):
             continue
-        ends[number], slot = number, step.outs[0]
-        homes = {ends.get(reader) for reader in readers[slot]}  # type: ignore[index]
-        if len(homes) == 1 and (home := homes.pop()) is not None and slot not in returned:
+        ends[number] = number
+        homes = {ends.get(reader) for reader in readers[step.outs[0]]}  # type: ignore[index]
+        if len(homes) == 1 and (home := homes.pop()) is not None and returned.isdisjoint(step.outs):
             # Python may write to a tensor, also from within a branch or a loop.
             between = (each for each in steps[number:home] if type(each) is not Operate or each.operation.calls_python)
             if len(runs[home]) < _MOST_STEPS and not any(between):

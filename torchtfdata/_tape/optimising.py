@@ -1,4 +1,4 @@
-"""The form in which a tape is replayed: elementwise runs are fused, and what follows from shapes alone is remembered."""
+"""A tape as it is replayed: elementwise runs are fused, and what follows from shapes alone is remembered."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from torchtfdata._tape.fusing import Fused, fused
 from torchtfdata._tape.tape import Choose, Looping, Operate, Step, Tape
 from torchtfdata._values import nest
 
-_MEASURES = frozenset(each.operation for each in (shaping.shape, shaping.size, shaping.rank, facts.size))  # type: ignore[attr-defined]
+_MEASURES = frozenset(each.operation for each in (shaping.shape, shaping.size, shaping.rank, facts.size))  # type: ignore[union-attr]
 _KEPT = frozenset((torch.Tensor, int, float))
 
 

@@ -2,22 +2,12 @@
  * checks the sizes, and holds the torch form of each function. All of them release the GIL. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-#if defined(__GNUC__) && !defined(__clang__)
-/* Fused multiply-adds would round differently from TensorFlow. */
-#pragma GCC optimize("O3", "unroll-loops", "no-trapping-math", "fp-contract=off")
-#endif
-
-#if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
-#include <immintrin.h>
-#define HAS_SHUFFLES
-#define WIDE __attribute__((target_clones("avx2", "default")))
-#else
-#define WIDE
-#endif
+#include "wide.h"
 
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
@@ -47,6 +37,24 @@ static int as_pictures(PyObject *layout, void *out) {
 static inline const char *row_at(const Pictures *p, Size picture, Size y) {
     return p->data + picture * p->picture_step + y * p->row_step;
 }
+
+/* Four floats: a pixel, with what follows it. */
+#ifdef __GNUC__
+typedef float Quad __attribute__((vector_size(16)));
+static inline Quad plus_share(Quad sum, const void *values, float share) {
+    Quad pixel;
+    memcpy(&pixel, values, sizeof pixel);
+    return sum + pixel * share;
+}
+#else
+typedef struct {
+    float c[4];
+} Quad;
+static inline Quad plus_share(Quad sum, const void *values, float share) {
+    for (int c = 0; c < 4; c++) sum.c[c] += ((const float *)values)[c] * share;
+    return sum;
+}
+#endif
 
 /* Moving pixels */
 
@@ -246,7 +254,7 @@ static Shuffle *plan_shuffles(const Pictures *p, const Between *columns, Size wi
         Shuffle *s = plan + i / 8;
         if (i % 4 == 0) s->start[i / 4 % 2] = LESSER(columns[x].low, last_start);
         const Size low = columns[x].low + c - s->start[i / 4 % 2], high = low + columns[x].high - columns[x].low;
-        if (high > 15) {
+        if (low < 0 || high > 15) {
             free(plan);
             return NULL;
         }
@@ -278,6 +286,43 @@ WIDE static void mix_rows(const float *top, const float *bottom, float share, Si
     for (Size i = 0; i < length; i++) out[i] = top[i] + (bottom[i] - top[i]) * share;
 }
 
+/* What resizing one picture after another needs. */
+typedef struct {
+    Between *columns; /* In values, not pixels. */
+    Shuffle *plan;
+    float *stretched, *mixed, *wide;
+    Size width, length, held[2]; /* `held` are the last even and the last odd row that were stretched. */
+} Stretcher;
+
+static int begin_stretching(Stretcher *s, const Pictures *p, Size width) {
+    const Size length = width * p->channels, padded = length + SLACK;
+    const Size floats = 3 * padded + p->width * p->channels + SLACK;
+    *s = (Stretcher){calloc(1, width * sizeof(Between) + floats * sizeof(float))};
+    if (!s->columns) return 0;
+    s->stretched = (float *)(s->columns + width), s->mixed = s->stretched + 2 * padded, s->wide = s->mixed + padded;
+    s->width = width, s->length = length;
+    return 1;
+}
+
+/* After `columns` were filled in, in pixels. */
+static void plan_columns(Stretcher *s, const Pictures *p) {
+    for (Size x = 0; x < s->width; x++) s->columns[x].low *= p->channels, s->columns[x].high *= p->channels;
+    free(s->plan);
+    s->plan = plan_shuffles(p, s->columns, s->width);
+}
+
+static void resized_row(Stretcher *s, const Pictures *p, Size picture, Between row, float *out) {
+    const Size padded = s->length + SLACK;
+    for (Size source = row.low; source <= row.high; source++)
+        if (s->held[source & 1] != source) {
+            s->held[source & 1] = source;
+            float *place = s->stretched + (source & 1) * padded;
+            if (s->plan) shuffle_row(row_at(p, picture, source), s->plan, s->length, place);
+            else stretch_row(p, row_at(p, picture, source), s->wide, s->columns, s->width, place);
+        }
+    mix_rows(s->stretched + (row.low & 1) * padded, s->stretched + (row.high & 1) * padded, row.share, s->length, out);
+}
+
 /* bilinear(pictures, out, height, width, row_scale, column_scale, half_pixel, tops, lefts, mirrored, steps): a window
  * of each resized picture. The last four have an int64, an int64, a byte and some Steps per picture. */
 static PyObject *bilinear(PyObject *self, PyObject *args) {
@@ -292,42 +337,68 @@ static PyObject *bilinear(PyObject *self, PyObject *args) {
                           &column_scale, &half_pixel, &tops, &unused, &lefts, &unused, &mirrored, &unused, &step,
                           &step_bytes))
         return NULL;
-    const Size length = width * p.channels, padded = length + SLACK;
-    Between *columns = calloc(1, width * sizeof(Between) + (3 * padded + p.width * p.channels + SLACK) * sizeof(float));
-    if (!columns) return PyErr_NoMemory();
-    float *stretched = (float *)(columns + width), *mixed = stretched + 2 * padded, *wide = mixed + padded;
+    Stretcher s;
+    if (!begin_stretching(&s, &p, width)) return PyErr_NoMemory();
     Py_BEGIN_ALLOW_THREADS
-    Shuffle *plan = NULL;
     for (Size i = 0; i < p.count; i++) {
         if (!i || lefts[i] != lefts[i - 1]) {
-            for (Size x = 0; x < width; x++) {
-                columns[x] = between(lefts[i] + x, column_scale, half_pixel, p.width);
-                columns[x].low *= p.channels;
-                columns[x].high *= p.channels;
-            }
-            free(plan);
-            plan = plan_shuffles(&p, columns, width);
+            for (Size x = 0; x < width; x++) s.columns[x] = between(lefts[i] + x, column_scale, half_pixel, p.width);
+            plan_columns(&s, &p);
         }
-        Size held[2] = {-1, -1}; /* The last even and the last odd row that were stretched. */
-        for (Size y = 0; y < height; y++, out += length) {
-            const Between row = between(tops[i] + y, row_scale, half_pixel, p.height);
-            for (Size source = row.low; source <= row.high; source++)
-                if (held[source & 1] != source) {
-                    held[source & 1] = source;
-                    float *place = stretched + (source & 1) * padded;
-                    if (plan) shuffle_row(row_at(&p, i, source), plan, length, place);
-                    else stretch_row(&p, row_at(&p, i, source), wide, columns, width, place);
-                }
-            mix_rows(stretched + (row.low & 1) * padded, stretched + (row.high & 1) * padded, row.share, length,
-                     mirrored[i] ? mixed : out);
-            if (mirrored[i]) mirror_row((const char *)mixed, (char *)out, width, p.channels * sizeof(float));
+        s.held[0] = s.held[1] = -1;
+        for (Size y = 0; y < height; y++, out += s.length) {
+            resized_row(&s, &p, i, between(tops[i] + y, row_scale, half_pixel, p.height), mirrored[i] ? s.mixed : out);
+            if (mirrored[i]) mirror_row((const char *)s.mixed, (char *)out, width, p.channels * sizeof(float));
         }
         for (Size left = step_bytes / p.count / (Size)sizeof *step; left; left--) /* While it is in the cache. */
-            take_step(step++, height * width, p.channels, out - height * length);
+            take_step(step++, height * width, p.channels, out - height * s.length);
     }
-    free(plan);
     Py_END_ALLOW_THREADS
-    free(columns);
+    free(s.plan), free(s.columns);
+    Py_RETURN_NONE;
+}
+
+static inline int is_within(float at, Size size) { return at >= 0 && at <= size - 1; }
+
+static Between around(float at, Size size) {
+    if (!is_within(at, size)) return (Between){at > 0 ? size - 1 : 0, at > 0 ? size - 1 : 0, 0};
+    const Size low = LESSER((Size)at, size - 1);
+    return (Between){low, LESSER(low + (at > low), size - 1), at - low};
+}
+
+/* regions(pictures, out, which, rows, columns, fill): for each int64 in `which`, that picture where some float32 rows
+ * and columns cross; `fill` where they lie outside. */
+static PyObject *regions(PyObject *self, PyObject *args) {
+    Pictures p;
+    float *out, fill;
+    const int64_t *which;
+    const float *rows, *columns;
+    Size count, height, width;
+    Stretcher s;
+    if (!PyArg_ParseTuple(args, "O&O&y#y#y#f", as_pictures, &p, as_address, &out, &which, &count, &rows, &height,
+                          &columns, &width, &fill))
+        return NULL;
+    count /= sizeof *which, height /= count * sizeof *rows, width /= count * sizeof *columns;
+    if (!begin_stretching(&s, &p, width)) return PyErr_NoMemory();
+    Py_BEGIN_ALLOW_THREADS
+    for (Size i = 0; i < count; i++, rows += height, columns += width) {
+        int leaves = 0;
+        for (Size x = 0; x < width; x++) {
+            s.columns[x] = around(columns[x], p.width);
+            leaves |= !is_within(columns[x], p.width);
+        }
+        plan_columns(&s, &p);
+        s.held[0] = s.held[1] = -1;
+        for (Size y = 0; y < height; y++, out += s.length) {
+            const int is_outside = !is_within(rows[y], p.height);
+            if (!is_outside) resized_row(&s, &p, which[i], around(rows[y], p.height), out);
+            for (Size x = 0; (is_outside || leaves) && x < width; x++)
+                if (is_outside || !is_within(columns[x], p.width))
+                    for (Size c = 0; c < p.channels; c++) out[x * p.channels + c] = fill;
+        }
+    }
+    Py_END_ALLOW_THREADS
+    free(s.plan), free(s.columns);
     Py_RETURN_NONE;
 }
 
@@ -348,16 +419,21 @@ WIDE static void add_row(const char *in, Size item, float weight, Size length, f
     else for (Size i = 0; i < length; i++) sum[i] += weight * ((const float *)in)[i];
 }
 
-WIDE static void weigh_columns(const float *restrict in, Size channels, const Taps *taps, float *restrict out) {
-    for (Size x = 0; x < taps->size; x++)
+static inline void weigh(const float *restrict in, Size channels, const Taps *taps, Size span, float *restrict out) {
+    const int64_t *restrict places = taps->places;
+    const float *restrict weights = taps->weights;
+    for (Size x = 0, size = taps->size; x < size; x++, places += span, weights += span)
         for (Size first = 0; first < channels; first += 4) {
-            float sum[4] = {0}, pixel[4];
-            for (Size k = x * taps->span; k < (x + 1) * taps->span; k++) {
-                memcpy(pixel, in + taps->places[k] * channels + first, sizeof pixel);
-                for (int c = 0; c < 4; c++) sum[c] += taps->weights[k] * pixel[c];
-            }
-            memcpy(out + x * channels + first, sum, sizeof sum);
+            Quad sum = {0};
+            for (Size k = 0; k < span; k++) sum = plus_share(sum, in + places[k] * channels + first, weights[k]);
+            memcpy(out + x * channels + first, &sum, sizeof sum);
         }
+}
+
+WIDE static void weigh_columns(const float *restrict in, Size channels, const Taps *taps, float *restrict out) {
+    if (channels == 3 && taps->span == 4) weigh(in, 3, taps, 4, out);
+    else if (channels == 3) weigh(in, 3, taps, taps->span, out);
+    else weigh(in, channels, taps, taps->span, out);
 }
 
 /* One picture, with the columns summed before the rows. `wide` and `narrow` have room for a row before and after. */
@@ -404,6 +480,109 @@ static PyObject *resample(PyObject *self, PyObject *args) {
         }
     Py_END_ALLOW_THREADS
     free(sum);
+    Py_RETURN_NONE;
+}
+
+/* Projective warps, of uint8 or float32 pictures */
+
+enum { REFLECT, WRAP, CONSTANT, NEAREST }; /* As `warping.FILL_MODES`. */
+
+/* Where `at` is read from. The result lies from -1 to `size`, whatever it was. */
+static inline float inside(float at, float size, int mode) {
+    const float last = size - 1;
+    if (mode == CONSTANT) return at > -1 ? LESSER(at, size) : at != at ? 0 : -1;
+    if (mode == REFLECT) {
+        const float distance = GREATER(at, -1 - at), rest = distance - truncf(distance / (2 * size)) * (2 * size);
+        at = LESSER(rest, 2 * size - 1 - rest);
+    } else if (mode == WRAP) {
+        at = at == last ? at : at - size * (truncf(at / last) - (at < 0));
+    }
+    return at > 0 ? LESSER(at, last) : 0;
+}
+
+typedef struct {
+    const float *framed; /* The picture, with one pixel of fill before each side and two after. */
+    int32_t *places;
+    float *across, *down, *row;
+    Size width;
+    int mode, nearest;
+} Warp;
+
+#define PLACE_PIXELS(MODE)                                                                                    \
+    for (int x = 0; x < width; x++) {                                                                         \
+        const float depth = t[6] * x + t[7] * y + 1;                                                          \
+        const float column = inside((t[0] * x + t[1] * y + t[2]) / depth, columns, MODE);                     \
+        const float row = inside((t[3] * x + t[4] * y + t[5]) / depth, rows, MODE);                           \
+        const float left = nearest ? truncf(column) + truncf(2 * (column - truncf(column))) : floorf(column); \
+        const float top = nearest ? truncf(row) + truncf(2 * (row - truncf(row))) : floorf(row);              \
+        places[x] = depth == 0 ? 0 : (((int)top + 1) * stride + (int)left + 1) * channels;                    \
+        across[x] = depth == 0 ? 0 : column - left, down[x] = depth == 0 ? 0 : row - top;                     \
+    }                                                                                                         \
+    break
+
+WIDE static void warp_row(const Warp *w, const Pictures *p, const float *transform, float y) {
+    int32_t *restrict places = w->places;
+    float *restrict across = w->across, *restrict down = w->down, *restrict out = w->row, t[8];
+    const int width = (int)w->width, channels = (int)p->channels, stride = (int)p->width + 3, nearest = w->nearest;
+    const float rows = (float)p->height, columns = (float)p->width, *const framed = w->framed;
+    const Quad none = {0};
+    memcpy(t, transform, sizeof t);
+    switch (w->mode) {
+        case REFLECT: PLACE_PIXELS(REFLECT);
+        case WRAP: PLACE_PIXELS(WRAP);
+        case CONSTANT: PLACE_PIXELS(CONSTANT);
+        default: PLACE_PIXELS(NEAREST);
+    }
+    for (Size x = 0; x < width; x++)
+        for (int first = 0; first < channels; first += 4) {
+            const float *upper = framed + places[x] + first, *lower = upper + stride * channels;
+            if (nearest) {
+                memcpy(out + x * channels + first, upper, sizeof(Quad));
+                continue;
+            }
+            const Quad a = plus_share(plus_share(none, upper, 1 - across[x]), upper + channels, across[x]);
+            const Quad b = plus_share(plus_share(none, lower, 1 - across[x]), lower + channels, across[x]);
+            const Quad pixel = plus_share(plus_share(none, &a, 1 - down[x]), &b, down[x]);
+            memcpy(out + x * channels + first, &pixel, sizeof pixel);
+        }
+}
+
+/* Between values of `from` and of `to` bytes. */
+WIDE static void copy_row(const char *restrict in, Size from, Size length, char *restrict out, Size to) {
+    if (from == to) memcpy(out, in, length * to);
+    else if (from == 1) for (Size i = 0; i < length; i++) ((float *)out)[i] = (uint8_t)in[i];
+    else for (Size i = 0; i < length; i++) out[i] = (char)(int32_t)((const float *)in)[i];
+}
+
+/* warp(pictures, out, height, width, transforms, nearest, mode, fill): 8 float32 for each picture. */
+static PyObject *warp(PyObject *self, PyObject *args) {
+    Pictures p;
+    Warp w;
+    char *out;
+    const float *transforms;
+    float fill;
+    Size height, unused;
+    if (!PyArg_ParseTuple(args, "O&O&nny#pif", as_pictures, &p, as_address, &out, &height, &w.width, &transforms,
+                          &unused, &w.nearest, &w.mode, &fill))
+        return NULL;
+    const Size stride = (p.width + 3) * p.channels, room = (p.height + 3) * stride + SLACK;
+    const Size length = w.width * p.channels;
+    float *framed = malloc((room + 3 * w.width + length + SLACK) * sizeof(float));
+    if (!framed) return PyErr_NoMemory();
+    w.framed = framed, w.places = (int32_t *)(framed + room);
+    w.across = framed + room + w.width, w.down = w.across + w.width, w.row = w.down + w.width;
+    Py_BEGIN_ALLOW_THREADS
+    for (Size i = 0; i < room; i++) framed[i] = fill;
+    for (Size i = 0; i < p.count; i++) {
+        for (Size y = 0; y < p.height; y++)
+            copy_row(row_at(&p, i, y), p.item, p.width * p.channels, (char *)(framed + (y + 1) * stride + p.channels), 4);
+        for (Size y = 0; y < height; y++, out += length * p.item) {
+            warp_row(&w, &p, transforms + 8 * i, (float)y);
+            copy_row((const char *)w.row, 4, length, out, p.item);
+        }
+    }
+    Py_END_ALLOW_THREADS
+    free(framed);
     Py_RETURN_NONE;
 }
 
@@ -463,6 +642,8 @@ static PyMethodDef functions[] = {
     {"flip", flip, METH_VARARGS, NULL},
     {"pick", pick, METH_VARARGS, NULL},
     {"bilinear", bilinear, METH_VARARGS, NULL},
+    {"regions", regions, METH_VARARGS, NULL},
+    {"warp", warp, METH_VARARGS, NULL},
     {"resample", resample, METH_VARARGS, NULL},
     {"contrast", contrast, METH_VARARGS, NULL},
     {"saturation", saturation, METH_VARARGS, NULL},

@@ -48,7 +48,8 @@ def around(
 
 def _parts(data: bytes, header: jpeg.Header) -> tuple[list[bytes], tuple[bytes, ...], bytes] | None:
     """The segments that decoding needs, the four Huffman tables, and the scan's header."""
-    before, tables = [], dict.fromkeys(_TABLES, bytes(16))
+    before: list[bytes] = []
+    tables = dict.fromkeys(_TABLES, bytes(16))
     for kind, at, length in jpeg.segments(data):
         if kind == _SCAN:
             scan, count = data[at - 2 : at + length], header.components

@@ -18,9 +18,10 @@ from torchtfdata._values.chunks.shortcuts import require, varies, with_same_rows
 from torchtfdata._values.convert import as_int, as_ints, convert, convert_all, placeholder
 from torchtfdata._values.dtypes import as_dtype, torch_dtype
 from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.memory import empty
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.strings import StringArray
-from torchtfdata._values.unsigned import sortable
+from torchtfdata._values.unsigned import WIDE_UNSIGNED, sortable
 
 
 def _on_and_off(on_value: Any, off_value: Any, dtype: Any) -> list[Any]:
@@ -31,6 +32,9 @@ def _on_and_off(on_value: Any, off_value: Any, dtype: Any) -> list[Any]:
     check(all(value.ndim == 0 for value in given), "on_value and off_value must be scalars")
     dtype = found.pop()
     return [convert(default if value is None else value, dtype) for value, default in ((on_value, 1), (off_value, 0))]
+
+
+_FEW_CLASSES = 16
 
 
 @op
@@ -61,7 +65,12 @@ def one_hot(
     classes = torch.arange(sizes_of(depth)[0], device=chosen.device).reshape(-1, *[1] * (chosen.ndim - 1 - axis))
     is_plain = on_value is None and off_value is None
     kind = torch.bool if not is_plain else torch.float32 if dtype is None else torch_dtype(dtype)
-    if (hits := formulas.at_once(_hits, (chosen, classes), kind)) is None:
+    hits: Any
+    if len(classes) > _FEW_CLASSES and formulas.is_in_reach(chosen) and kind not in WIDE_UNSIGNED:
+        places = chosen.clamp(0, len(classes) - 1)
+        hits = empty(np.broadcast_shapes(chosen.shape, classes.shape), kind).zero_()
+        hits.scatter_(axis, places, (places == chosen).to(kind))
+    elif (hits := formulas.at_once(_hits, (chosen, classes), kind)) is None:
         hits = (chosen == classes).to(kind)
     return hits if is_plain else where(hits, *_on_and_off(on_value, off_value, dtype))
 
@@ -189,10 +198,16 @@ def histogram_fixed_width(
 ) -> Any:
     """How many values fall in each of `nbins` equal bins over `value_range`. Values outside go to the end bins."""
     values, low, high, count = _bin_arguments(values, value_range, nbins, InvalidArgumentError)
-    check(not values.isnan().any(), "the values cannot hold NaN")
+    check(not values.is_floating_point() or not values.isnan().any(), "the values cannot hold NaN")
+    values, weights = values.reshape(-1), None
+    if len(values) > formulas.LARGE and values.is_cpu and not values.is_floating_point():
+        least, most = map(int, torch.aminmax(values))
+        if least >= 0 and most < formulas.LARGE:  # A picture's levels: count first, then find the bins of those few.
+            weights = torch.from_numpy(np.bincount(values.numpy())).double()
+            values = torch.arange(most + 1).to(values.dtype)
     width = high.double() / count - low.double() / count
     bins = ((values.clamp(min=low).double() - low.double()) / width).clamp(max=count - 1).long()
-    return torch.bincount(bins.reshape(-1), minlength=count).to(torch_dtype(dtype))
+    return torch.bincount(bins, weights, minlength=count).to(torch_dtype(dtype))
 
 
 @if_rejected(histogram_fixed_width)

@@ -98,7 +98,10 @@ class Formula:
 
     def __call__(self, *operands: torch.Tensor) -> torch.Tensor:
         """The operands must be `is_in_reach`."""
-        layouts = [(each.data_ptr(), each.shape, each.stride()) for each in operands]
+        return self.on_layouts([(each.data_ptr(), each.shape, each.stride()) for each in operands])
+
+    def on_layouts(self, layouts: list[tuple[int, Any, tuple[int, ...]]]) -> torch.Tensor:
+        """Each is an operand's address, shape and strides."""
         shape = _broadcast(self._shape, *[layout[1] for layout in layouts])
         out = empty(shape, self._dtype)
         _arrays.evaluate(self._instructions, self._types, layouts + self._layouts, shape, out.data_ptr())
@@ -159,6 +162,15 @@ def packed(x: torch.Tensor) -> torch.Tensor:
         return x.contiguous()
     copy = at_once(_itself, (x,))
     return x.contiguous() if copy is None else copy
+
+
+def flipped(x: torch.Tensor, axes: Sequence[int]) -> torch.Tensor:
+    """`x.flip(axes)`, for axes that are counted from the front."""
+    formula = _compiled(_itself, (x.dtype,), ()) if x.numel() >= LARGE and x.ndim <= _MOST_AXES else None
+    if formula is None or not is_in_reach(x) or _is_watched() or len(set(axes)) < len(axes):
+        return x.flip(list(axes))
+    last = x.data_ptr() + x.itemsize * sum((x.shape[axis] - 1) * x.stride(axis) for axis in axes)
+    return formula.on_layouts([(last, x.shape, tuple(-n if axis in axes else n for axis, n in enumerate(x.stride())))])
 
 
 def positions_of_extremes(x: torch.Tensor, axis: int, largest: bool) -> torch.Tensor | None:

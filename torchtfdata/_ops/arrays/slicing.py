@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from torchtfdata._ops.arrays.arguments import axis_in, check, if_rejected, positions, within
+from torchtfdata._ops.arrays.formulas import flipped
 from torchtfdata._ops.arrays.gathering import gather
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
@@ -121,7 +122,7 @@ def reverse(tensor: Any, axis: Any, name: str | None = None) -> Any:
         return ragged_arrays.reverse(tensor, axis)
     value = convert(tensor)
     axes = [axis_in(item, value.ndim) for item in as_ints(axis)] if value.ndim else []
-    return rearrange(value, lambda moved: moved.flip(axes))
+    return rearrange(value, lambda moved: flipped(moved, axes))
 
 
 @op

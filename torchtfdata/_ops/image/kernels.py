@@ -13,7 +13,9 @@ import numpy as np
 import torch
 
 from torchtfdata._formats import native
+from torchtfdata._ops.arrays import formulas
 from torchtfdata._values.convert import rearrange
+from torchtfdata._values.memory import empty
 
 ROWS, COLUMNS = -3, -2
 
@@ -37,7 +39,7 @@ def runs_natively(images: torch.Tensor) -> bool:
 
 def _run(name: str, images: torch.Tensor, out: torch.Tensor, *arguments: Any) -> torch.Tensor:
     if not images.is_contiguous() and (images.ndim > 4 or images.stride()[-2:] != (images.shape[-1], 1)):
-        images = images.contiguous()
+        images = formulas.packed(images)
     *lead, height, width, channels = images.shape
     item = images.element_size()
     steps = (height * width * channels, width * channels) if images.is_contiguous() else (0, *images.stride())[-4:-2]
@@ -48,7 +50,7 @@ def _run(name: str, images: torch.Tensor, out: torch.Tensor, *arguments: Any) ->
 
 def _empty(images: torch.Tensor, height: int, width: int, dtype: torch.dtype | None = None) -> torch.Tensor:
     *lead, _, _, channels = images.shape
-    return torch.empty(*lead, height, width, channels, dtype=dtype or images.dtype, device="cpu")
+    return empty((*lead, height, width, channels), dtype or images.dtype)
 
 
 def _packed(amounts: Any, dtype: Any, images: torch.Tensor) -> bytes:
@@ -97,7 +99,7 @@ def flip(images: torch.Tensor, axis: int, chosen: Any = True) -> torch.Tensor:
     if chosen is False:
         return images
     if runs_natively(images):
-        out = images.new_empty(images.shape)
+        out = empty(images.shape, images.dtype)
         return _run("flip", images, out, axis == COLUMNS, _packed(chosen, np.bool_, images))
     if chosen is True:
         return rearrange(images, lambda plain: plain.flip(axis))
@@ -147,6 +149,20 @@ def bilinear(images: torch.Tensor, size: Sequence[int], scales: Sequence[float],
     return images
 
 
+def regions(images: torch.Tensor, which: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor, fill: float) -> Any:
+    """float32 samples of the pictures `which`, each at its own float32 rows and columns. They must run natively."""
+    out = empty((len(which), rows.shape[1], columns.shape[1], images.shape[-1]), torch.float32)
+    return _run("regions", _bytes_or_floats(images), out, *(x.numpy().tobytes() for x in (which, rows, columns)), fill)
+
+
+def warp(images: torch.Tensor, transforms: torch.Tensor, size: Sequence[int], *settings: Any) -> torch.Tensor | None:
+    """The pictures through float32 `transforms`, 8 numbers for each; None if that is left to torch."""
+    fits = images.dtype in (torch.uint8, torch.float32) and max(*size, math.prod(images.shape[-3:])) < 2**24
+    if not (fits and runs_natively(images) and runs_natively(transforms)):
+        return None
+    return _run("warp", images, _empty(images, size[0], size[1]), *size, transforms.numpy().tobytes(), *settings)
+
+
 def _bytes_or_floats(images: torch.Tensor) -> torch.Tensor:
     return images if images.dtype is torch.uint8 else images.float()
 
@@ -179,7 +195,7 @@ def _recolours_natively(images: torch.Tensor, amounts: Any) -> bool:
 
 def _recolour(name: str, images: torch.Tensor, amounts: Any) -> torch.Tensor:
     images = images.contiguous()
-    out = torch.empty_like(images)
+    out = empty(images.shape, images.dtype)
     height, width, channels = images.shape[-3:]
     packed = _packed(amounts, np.float32, images)
     getattr(_pixels, name)(images.data_ptr(), out.data_ptr(), height * width, channels, packed)

@@ -6,7 +6,7 @@ import typing
 
 import torch
 
-from torchtfdata._ops.image import warping
+from torchtfdata._ops.image import kernels, warping
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints, convert
@@ -39,6 +39,10 @@ def ImageProjectiveTransformV3(
         )
     if len(size) != 2 or min(size) <= 0:
         raise InvalidArgumentError(f"output_shape must be a positive height and width, but is {size}")
+    fill = convert(fill_value, dtypes.float32).to(images.dtype).item()
+    settings = interpolation == "nearest", warping.FILL_MODES.index(fill_mode), fill
+    if (warped := kernels.warp(images, transforms.expand(len(images), 8), size, *settings)) is not None:
+        return warped
     # `warping.sample` gives as many pixels as it gets, so the output is made in pieces of that many.
     batch, height, width, channels = images.shape
     positions = torch.arange(-(-size[0] * size[1] // (height * width)) * height * width, device=images.device)
@@ -46,7 +50,6 @@ def ImageProjectiveTransformV3(
     a = transforms.expand(batch, 8).T[..., None, None, None]
     depth = a[6] * x + a[7] * y + 1
     rows, columns = (((a[i] * x + a[i + 1] * y + a[i + 2]) / depth).nan_to_num() for i in (3, 0))
-    fill = convert(fill_value, dtypes.float32).to(images.dtype).item()
     pieces = [warping.sample(images, *place, interpolation, fill_mode, fill) for place in zip(rows, columns)]
     warped = torch.where(depth == 0, fill, torch.stack(pieces)).to(images.dtype).movedim(0, 1)
     return warped.reshape(batch, len(positions), channels)[:, : size[0] * size[1]].reshape(batch, *size, channels)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from torchtfdata._ops.image import kernels
 from torchtfdata._ops.image.operands import Pictures, holds, picture_op
 from torchtfdata._values import draws
 from torchtfdata._values.call import probe_size
@@ -37,6 +38,11 @@ def _read(images: torch.Tensor, which: torch.Tensor, rows: torch.Tensor, columns
 def _inside(images: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
     down, across = ((at >= 0) & (at <= size - 1) for at, size in zip((rows, columns), images.shape[1:]))
     return (down[:, :, None] & across[:, None, :])[..., None]
+
+
+def _nearest(places: torch.Tensor, size: int) -> torch.Tensor:
+    """Those outside stay outside."""
+    return places.where((places < 0) | (places > size - 1), (places + 0.5).floor().clamp(max=size - 1))
 
 
 def _spaced(start: torch.Tensor, end: torch.Tensor, count: int, source: int) -> torch.Tensor:
@@ -95,6 +101,10 @@ def _crops(
 ) -> torch.Tensor:
     top, left, bottom, right = corners.split(1, 1)
     rows, columns = _spaced(top, bottom, size[0], images.shape[1]), _spaced(left, right, size[1], images.shape[2])
+    if kernels.runs_natively(images) and kernels.runs_natively(corners):
+        if method == "nearest":
+            rows, columns = map(_nearest, (rows, columns), images.shape[1:3])
+        return kernels.regions(images, which, rows, columns, fill)
 
     def across(at: torch.Tensor) -> torch.Tensor:
         before, after = _read(images, which, at, columns.floor()), _read(images, which, at, columns.ceil())

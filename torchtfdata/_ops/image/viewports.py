@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from torchtfdata._ops.image import kernels, taps
+from torchtfdata._values.memory import empty
 
 _OPERATIONS = ("add", "sub", "mul", "truediv", "contrast")  # As `_pixels.c` numbers them.
 _MOST_CHANNELS = 4
@@ -77,8 +78,7 @@ class Viewport(NamedTuple):
         return self._replace(steps=(*self.steps, (name, operand.numpy().flatten())))
 
     def compute(self) -> torch.Tensor:
-        # Torch asks for aligned memory, for which glibc seldom reuses a freed block of the same size.
-        out = torch.from_numpy(np.empty((len(self.tops), *self.shape), np.float32))
+        out = empty((len(self.tops), *self.shape), torch.float32)
         steps = np.zeros((len(self.tops), len(self.steps), 1 + _MOST_CHANNELS), np.float32)
         for number, (name, amounts) in enumerate(self.steps):
             steps[:, number, 0], steps[:, number, 1 : 1 + self.shape[2]] = _OPERATIONS.index(name), amounts

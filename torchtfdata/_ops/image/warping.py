@@ -37,8 +37,8 @@ def sample(
         return read(0).permute(0, 2, 3, 1).contiguous()
     planes = planes.to(torch.promote_types(images.dtype, torch.float32))
     down, across = ((exact - whole).permute(0, 3, 1, 2).to(planes.dtype) for exact, whole in ((y, top), (x, left)))
-    upper, lower = (read(row).lerp(read(row + 1), across) for row in (0, stride))
-    return upper.lerp(lower, down).permute(0, 2, 3, 1).contiguous()
+    upper, lower = (read(row) * (1 - across) + read(row + 1) * across for row in (0, stride))
+    return (upper * (1 - down) + lower * down).permute(0, 2, 3, 1).contiguous()
 
 
 def _round_half_away(positions: torch.Tensor) -> torch.Tensor:

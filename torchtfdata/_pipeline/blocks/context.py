@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from torchtfdata._pipeline.blocks.landmarks import Landmark, Landmarks
 from torchtfdata._pipeline.blocks.seeds import Pair
-from torchtfdata._pipeline.blocks.threads import Pools, default_threads
+from torchtfdata._pipeline.blocks.threads import Pools, default_threads, usable_cores
 from torchtfdata._tape.generators import ReaderDraws
 from torchtfdata._tape.program import Program
 from torchtfdata._values.draws import fold
@@ -40,7 +40,8 @@ class Run:
         self.options = options or {}
         self.in_worker = in_worker
         self.split = in_worker
-        self.threads = 1 if in_worker else self.options.get("threading.private_threadpool_size") or default_threads()
+        asked = self.options.get("threading.private_threadpool_size") or default_threads()
+        self.threads = 1 if in_worker else min(asked, usable_cores())
         self.pools = Pools()
         self.landmarks = Landmarks()
         self.notes: dict[str, Any] = {}

@@ -1,0 +1,117 @@
+"""Fused formulas and remembered results give what single calls give, bit for bit."""
+
+import numpy as np
+import pytest
+import torch
+
+import torchtfdata as tf
+from torchtfdata._ops.arrays import formulas
+from torchtfdata._tape.fusing import Fused
+
+D = tf.data.Dataset
+DTYPES = ["bool", "uint8", "int32", "int64", "float32", "float32", "float32", "float64"]
+STEPS = """
+a + b; a - b; 3 - a; a * b; a / b; a * 2.5; a + 300; a - [1, 2, 3]; a * np.float32([1, 2, 3]); -a; abs(a); a < b; a >= b
+a == b; a != 2; 1 > a; a & b; a | b; a ^ b; tf.add(a, b); tf.divide(a, 255); tf.minimum(a, b); tf.maximum(a, 1)
+tf.greater(a, b); tf.logical_not(a); tf.logical_or(a, b); tf.square(a); tf.floor(a); tf.math.ceil(a); tf.round(a)
+tf.clip_by_value(a, 0, 100); tf.clip_by_value(a, 5, 2); tf.where(a > 0, a, b); tf.where(a > b, 1, 0.5)
+tf.where(a, b, 7); tf.cast(a, tf.float32); tf.cast(a, tf.uint8); tf.cast(a, tf.int32); tf.cast(a, tf.int64); tf.cast(a, tf.bool)
+tf.cast(a, b.dtype); tf.image.convert_image_dtype(a, tf.float32); tf.image.convert_image_dtype(a, tf.uint8)
+tf.image.convert_image_dtype(a, tf.uint8, saturate=True); tf.reverse(a, [0]); tf.transpose(tf.transpose(a))
+"""
+CHOICES = [step.strip() for step in STEPS.strip().replace("\n", ";").split(";")]
+
+
+def singly(dataset):
+    options = tf.data.Options()
+    options.experimental_optimization.map_vectorization = False
+    return dataset.with_options(options)
+
+
+def assert_same(got, want):
+    assert len(got) == len(want)
+    torch.testing.assert_close(got, want, rtol=0, atol=0, equal_nan=True)
+
+
+def random_function(rng, samples):
+    """Of steps that work on the samples."""
+    values, steps = [tf.constant(sample) for sample in samples], []
+    while len(steps) < 8:
+        step = eval(f"lambda a, b: {rng.choice(CHOICES)}", {"tf": tf, "np": np})
+        places = [len(values) - 1 if rng.random() < 0.7 else rng.integers(len(values)), rng.integers(len(values))]
+        try:
+            values.append(step(*[values[place] for place in places]))
+        except (TypeError, ValueError, RuntimeError, AttributeError, tf.errors.OpError):
+            continue
+        steps.append((step, *map(int, places)))
+
+    def function(*given):
+        for step, a, b in steps:
+            given = (*given, step(given[a], given[b]))
+        return given[-1], given[-3]
+
+    return function
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_fused_steps_give_torchs_values(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    rows = int(rng.choice([1, 7, 400, 12_000]))
+    shapes = [(rows, 3), (rows, 3), [(3,), (rows, 1), (), (2, 1, 3)][seed % 4]]
+    arrays = [(rng.standard_normal((9, *shape)) * 90).astype("float32") for shape in shapes]
+    arrays[0].flat[::11] = rng.choice([np.nan, np.inf, 0, 0.5, -2.5], arrays[0].flat[::11].size)
+    dtype = rng.choice(DTYPES)
+    with np.errstate(invalid="ignore"):
+        arrays = tuple(array.astype(dtype if rng.random() < 0.8 else "float32") for array in arrays)
+    dataset = D.from_tensor_slices(arrays).map(random_function(rng, [array[0] for array in arrays]))
+    got = list(dataset)
+    assert dataset._stage.function.program.tapes
+    monkeypatch.setattr(formulas, "LARGE", 1 << 60)
+    assert_same(got, list(singly(dataset)))
+
+
+@pytest.mark.skipif(formulas._arrays is None, reason="needs the C extensions")
+def test_a_run_of_steps_is_one_formula(monkeypatch):
+    results, evaluate = [], Fused.evaluate
+    monkeypatch.setattr(Fused, "evaluate", lambda *args: results.append(evaluate(*args)) or results[-1])
+    pictures = D.from_tensor_slices(np.zeros((12, 4, 4, 3), np.uint8))
+    dataset = pictures.map(lambda x: tf.clip_by_value((tf.cast(x, tf.float32) / 255 - [0.4, 0.5, 0.6]) / 0.25, -2, 2))
+    assert [row[0, 0].tolist() for row in dataset] == [pytest.approx([-1.6, -2, -2])] * 12
+    assert 1 <= len(results) <= 3 and all(result is not None for result in results)
+
+
+@pytest.mark.parametrize("length", [5, 100_000])
+def test_what_follows_from_shapes_is_right_when_they_change_and_is_not_shared(length):
+    def function(x):
+        grid = tf.cast(tf.range(tf.shape(x)[0]), tf.float32) * 2
+        return grid, grid[1:], x + grid
+
+    lengths = [length] * 20 + [length + 1, length] * 5 + [length + 2] * 20
+    dataset = D.from_tensor_slices(lengths).map(lambda n: tf.ones([n])).map(function)
+    for _ in range(2):
+        for size, (grid, rest, total) in zip(lengths, dataset, strict=True):
+            assert_same([grid, rest, total - 1], [(want := torch.arange(size) * 2.0), want[1:], want])
+            grid.fill_(-1), rest.fill_(-1)
+
+
+@pytest.mark.parametrize("shape", [(9000, 3), (3, 9000), (40, 70, 5), (2, 3000, 20)])
+def test_large_operands_take_quick_ways_to_the_same_values(shape, monkeypatch):
+    values = np.random.default_rng(0).integers(-2, 40, shape).astype(np.float32)
+    levels = tf.constant(np.abs(values).astype(np.int32))
+    values.flat[::97] = np.nan
+    x = tf.constant(values)
+
+    def results():
+        axes = range(len(shape))
+        return [
+            *(pick(y, axis) for pick in (tf.argmax, tf.argmin) for axis in axes for y in (x, tf.transpose(x))),
+            *(tf.reverse(x, [axis]) for axis in axes),
+            *(tf.reduce_max(x, -1), tf.reduce_min(levels, -1), tf.reduce_all(levels > 1, -1)),
+            *(tf.one_hot(levels - 1, depth, axis=axis) for depth in (4, 20) for axis in (-1, 0, 1)),
+            *(tf.histogram_fixed_width(levels, [3, 30], 7), tf.broadcast_to(x[..., :1], shape)),
+        ]
+
+    got = results()
+    monkeypatch.setattr(formulas, "LARGE", 1 << 60)
+    monkeypatch.setattr(formulas, "is_in_reach", lambda tensor: False)
+    assert_same(got, results())
