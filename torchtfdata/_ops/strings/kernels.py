@@ -6,11 +6,11 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-import farmhash
 import numpy as np
 from siphash24 import siphash24
 
 from torchtfdata._formats import native
+from torchtfdata._ops.strings import farm
 from torchtfdata._values.strings import StringArray
 
 _FARM, _MURMUR, _SIP = range(3)
@@ -36,7 +36,7 @@ def _hash(kind: int, texts: StringArray, key: tuple[int, int], one: Callable[[by
 
 def farm_hashes(texts: StringArray) -> np.ndarray:
     """FarmHash's Fingerprint64 of each string, as uint64."""
-    return _hash(_FARM, texts, (0, 0), farmhash.Fingerprint64)
+    return _hash(_FARM, texts, (0, 0), farm.fingerprint)
 
 
 def sip_hashes(texts: StringArray, key: tuple[int, int]) -> np.ndarray:
