@@ -1,7 +1,6 @@
 """`tf.distribute`, as input code uses it on a machine with no accelerator."""
 
-from torchtfdata.distribute import cluster_resolver
-from torchtfdata.distribute.strategy import (
+from torchtfdata._ops.runtime.strategy import (
     InputContext,
     InputOptions,
     InputReplicationMode,
@@ -12,6 +11,7 @@ from torchtfdata.distribute.strategy import (
     get_strategy,
     has_strategy,
 )
+from torchtfdata.distribute import cluster_resolver
 
 __all__ = [
     "InputContext", "InputOptions", "InputReplicationMode", "MirroredStrategy", "OneDeviceStrategy", "ReduceOp",

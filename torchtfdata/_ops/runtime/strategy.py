@@ -11,8 +11,8 @@ from typing import Any
 
 import torch
 
-from torchtfdata import math
-from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.arrays import ones_like
+from torchtfdata._ops.math.reductions import reduce_sum
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,8 +107,8 @@ class Strategy:
         how = ReduceOp(reduce_op.upper() if isinstance(reduce_op, str) else reduce_op)
         if axis is None:
             return value
-        total = math.reduce_sum(value, axis)
-        return total if how is ReduceOp.SUM else total / math.reduce_sum(ops.ones_like(value), axis)
+        total = reduce_sum(value, axis)
+        return total if how is ReduceOp.SUM else total / reduce_sum(ones_like(value), axis)
 
 
 class OneDeviceStrategy(Strategy):

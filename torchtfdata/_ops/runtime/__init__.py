@@ -1,0 +1,1 @@
+"""What scripts ask of TensorFlow's runtime, answered as on a machine with no accelerator."""
