@@ -5,7 +5,6 @@ import pathlib
 import types
 
 import torchtfdata as tf
-from torchtfdata._cli.check_names import refusal_of
 from torchtfdata._names import namespaces, refusals
 
 PAGE = pathlib.Path(__file__).parent.parent / "docs" / "names.md"
@@ -23,9 +22,7 @@ OLD = """\
 
 def offered(owner):
     members = {name: getattr(owner, name) for name in dir(owner) if not name.startswith("_")}
-    return {
-        name for name, value in members.items() if not isinstance(value, types.ModuleType) and not refusal_of(value)
-    }
+    return {name for name, value in members.items() if not isinstance(value, types.ModuleType)}
 
 
 def table(rows):

@@ -10,8 +10,9 @@ import runpy
 import pytest
 
 import torchtfdata as tf
+from torchtfdata._names import refusals
+from torchtfdata._names.descriptions import is_unoffered
 from torchtfdata.compat.v1 import data as v1
-from torchtfdata.data.experimental.refused import Refused
 
 ROOT = pathlib.Path(__file__).parents[2]
 RECORDED = json.loads((ROOT / "tests/samples/tf_data_api.json").read_text())
@@ -28,7 +29,7 @@ SET_ON_INSTANCES = re.compile(r"data\.(DatasetSpec\.element_spec|experimental\.D
 def find(name):
     def step(owner, part):
         is_option = inspect.isclass(owner) and owner.__name__.endswith("Options") and not hasattr(owner, part)
-        return getattr(owner() if is_option else owner, part)
+        return owner if is_unoffered(owner) else getattr(owner() if is_option else owner, part)
 
     return functools.reduce(step, name.split("."), tf)
 
@@ -39,9 +40,8 @@ def test_each_name_is_offered_or_refused_with_a_reason():
         if SET_ON_INSTANCES.fullmatch(name) or any(re.fullmatch(pattern, name) for pattern in ABSENT):
             continue
         ours = find(name)
-        if isinstance(ours, Refused):
-            with pytest.raises(NotImplementedError, match=r"is not offered: \w+"):
-                ours()
+        if is_unoffered(ours):
+            assert refusals.advice(name), name
         elif isinstance(recorded, list):
             found = parameters(ours.__init__ if inspect.isclass(ours) else ours)
             assert found[: len(recorded)] == recorded, name

@@ -128,8 +128,6 @@ def why_missing(name: str) -> str | None:
             return f"{missing}. {advice}".strip()
         except ImportError as error:
             return f"{refusals.shown(path)} cannot be loaded: {error}"
-        if reason := refusal_of(value):
-            return f"{refusals.shown(path)} can be named but not used: {reason}"
         if is_unoffered(value) and not isinstance(value, types.ModuleType):
             break
     # A private module holds working names too, and the constants of a model's module are of no use alone.
@@ -138,16 +136,4 @@ def why_missing(name: str) -> str | None:
         in_doubt and not catalogue.is_private(path) and (is_unoffered(value) or (parts and is_unoffered(owner)))
     ):
         return f"{missing}, and can only be named. {advice}".strip()
-    return None
-
-
-def refusal_of(value: Any) -> str | None:
-    """The error of a name that exists only to explain, when it is called, why it is not offered."""
-    from torchtfdata.data.experimental.refused import Refused
-
-    if isinstance(value, Refused):
-        try:
-            value()
-        except NotImplementedError as error:
-            return str(error).split("is not offered: ")[-1]
     return None

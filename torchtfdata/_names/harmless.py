@@ -74,7 +74,7 @@ _DESCRIBING = r"feature_column\.(\w*column\w*|shared_embeddings)|\w+_partitioner
 # Classes whose construction would itself load, write or serve.
 BUSY_CLASSES = re.compile(
     r"(compat\.v1\.)?(summary\.FileWriter|lite\.Interpreter|distribute\.Server|keras\.layers\.TFSMLayer"
-    r"|keras\.preprocessing\.image\.DirectoryIterator)"
+    r"|keras\.preprocessing\.image\.DirectoryIterator|data\.experimental\.service\.\w+Server)"
 )
 
 

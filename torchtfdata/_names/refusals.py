@@ -20,6 +20,23 @@ _ADVICE = (
         "Save the dataset's state_dict() beside the model's; models and training move to PyTorch itself.",
     ),
     (r"tfds\.(core|download|\w*builder|folder_dataset)", "torchtfdata only reads folders that TFDS has prepared."),
+    (
+        r"data\.experimental\.service\.(Dispatch|Worker)",
+        "A Ray cluster takes the service's place; start one, and give service.distribute its address.",
+    ),
+    (
+        r"data\.experimental\.service\.(register_dataset|from_dataset_id)",
+        "Datasets are not registered; build the dataset in each process, and apply service.distribute.",
+    ),
+    (r"data\.experimental\.service\.CrossTrainerCache", "Let the trainers read one ds.cache(filename)."),
+    (r"data\.experimental\.distributed_save", "Use ds.save(path)."),
+    (r"data\.experimental\.(from|to)_variant", "A dataset is a Python object here; pass the dataset itself."),
+    (r"data\.experimental\.get_model_proto", "There is no autotuning model; use ds.explain(profile=n)."),
+    (r"data\.experimental\.make_saveable", "There is no Saver; use iterator.state_dict()."),
+    (
+        r"(engine|runtime|stages)$",
+        "A dataset that an earlier release pickled must be built again; what it saved still loads.",
+    ),
     (r"(app|flags)$", "Use absl.app and absl.flags, which it stood for."),
     (r"contrib\b", "TensorFlow 2 dropped it; most of contrib.data is in tf.data.experimental."),
     (r"feature_column\b", "tf.keras.layers has layers for hashing, vocabularies and buckets."),

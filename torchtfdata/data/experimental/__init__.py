@@ -16,13 +16,6 @@ from torchtfdata.data.experimental.consumers import (
     save,
 )
 from torchtfdata.data.experimental.examples import make_batched_features_dataset, parse_example_dataset
-from torchtfdata.data.experimental.refused import (
-    distributed_save,
-    from_variant,
-    get_model_proto,
-    make_saveable_from_iterator,
-    to_variant,
-)
 from torchtfdata.data.experimental.sources import (
     Counter,
     RandomDataset,
@@ -75,13 +68,11 @@ __all__ = [
     "AUTOTUNE", "INFINITE_CARDINALITY", "SHARD_HINT", "UNKNOWN_CARDINALITY", "AutoShardPolicy", "AutotuneAlgorithm",
     "AutotuneOptions", "Counter", "CsvDataset", "DatasetInitializer", "DistributeOptions", "ExternalStatePolicy",
     "OptimizationOptions", "Optional", "RandomDataset", "Reducer", "ServiceOptions", "SqlDataset", "TFRecordWriter",
-    "ThreadingOptions", "assert_cardinality", "at", "bucket_by_sequence_length", "cardinality",
-    "choose_from_datasets", "copy_to_device", "dense_to_ragged_batch", "dense_to_sparse_batch", "distributed_save",
-    "enable_debug_mode", "enumerate_dataset", "from_list", "from_variant", "get_model_proto", "get_next_as_optional",
-    "get_single_element", "get_structure", "group_by_reducer", "group_by_window", "ignore_errors",
-    "index_table_from_dataset", "load", "make_batched_features_dataset", "make_csv_dataset",
-    "make_saveable_from_iterator", "map_and_batch", "pad_to_cardinality", "parallel_interleave",
-    "parse_example_dataset", "prefetch_to_device", "rejection_resample", "sample_from_datasets", "save", "scan",
-    "service", "shuffle_and_repeat", "snapshot", "table_from_dataset", "take_while", "to_variant", "unbatch",
-    "unique",
+    "ThreadingOptions", "assert_cardinality", "at", "bucket_by_sequence_length", "cardinality", "choose_from_datasets",
+    "copy_to_device", "dense_to_ragged_batch", "dense_to_sparse_batch", "enable_debug_mode", "enumerate_dataset",
+    "from_list", "get_next_as_optional", "get_single_element", "get_structure", "group_by_reducer", "group_by_window",
+    "ignore_errors", "index_table_from_dataset", "load", "make_batched_features_dataset", "make_csv_dataset",
+    "map_and_batch", "pad_to_cardinality", "parallel_interleave", "parse_example_dataset", "prefetch_to_device",
+    "rejection_resample", "sample_from_datasets", "save", "scan", "service", "shuffle_and_repeat", "snapshot",
+    "table_from_dataset", "take_while", "unbatch", "unique",
 ]  # fmt: skip

@@ -11,19 +11,8 @@ from torchtfdata._pipeline.engine import actors
 from torchtfdata._pipeline.stages.copies import Copies
 from torchtfdata._pipeline.stages.sources import Range
 from torchtfdata.data.dataset import Dataset
-from torchtfdata.data.experimental.refused import Refused
 
-_NO_SERVERS = "a Ray cluster takes the service's place; start one, and give service.distribute its address"
-_NO_REGISTRY = "datasets are not registered; build the dataset in each process, and apply service.distribute"
-_NO_CACHE = "trainers share no cache; let them read one ds.cache(filename)"
-
-DispatchServer = Refused("service.DispatchServer", _NO_SERVERS)
-DispatcherConfig = Refused("service.DispatcherConfig", _NO_SERVERS)
-WorkerServer = Refused("service.WorkerServer", _NO_SERVERS)
-WorkerConfig = Refused("service.WorkerConfig", _NO_SERVERS)
-register_dataset = Refused("service.register_dataset", _NO_REGISTRY)
-from_dataset_id = Refused("service.from_dataset_id", _NO_REGISTRY)
-CrossTrainerCache = Refused("service.CrossTrainerCache", _NO_CACHE)
+__all__ = ["ShardingPolicy", "distribute"]
 
 
 class ShardingPolicy(enum.IntEnum):
@@ -75,7 +64,7 @@ def distribute(
     if compression not in ("AUTO", "SNAPPY", None):
         raise ValueError(f'compression must be "AUTO", "SNAPPY" or None, but is {compression!r}')
     if cross_trainer_cache is not None:
-        CrossTrainerCache()
+        raise NotImplementedError("cross_trainer_cache is not offered: let the trainers read one ds.cache(filename)")
     address = _ray_address(service)
 
     def on_ray(dataset: Dataset) -> Dataset:
@@ -100,11 +89,5 @@ def _ray_address(service: Any) -> str:
     if not isinstance(address, str) or not address:
         raise ValueError(f"service must be an address, or a protocol and an address, but is {service!r}")
     if "://" in address and not address.startswith("ray://"):
-        raise NotImplementedError(f"{address} is not a Ray address: {_NO_SERVERS}")
+        raise NotImplementedError(f"{address} is not a Ray address: start a Ray cluster, and give its address")
     return address
-
-
-__all__ = [
-    "CrossTrainerCache", "DispatchServer", "DispatcherConfig", "ShardingPolicy", "WorkerConfig", "WorkerServer",
-    "distribute", "from_dataset_id", "register_dataset",
-]  # fmt: skip
