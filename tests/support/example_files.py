@@ -12,13 +12,13 @@ LISTS = {int: "int64_list", float: "float_list", bytes: "bytes_list"}
 
 def feature(values):
     """An empty list gives a feature with no kind."""
-    return {LISTS[type(values[0])]: {"value": values}} if values else {}
+    return tf.train.Feature(**{LISTS[type(values[0])]: {"value": values}} if values else {})
 
 
 def example(features, **lists):
     message = tf.train.SequenceExample(context={"feature": {key: feature(v) for key, v in features.items()}})
     for key, steps in lists.items():
-        message.feature_lists.feature_list[key].feature.extend(tf.train.Feature(**feature(step)) for step in steps)
+        message.feature_lists.feature_list[key].feature.extend(map(feature, steps))
     return message.SerializeToString()
 
 

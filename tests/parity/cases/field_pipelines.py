@@ -28,7 +28,7 @@ def example(tf, **values):
             return {"bytes_list": {"value": [tf.compat.as_bytes(item) for item in items]}}
         return {"float_list" if np.asarray(items).dtype.kind == "f" else "int64_list": {"value": np.ravel(items).tolist()}}
 
-    return tf.train.Example(features={"feature": {name.replace("__", "/"): one(value) for name, value in values.items()}})
+    return tf.train.Example(features={"feature": {name.replace("__", "/"): tf.train.Feature(**one(value)) for name, value in values.items()}})
 
 
 def records(tf, path, messages):

@@ -30,7 +30,7 @@ def feature(values):
 
 
 def example(tf, **values):
-    return tf.train.Example(features={"feature": {key: feature(item) for key, item in values.items()}}).SerializeToString()
+    return tf.train.Example(features={"feature": {key: tf.train.Feature(**feature(item)) for key, item in values.items()}}).SerializeToString()
 
 
 def sequence(tf, context=(), **steps):

@@ -63,7 +63,7 @@ def case_text_and_a_schema_in_a_file(tf, tmp):
 
 
 def case_the_keys_of_an_example(tf, tmp):
-    record = tf.train.Example(features={"feature": {"age": {"int64_list": {"value": [3]}}}}).SerializeToString()
+    record = tf.train.Example(features={"feature": {"age": tf.train.Feature(int64_list={"value": [3]})}}).SerializeToString()
     for message_type, field in (("Example", "features"), ("Features", "feature"), ("Features.FeatureEntry", "key")):
         record = tf.io.decode_proto(record, f"tensorflow.{message_type}", [field], [tf.string]).values[0]
     return record

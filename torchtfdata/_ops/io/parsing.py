@@ -27,7 +27,8 @@ def parse_single_example(
 ) -> dict[str, Any]:
     """Parses one `Example` into a dict with a tensor for each of `features`.
 
-    >>> record = tf.train.Example(features={"feature": {"n": {"int64_list": {"value": [4]}}}}).SerializeToString()
+    >>> four = tf.train.Feature(int64_list={"value": [4]})
+    >>> record = tf.train.Example(features={"feature": {"n": four}}).SerializeToString()
     >>> spec = {"n": tf.io.FixedLenFeature([], tf.int64), "w": tf.io.FixedLenFeature([], tf.float32, 0.5)}
     >>> parse_single_example(record, spec)
     {'n': tensor(4), 'w': tensor(0.5000)}
