@@ -1,5 +1,8 @@
 """The functions, classes and dtypes that stand at the top of the `tf` namespace."""
 
+import importlib
+
+from torchtfdata._names import namespaces
 from torchtfdata._ops import arrays as ops
 from torchtfdata._ops.arrays import *  # noqa: F403
 from torchtfdata._ops.math import top_level as _math
@@ -38,3 +41,12 @@ __all__ = [
 ]  # fmt: skip
 __all__ += ops.__all__
 __all__ += _math.__all__
+
+# The namespaces of plain functions load together and in one order, in about a tenth of a second. So an error or a
+# table has its public name wherever it was made, and a function that several of them list always has the same one.
+namespaces.claim("torchtfdata", {name: globals()[name] for name in __all__})
+for _name in (
+    "errors", "io", "math", "strings", "random", "audio", "bitwise", "debugging", "dtypes", "image", "linalg", "lookup",
+    "nest", "ragged", "sets", "signal", "sparse", "train",
+):  # fmt: skip
+    namespaces.adopt(importlib.import_module(f"torchtfdata.{_name}"))

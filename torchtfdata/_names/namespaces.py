@@ -1,4 +1,7 @@
-"""What all public namespaces share: `dir()` gives their `__all__`, and `unoffered` answers for any other name."""
+"""What all public namespaces share.
+
+`dir()` gives their `__all__`, what that lists goes by its public name, and `resolving` answers for any other name.
+"""
 
 from __future__ import annotations
 
@@ -19,11 +22,31 @@ TOP = frozenset((
 ))  # fmt: skip
 
 
+_claimants: set[str] = set()
+
+
 def lookup(module: str, name: str) -> Any:
     """What the public namespace `module` gives for a name that is not in its `dir()`."""
     if is_on_disk(sys.modules[module], name):  # `from package import file` asks first, and needs no catalogue.
         raise AttributeError(refusals.explanation(resolving.path_of(module, name)))
     return resolving.lookup(module, name)
+
+
+def claim(namespace: str, members: dict[str, Any]) -> None:
+    """Has pickles, tracebacks and `help` call these classes and functions by their names in a loaded namespace.
+
+    Then files can move, and stored pickles still open. Of several namespaces that list a thing, the first keeps it.
+    """
+    _claimants.add(namespace)
+    for name, value in members.items():
+        home = value.__module__ if isinstance(value, (type, types.FunctionType)) else ""
+        if home.startswith("torchtfdata.") and home not in _claimants:
+            value.__module__ = namespace
+            if members.get(value.__qualname__) is not value:
+                value.__qualname__ = name
+            for inner in vars(value).values():
+                if isinstance(inner, type) and inner.__qualname__.startswith(f"{value.__qualname__}."):
+                    inner.__module__ = namespace
 
 
 def adopt(module: types.ModuleType) -> None:
@@ -33,18 +56,21 @@ def adopt(module: types.ModuleType) -> None:
         members["__getattr__"] = functools.partial(lookup, module.__name__)
     members.setdefault("__dir__", functools.partial(sorted, members["__all__"]))
     members.setdefault("__path__", [])  # Python looks for submodules only in a package.
-    for name in members["__all__"]:
-        if isinstance(members.get(name), types.ModuleType):
-            adopt(members[name])
+    listed = {name: members[name] for name in members["__all__"] if name in members}
+    claim(module.__name__, listed)
+    for member in listed.values():
+        if isinstance(member, types.ModuleType):
+            adopt(member)
 
 
 class Root(types.ModuleType):
     """The class of the package itself. However a submodule is imported, Python then sets it as an attribute here."""
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in TOP and isinstance(value, types.ModuleType):
-            adopt(value)
         super().__setattr__(name, value)
+        if name in TOP and isinstance(value, types.ModuleType):
+            importlib.import_module(f"{self.__name__}._top_level")  # It has the first claim.
+            adopt(value)
 
     def __reduce__(self) -> Any:
         return importlib.import_module, (self.__name__,)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import numbers
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -61,7 +61,11 @@ def dimension_at_index(shape: Any, index: int) -> int | None:
     return None if shape.rank is None else shape[index]
 
 
-def __getattr__(name: str) -> Any:
-    if name in ("addons", "graphics", "text", "v1", "v2"):
-        return importlib.import_module(f"{__name__}.{name}")
-    return namespaces.lookup(__name__, name)
+if TYPE_CHECKING:
+    from torchtfdata.compat import addons, graphics, text, v1, v2
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in ("addons", "graphics", "text", "v1", "v2"):
+            return importlib.import_module(f"{__name__}.{name}")
+        return namespaces.lookup(__name__, name)

@@ -32,11 +32,11 @@ class DatasetBuilder:
     name: str
     VERSION: ClassVar[str | None] = None
     BUILDER_CONFIGS: ClassVar[Sequence[BuilderConfig]] = ()
+    _builder_config: BuilderConfig | None = None
 
     def __init__(self, info: DatasetInfo) -> None:
         self.info = info
         self.name, self.version, self.data_dir = info.name, info.version, info.data_dir
-        self._builder_config = None
         if info.config_name:
             self._builder_config = BuilderConfig(info.config_name, info.version, description=info.config_description)
 

@@ -164,6 +164,11 @@ class Plain(FeatureConnector):
     def get_tensor_info(self) -> Any:
         return TensorInfo(self._shape, self._dtype)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_shape" not in state:  # Pickled by release f76db65.
+            self._shape, self._dtype = state["_info"].shape, state["_info"].dtype
+
 
 def as_feature(value: Any) -> FeatureConnector:
     """A dict stands for a `FeaturesDict`, and a dtype for a scalar."""

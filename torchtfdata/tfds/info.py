@@ -34,6 +34,8 @@ def chosen_format(asked: Any, *available: Any) -> str:
 class DatasetInfo:
     """A prepared data set's `name`, `version`, `splits`, `features`, `supervised_keys`, `description` and so on."""
 
+    file_format = TFRECORD
+
     def __init__(self, folder: str, file_format: Any = None) -> None:
         self.data_dir = folder
         path = f"{folder}/{INFO_FILE}"

@@ -1,5 +1,7 @@
 """`tf.compat.v1`: TensorFlow 1's spellings, graphs and sessions. A name that did not change is the one in `tf`."""
 
+from typing import TYPE_CHECKING, Any
+
 from torchtfdata import __version__, compat, errors
 from torchtfdata._ops import arrays as ops
 from torchtfdata._ops.strings.splitting import string_split_v1
@@ -119,3 +121,7 @@ for _home, _names in _AT_THE_TOP.items():
         __all__.append(_name)
 
 stand_for_the_package(__name__)
+
+if TYPE_CHECKING:  # Editors cannot follow the table, nor tell which of `tf`'s signatures still hold.
+
+    def __getattr__(name: str) -> Any: ...
