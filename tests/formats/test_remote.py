@@ -8,7 +8,7 @@ import pytest
 
 import torchtfdata as tf
 from tests.support.record_files import flat, forget_indexes, random_records, until_error, write
-from tests.support.servers import s3, web  # noqa: F401
+from tests.support.servers import loopback_only, s3, web  # noqa: F401
 from torchtfdata._formats.filesystems import files, remote
 from torchtfdata._formats.records import framing, record_index
 from torchtfdata._formats.records.tfrecord import stream_records
@@ -21,7 +21,7 @@ gfile = tf.io.gfile
 
 
 @pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
+def no_pauses(monkeypatch, loopback_only):
     monkeypatch.setattr(remote, "RETRY_PAUSES", (0,) * len(remote.RETRY_PAUSES))
     monkeypatch.setattr(remote, "_last_whole_read", 0)
 
@@ -155,10 +155,45 @@ def test_stopping_early_leaves_no_thread(web):
 
 
 def test_a_missing_back_end_names_the_extra(monkeypatch):
-    def missing(url):
+    def missing(url, **options):
         raise ImportError("no back end")
 
     monkeypatch.setattr("fsspec.core.url_to_fs", missing)
     for scheme, extra in {"s3": "s3", "gs": "gcs", "https": "http", "hf": "hf"}.items():
         with pytest.raises(tf.errors.UnimplementedError, match=rf"torchtfdata\[{extra}\]"):
             files.open_file(f"{scheme}://bucket/file")
+
+
+def test_a_mistyped_bucket_is_not_created(s3):
+    import fsspec
+
+    typo, rows = f"{s3.url}x", tf.data.Dataset.range(3)
+    for write_there in (
+        lambda: gfile.makedirs(f"{typo}/a"),
+        lambda: gfile.mkdir(typo),
+        lambda: rows.save(f"{typo}/a"),
+        lambda: list(rows.snapshot(f"{typo}/a")),
+        lambda: tf.io.write_file(f"{typo}/a", "text"),
+        lambda: tf.write_examples([{"n": 1}], f"{typo}/a"),
+    ):
+        with pytest.raises(tf.errors.NotFoundError, match="bucket does not exist"):
+            write_there()
+    assert typo.removeprefix("s3://") not in fsspec.filesystem("s3").ls("", refresh=True)
+
+
+def test_brackets_in_a_name_are_no_pattern(s3):
+    for name in ("c[1]", "c1", "run[1]/a[2]", "run[1]/a2", "run1/a", "old[1]/a", "old1/a"):
+        tf.io.write_file(f"{s3.url}/{name}", name)
+    gfile.rename(f"{s3.url}/c[1]", f"{s3.url}/c[1]", overwrite=True)
+    gfile.rename(f"{s3.url}/c[1]", f"{s3.url}/d[1]")
+    gfile.rename(f"{s3.url}/run[1]", f"{s3.url}/moved")
+    gfile.rmtree(f"{s3.url}/old[1]")
+    found = [f"{folder}/{name}" for folder, _, names in gfile.walk(s3.url) for name in names]
+    assert {path.removeprefix(f"{s3.url}/"): gfile.GFile(path).read() for path in found} == {
+        "c1": "c1",
+        "d[1]": "c[1]",
+        "moved/a[2]": "run[1]/a[2]",
+        "moved/a2": "run[1]/a2",
+        "run1/a": "run1/a",
+        "old1/a": "old1/a",
+    }

@@ -3,12 +3,35 @@
 import contextlib
 import http.server
 import logging
+import os
 import re
+import socket
+import ssl
 import threading
+import urllib.parse
 import uuid
 import zlib
 
 import pytest
+
+
+@pytest.fixture
+def loopback_only(monkeypatch):
+    """No proxy is used, and this process and its forks can look up or connect to no other machine."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+    def guard(owner, name, host_of):
+        real = getattr(owner, name)
+
+        def guarded(*args, **kwargs):
+            assert host_of(*args, **kwargs) in ("127.0.0.1", None), f"a test must stay on loopback: {args}"
+            return real(*args, **kwargs)
+
+        monkeypatch.setattr(owner, name, guarded)
+
+    guard(socket, "getaddrinfo", lambda host, *args, **kwargs: host)
+    guard(socket.socket, "connect", lambda self, address: address[0] if isinstance(address, tuple) else None)
 
 
 class Bucket:
@@ -98,17 +121,27 @@ class WebHandler(http.server.BaseHTTPRequestHandler):
 
     def answer(self):
         server = self.server
-        data = server.files.get(self.path.partition("?")[0][1:])
+        server.requests.append(f"{self.command} {self.path}")
+        data = server.files.get(urllib.parse.unquote(urllib.parse.urlsplit(self.path).path[1:]))
         status = server.statuses.pop(0) if server.statuses else 404 if data is None else 200
-        if status != 200:
-            self.send_error(status)
+        if self.path in server.redirects:
+            self.send_response(302)
+            self.send_header("Location", server.redirects[self.path])
+            self.end_headers()
+            return b""
+        if status != 200 or self.command in server.forbidden:
+            self.send_error(403 if status == 200 else status)
             return b""
         wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")) if server.ranges else None
         body = data[int(wanted[1]) : int(wanted[2]) + 1] if wanted else data
         self.send_response(206 if wanted else 200)
-        self.send_header("ETag", f'"{zlib.crc32(data)}"')
+        headers = {"ETag": f'"{zlib.crc32(data)}"'}
+        if wanted:
+            headers["Content-Range"] = f"bytes {wanted[1]}-{int(wanted[1]) + len(body) - 1}/{len(data)}"
         if server.lengths or self.command == "HEAD":
-            self.send_header("Content-Length", str(len(body)))
+            headers["Content-Length"] = str(len(body))
+        for name, value in (headers | server.headers.get(self.command, {})).items():
+            self.send_header(name, value)
         self.end_headers()
         return body
 
@@ -125,12 +158,17 @@ class WebServer(http.server.ThreadingHTTPServer):
         ranges: Whether it honours Range.
         lengths: Whether a GET has a Content-Length, by which a client can see that it was cut short.
         stall: Whether it holds back bodies.
+        redirects: Where a path, with its query, leads.
+        forbidden: The methods that get 403.
+        headers: By method, further or other headers.
+        requests: The method and target of each request so far.
     """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), WebHandler)
         self.files, self.statuses, self.served = {}, [], 0
         self.drop_after, self.ranges, self.lengths, self.stall = None, True, True, False
+        self.redirects, self.forbidden, self.headers, self.requests = {}, (), {}, []
         self.closing = threading.Event()
 
 
@@ -142,3 +180,21 @@ def web():
     with serving(server) as server.url:
         yield server
         server.closing.set()
+
+
+@pytest.fixture
+def secure_web(tmp_path, monkeypatch):
+    """A `WebServer` behind TLS. `trust()` makes its certificate known."""
+    import fsspec
+    from werkzeug.serving import make_ssl_devcert
+
+    certificate, key = make_ssl_devcert(str(tmp_path / "server"), host="localhost")
+    serves, trusts = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context(cafile=certificate)
+    serves.load_cert_chain(certificate, key)
+    server = WebServer()
+    server.socket = serves.wrap_socket(server.socket, server_side=True)
+    settings = {"ssl": trusts, "server_hostname": "localhost"}
+    server.trust = lambda: monkeypatch.setitem(fsspec.config.conf, "https", settings)
+    with serving(server) as url:
+        server.url = url.replace("http", "https")
+        yield server

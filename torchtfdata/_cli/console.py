@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from torchtfdata._formats.filesystems import partials
 from torchtfdata._values.errors import AlreadyExistsError, OpError
+from torchtfdata._values.redacting import redacted
 
 if TYPE_CHECKING:
     from torchtfdata._formats.records.listing import Listing
@@ -80,6 +81,11 @@ def escaped(text: str) -> str:
 
 
 def say(line: str = "", stream: Any = None) -> None:
+    """Prints one line, with the secrets in its URLs hidden."""
+    say_data(redacted(line), stream)
+
+
+def say_data(line: str, stream: Any = None) -> None:
     """Prints one line, clear of any progress bar. All output goes through here, so all of it is escaped."""
     from tqdm import tqdm
 
@@ -92,12 +98,21 @@ def note(line: str) -> None:
     say(line, sys.stderr)
 
 
-def say_json(value: Any, indent: int | None = 2) -> None:
-    print(json.dumps(value, indent=indent, allow_nan=False).replace("\x7f", "\\u007f"))
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_redacted(key): _redacted(entry) for key, entry in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(_redacted, value))
+    return redacted(value) if isinstance(value, str) else value
+
+
+def say_json(value: dict[str, Any], indent: int | None = 2, data: dict[str, Any] | None = None) -> None:
+    """`data` has more entries, which are a record's own and so stay as they are."""
+    print(json.dumps(_redacted(value) | (data or {}), indent=indent, allow_nan=False).replace("\x7f", "\\u007f"))
 
 
 def say_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
-    cells = [[escaped(cell) for cell in row] for row in rows]
+    cells = [[escaped(redacted(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     for row in cells:
         say((indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths))).rstrip())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from torchtfdata._cli import console, show_images, show_records, verify
 from torchtfdata._cli.console import counted, say
+from torchtfdata._values.redacting import redacted
 
 if TYPE_CHECKING:
     from torchtfdata._formats.records.listing import Listing
@@ -46,7 +47,7 @@ def run(args: Any, listing: Listing) -> int:
 
 
 def _records(paths: list[str], progress: console.Progress, problems: list[str]) -> Iterator[tuple[str, int, bytes]]:
-    """Yields path, number and record. Faults are printed as they are passed, and added to `problems`."""
+    """Yields shown path, number and record. Faults are printed as they are passed, and added to `problems`."""
     for path in paths:
         report, known = verify.FileReport(path, 0), len(problems)
         for records in itertools.chain(verify.intact_records(report, progress), [[]]):
@@ -55,16 +56,16 @@ def _records(paths: list[str], progress: console.Progress, problems: list[str]) 
                     console.note(line)
                     problems.append(line)
             first = report.records - len(records) + len(report.faults)
-            yield from ((path, number, record) for number, record in enumerate(records, first))
+            yield from ((redacted(path), number, record) for number, record in enumerate(records, first))
 
 
 def _print(path: str, number: int, record: bytes, args: Any) -> int:
     if args.json:
-        console.say_json({"file": path, "record": number} | show_records.as_json(record), indent=None)
+        console.say_json({"file": path, "record": number}, indent=None, data=show_records.as_json(record))
     else:
         heading, *lines = show_records.as_text(record, args.full)
         for line in f"{path}: record {number}: {heading}", *lines:
-            say(line)
+            console.say_data(line)
     return 1
 
 

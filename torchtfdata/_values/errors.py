@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from torchtfdata._values.redacting import redacted
+
 (
     OK, CANCELLED, UNKNOWN, INVALID_ARGUMENT, DEADLINE_EXCEEDED, NOT_FOUND, ALREADY_EXISTS, PERMISSION_DENIED,
     RESOURCE_EXHAUSTED, FAILED_PRECONDITION, ABORTED, OUT_OF_RANGE, UNIMPLEMENTED, INTERNAL, UNAVAILABLE, DATA_LOSS,
@@ -15,15 +17,17 @@ class OpError(Exception):
     """Base of the errors that operations raise.
 
     Takes a message alone, which is how a DataLoader rebuilds a worker's error, or TensorFlow's
-    `(node_def, op, message)`.
+    `(node_def, op, message)`. Secrets in URLs are hidden.
     """
 
     error_code: ClassVar[int] = UNKNOWN
     node_def = None
     op = None
+    ends_pass = False  # It is no fault of one element or file, which `ignore_errors` could drop.
 
     def __init__(self, node_def: Any = None, op: Any = None, message: str | None = None, *args: Any) -> None:
-        super().__init__(message if message is not None else node_def if node_def is not None else "")
+        text = message if message is not None else node_def if node_def is not None else ""
+        super().__init__(redacted(text) if isinstance(text, str) else text)
 
     @property
     def message(self) -> str:
@@ -128,6 +132,7 @@ class UnauthenticatedError(OpError):
 
 def add_context(error: BaseException, context: str) -> None:
     """Says where `error` arose, keeping its type and traceback."""
+    context = redacted(context)
     if isinstance(error, OpError):
         error.args = (f"{error.args[0]}\n  {context}",)
     else:  # What add_note does from Python 3.11 on.

@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from torchtfdata._formats.filesystems import files
+from torchtfdata._values.redacting import redacted
 from torchtfdata.tfds import folders
 from torchtfdata.tfds.declaring import VERSION, Version
 
@@ -21,7 +22,9 @@ def parse_builder_name_kwargs(name: str, **builder_kwargs: Any) -> tuple[str, di
     ('glue', {'config': 'cola', 'version': '2.*.*'})
     """
     if (match := _NAME.fullmatch(name)) is None:
-        raise ValueError(f"{name!r} is not of the form name[/config][:1.2.3]. For a path, use builder_from_directory.")
+        raise ValueError(
+            redacted(f"{name!r} is not of the form name[/config][:1.2.3]. For a path, use builder_from_directory.")
+        )
     named = {key: part for key, part in (("config", match[2]), ("version", match[3])) if part}
     if any(map(builder_kwargs.get, named)):
         raise TypeError(f"{name!r} names a config or version that is also given as an argument")
@@ -36,7 +39,7 @@ def prepared_folder(name: str, data_dir: Any, config: str | None, version: Any) 
     found = [folder for home in homes if (folder := _find(home, config, str(version or "*")))]
     asked = name + (f"/{config}" if config else "") + (f":{version}" if version else "")
     if len(found) > 1:
-        raise ValueError(f"{asked!r} is in several places: {found}. Give one data_dir.")
+        raise ValueError(redacted(f"{asked!r} is in several places: {found}. Give one data_dir."))
     if not found:
         holdings = (f"{home} holds {', '.join(subfolders(home)) or 'nothing'}" for home in homes)
         raise folders.not_found(f"there is no prepared data set {asked!r}: {'; '.join(holdings)}")

@@ -11,6 +11,7 @@ from typing import Any
 
 from torchtfdata._formats.filesystems import files
 from torchtfdata._values import errors
+from torchtfdata._values.redacting import redacted
 
 INFO_FILE = "dataset_info.json"
 ABSENT = errors.NotFoundError, errors.FailedPreconditionError
@@ -21,6 +22,9 @@ _URL_SYNTAX = re.compile(r"::|[%?#]")
 
 class DatasetNotFoundError(ValueError):
     """There is no prepared folder where one was asked for."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redacted(message))
 
 
 def not_found(problem: str) -> DatasetNotFoundError:
@@ -40,7 +44,7 @@ def inside(folder: str, name: str) -> str:
     """The path of `name`, which comes from metadata and so has to be kept within `folder`."""
     escapes = {"", ".."}.intersection(name.split("/")) or "\\" in name or "\0" in name
     if escapes or (not files.is_local(folder) and _URL_SYNTAX.search(name)):
-        raise ValueError(f"the name {name!r} could lead outside {folder}")
+        raise ValueError(f"the name {name!r} could lead outside {redacted(folder)}")
     return f"{folder}/{name}"
 
 
@@ -49,7 +53,7 @@ def read_text(path: str) -> str | None:
     try:
         with files.open_file(path) as file:
             if (size := files.size_of(file)) > _MAX_BYTES:
-                raise ValueError(f"{path} has {size} bytes, but metadata may have at most {_MAX_BYTES}")
+                raise ValueError(f"{redacted(path)} has {size} bytes, but metadata may have at most {_MAX_BYTES}")
             content = file.read(size)
     except ABSENT:
         return None
@@ -70,11 +74,11 @@ def interpreting(path: str) -> Iterator[None]:
     try:
         yield
     except KeyError as error:
-        raise ValueError(f"{path}: the entry {error} is missing") from None
+        raise ValueError(f"{redacted(path)}: the entry {error} is missing") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(redacted(f"{path}: {error}")) from None
     except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
-        raise ValueError(f"{path} is not laid out as TFDS writes it: {error}") from None
+        raise ValueError(f"{redacted(path)} is not laid out as TFDS writes it: {error}") from None
 
 
 def fields_of(message: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from torchtfdata._values.redacting import redacted
 from torchtfdata.tfds import folders
 from torchtfdata.tfds.builders import DatasetBuilder
 from torchtfdata.tfds.declared import DECLARED
@@ -27,9 +28,9 @@ def builder_from_directories(builder_dirs: Iterable[Any], *, filetype_suffix: st
     first, joined = infos[0], SplitDict()
     for info in infos:
         if info.file_format != first.file_format:
-            raise ValueError(f"{info.data_dir} holds {info.file_format} files, but {first.data_dir} does not")
+            raise ValueError(redacted(f"{info.data_dir} holds {info.file_format} files, but {first.data_dir} does not"))
         if info.features.get_serialized_info() != first.features.get_serialized_info():
-            raise ValueError(f"the features of {info.data_dir} differ from those of {first.data_dir}")
+            raise ValueError(redacted(f"the features of {info.data_dir} differ from those of {first.data_dir}"))
     for name in dict.fromkeys(name for info in infos for name in info.splits):
         splits = [info.splits[name] for info in infos if name in info.splits]
         shards = [shard for split in splits for shard in split.shards]

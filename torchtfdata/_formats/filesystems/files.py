@@ -17,6 +17,7 @@ import numpy as np
 from torchtfdata._formats.filesystems import remote
 from torchtfdata._formats.filesystems.compression import WINDOW_BITS, Decompressed
 from torchtfdata._formats.filesystems.file_errors import translate, translated
+from torchtfdata._formats.filesystems.uploads import RemoteWriter
 from torchtfdata._values import errors
 from torchtfdata._values.strings import StringArray
 
@@ -55,8 +56,8 @@ def open_file(path: Any, mode: str = "rb") -> Any:
     if "+" in mode:
         raise errors.UnimplementedError(f"{path}: a remote file cannot be open for both reading and writing")
     if mode == "rb":
-        return io.BufferedReader(remote.RemoteReader(path))
-    return io.BufferedWriter(remote.RemoteWriter(path, mode), 1 << 20)
+        return remote.open_for_reading(path, cache_folder() / "copies")
+    return io.BufferedWriter(RemoteWriter(path, mode), 1 << 20)
 
 
 def size_of(file: Any) -> int:
@@ -98,7 +99,9 @@ def rename(source: str, target: str) -> None:
         with translated(source):
             os.replace(source, target)
     elif source.partition("://")[0] == target.partition("://")[0]:
-        remote.call(source, "mv", remote.locate(target)[1], recursive=status(source).is_directory)
+        is_folder, path = status(source).is_directory, remote.locate(target).path
+        if path != remote.locate(source).path:
+            remote.change(source, lambda store: store.move(path, is_folder))
     else:
         raise errors.UnimplementedError(f"cannot rename {source} to {target}, on another file system; copy it")
 
@@ -109,7 +112,7 @@ def remove(path: str) -> None:
             os.remove(path)
     else:
         status(path)  # Object stores do not mind a missing file.
-        remote.call(path, "rm_file")
+        remote.change(path, lambda store: store.remove())
 
 
 def make_folders(path: str) -> None:
@@ -119,7 +122,7 @@ def make_folders(path: str) -> None:
         with translated(path):
             os.makedirs(path or ".", exist_ok=True)
     else:
-        remote.call(path, "makedirs", exist_ok=True)
+        remote.make_folders(path)
 
 
 def status(path: str) -> Status:
@@ -127,8 +130,8 @@ def status(path: str) -> Status:
         with translated(path):
             found = os.stat(path)
         return Status(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
-    info = remote.call(path, "info")
-    times = (info.get(field) for field in ("LastModified", "mtime", "created"))
+    info = remote.info(path)
+    times: Any = (info.get(field) for field in ("LastModified", "mtime", "created"))
     seconds = next((time.timestamp() for time in times if hasattr(time, "timestamp")), 0)
     return Status(info.get("size") or 0, int(seconds * 1e9), info["type"] == "directory")
 
@@ -146,9 +149,7 @@ def list_folder(path: str) -> dict[str, bool]:
     if is_local(path):
         with translated(path), os.scandir(path) as entries:
             return {entry.name: entry.is_dir() for entry in entries}
-    own = remote.locate(path)[1].rstrip("/")
-    found = {entry["name"].rstrip("/"): entry["type"] for entry in remote.call(path, "ls", detail=True)}
-    return {name.rpartition("/")[2]: kind == "directory" for name, kind in found.items() if name != own}
+    return {name: entry["type"] == "directory" for name, entry in remote.entries(path).items()}
 
 
 def glob(pattern: Any) -> list[str]:
@@ -160,7 +161,7 @@ def glob(pattern: Any) -> list[str]:
     if os.sep != "/" and is_local(pattern):
         pattern = pattern.replace(os.sep, "/")
     # In a web address, "?" starts the query.
-    wildcard = _WILDCARD.search(pattern.partition("?")[0] if re.match("https?://", pattern) else pattern)
+    wildcard = _WILDCARD.search(pattern.partition("?")[0] if remote.is_web(pattern) else pattern)
     if wildcard is None:
         return [pattern] if exists(pattern) else []
     root, slash, _ = pattern[: wildcard.start()].rpartition("/")
@@ -196,9 +197,7 @@ def content_mark(file: Any) -> str:
 
 
 def mark(path: str) -> str:
-    """Changes when the file does, and is the same on every machine."""
-    if not is_local(path):
-        return fingerprint(path)
+    """Changes when a local file does, and is the same on every machine."""
     with open_file(path) as file:
         return content_mark(file)
 
@@ -231,7 +230,7 @@ def fingerprint(path: Any) -> str:
     """Changes when the file does."""
     path = as_path(path)
     if not is_local(path):
-        return remote.version(remote.call(path, "info"))
+        return remote.version(remote.info(path))
     modified = status(path).mtime_nsec
     if not os.path.isfile(path):
         return str(modified)

@@ -1,110 +1,173 @@
-"""Files behind a URL, through fsspec: timeouts, retries and read-ahead."""
+"""Files behind a URL, through fsspec: retries, versions and read-ahead."""
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import io
 import os
+import shutil
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, TypeVar
 
-from torchtfdata._formats.filesystems.file_errors import translate
+from torchtfdata._formats.filesystems import local_copies, remote_errors, stores
+from torchtfdata._formats.filesystems.file_errors import translated
+from torchtfdata._formats.filesystems.stores import Info, Store
 from torchtfdata._values import errors
 
 T = TypeVar("T")
 
 RETRY_PAUSES = (0.0, 0.1, 0.3, 1.0, 2.0, 4.0, 8.0)  # Seconds before each further attempt.
-_SMALLEST_BLOCK, _FIRST_BLOCK, _LARGEST_BLOCK = 1 << 10, 1 << 15, 1 << 23
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 10, 1 << 23
+_AHEAD_AFTER = 1 << 17
 _CLOSING_SECONDS = 2
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "http": "http", "https": "http", "hf": "hf"}
-_VERSION_FIELDS = ("ETag", "etag", "generation", "blob_id", "LastModified", "Last-Modified", "mtime", "created")
-_FINAL = (FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError)
+_VERSION_FIELDS = ("generation", "ETag", "etag", "blob_id", "LastModified", "Last-Modified", "mtime", "created")
 
-# fsspec makes new file systems after a fork. The parent's must stay alive there: their finalizers
-# would close its connections, by way of an event loop that no longer runs.
-_kept: dict[int, Any] = {}
+_held_to: contextvars.ContextVar[tuple[str, Info] | None] = contextvars.ContextVar("held_to", default=None)
 # What the last reader to reach the end of its file had consumed. The next one starts at that pace.
 _last_whole_read = 0
 
 
-def locate(url: str) -> tuple[Any, str]:
-    """This process's file system for `url`, and the path in it."""
-    import fsspec
-
-    try:
-        system, path = fsspec.core.url_to_fs(url)
-    except ImportError as error:
-        scheme = url.partition("://")[0].rpartition("::")[2]
-        remedy = f'Run: pip install "torchtfdata[{_EXTRAS[scheme]}]"' if scheme in _EXTRAS else str(error)
-        raise errors.UnimplementedError(f"{url}: the back end for {scheme}:// is not installed. {remedy}") from error
-    except ValueError as error:
-        raise errors.UnimplementedError(f"{url}: fsspec has no file system for this URL ({error})") from error
-    _kept[id(system)] = system
-    return system, path
+def is_web(url: str) -> bool:
+    return local_copies.split(url)[1].lower().startswith(("http://", "https://"))
 
 
-def _time_limit(system: Any) -> dict[str, float]:
-    """fsspec enforces `timeout` for asynchronous back ends; the others keep their own."""
-    return {"timeout": float(os.environ.get("TORCHTFDATA_TIMEOUT", 120))} if system.async_impl else {}
+def locate(url: str, decodes: bool = True) -> Store:
+    """`url` on its back end, for this process. Without `decodes`, a web server's bytes come as they are sent."""
+    original = local_copies.split(url)[1]
+    scheme = original.partition("://")[0].rpartition("::")[2]
+
+    def attempt() -> Store:
+        try:
+            return _store(original, decodes)
+        except ImportError as error:
+            remedy = f'Run: pip install "torchtfdata[{_EXTRAS[scheme]}]"' if scheme in _EXTRAS else str(error)
+            raise errors.UnimplementedError(
+                f"{url}: the back end for {scheme}:// is not installed. {remedy}"
+            ) from error
+        except ValueError as error:
+            raise NotImplementedError(f"fsspec has no file system for this URL ({error})") from error
+
+    return retrying(url, attempt, retry=False)
 
 
-def _final_error(error: Exception, url: str) -> errors.OpError | None:
-    """What to raise if another attempt cannot help."""
-    if isinstance(error, errors.OpError):
-        return error
-    # The HTTP back end reports every failure as a missing file, with the real one as its cause.
-    cause = error.__cause__ if url.startswith("http") and error.__cause__ else error
-    status = getattr(cause, "status", None)
-    if isinstance(status, int) and 400 <= status < 500 and status not in (408, 429):
-        kinds = {401: errors.UnauthenticatedError, 403: errors.PermissionDeniedError, 404: errors.NotFoundError}
-        return kinds.get(status, errors.FailedPreconditionError)(f"{url}: the server answered {status}")
-    if isinstance(cause, _FINAL):
-        return translate(cause, url)
-    if "Credentials" in type(cause).__name__:
-        return errors.UnauthenticatedError(f"{url}: {cause}")
-    if isinstance(cause, (ValueError, TypeError)) or "Validation" in type(cause).__name__:
-        return errors.InvalidArgumentError(f"{url}: {cause!r}")
-    if isinstance(cause, NotImplementedError):
-        return errors.UnimplementedError(f"{url}: its file system does not offer this operation")
-    return None
+def _store(url: str, decodes: bool) -> Store:
+    if is_web(url):
+        from torchtfdata._formats.filesystems.web import Web
+
+        return Web(url, decodes)
+    if url.startswith("hf://") and not url.startswith("hf://buckets/"):
+        from torchtfdata._formats.filesystems.hub import Hub
+
+        return Hub(url)
+    kinds = {"s3": stores.S3, "s3a": stores.S3, "gs": stores.Google, "gcs": stores.Google}
+    return kinds.get(url.partition("://")[0], Store)(url)
 
 
 def retrying(url: str, attempt: Callable[[], T], retry: bool = True) -> T:
     """Calls `attempt` until it succeeds, fails for good, or has used up `RETRY_PAUSES`."""
-    pauses = list(RETRY_PAUSES) if retry else []
-    while True:
+    pauses = RETRY_PAUSES if retry else ()
+    for pause in (*pauses, None):
         try:
             return attempt()
+        except errors.OpError:
+            raise
         except Exception as error:  # Each back end has error classes of its own.
-            final = _final_error(error, url)
-            if final is error:
-                raise
-            if final is None and not pauses:
-                kind = errors.DeadlineExceededError if "Timeout" in type(error).__name__ else errors.UnavailableError
-                tries = f" {len(RETRY_PAUSES) + 1} times in a row" if retry else ""
-                final = kind(f"{url}: the request failed{tries}: {error.__cause__ or error!r}")
-            if final is not None:
-                raise final from error
-        time.sleep(pauses.pop(0))
+            failure = error
+        final = remote_errors.final_error(failure, url)
+        if final is not None or pause is None:
+            break
+        time.sleep(max(pause, remote_errors.wait_asked_for(failure)))
+    # Outside the handler, so that the failure is not the new error's context either.
+    raise final or remote_errors.last_error(failure, url, len(pauses) + 1) from remote_errors.shown_cause(failure)
 
 
-def call(url: str, method: str, *args: Any, **kwargs: Any) -> Any:
-    """Calls a method of the file system on `url`, with retries and past any cached listing."""
-    system, path = locate(url)
-
-    def attempt() -> Any:
-        system.invalidate_cache()
-        limit = _time_limit(system) if method in ("info", "ls") else {}
-        return getattr(system, method)(path, *args, **kwargs, **limit)
-
-    return retrying(url, attempt)
+@contextlib.contextmanager
+def held_to(url: str, then: Info | None) -> Iterator[None]:
+    """In the block, `url` is the file that `then` describes: reading it gives those contents, or raises."""
+    token = _held_to.set((url, then) if then else None)
+    try:
+        yield
+    finally:
+        _held_to.reset(token)
 
 
-def version(info: dict[str, Any]) -> str:
+def info(url: str, since: float | None = None) -> Info:
+    if (held := _held_to.get()) is not None and held[0] == url:
+        return held[1]
+    store = locate(url)
+    return retrying(url, lambda: store.info(since))
+
+
+def entries(url: str, since: float | None = None) -> dict[str, Info]:
+    """A listing has many pages. Where the back end repeats one that fails, it is not begun again."""
+    store = locate(url)
+    return retrying(url, lambda: store.entries(since), retry=not store.repeats_requests)
+
+
+def change(url: str, action: Callable[[Store], None]) -> None:
+    store = locate(url)
+    try:
+        retrying(url, lambda: action(store))
+    finally:
+        store.note_change()
+
+
+def make_folders(url: str) -> None:
+    """On an object store this only checks that the bucket is there, for those who may ask."""
+    change(url, Store.make_folders)
+    if isinstance(locate(url), (stores.S3, stores.Google)):
+        scheme, _, path = url.partition("://")
+        try:
+            with contextlib.suppress(errors.PermissionDeniedError):
+                info(f"{scheme}://{path.partition('/')[0]}")
+        except errors.NotFoundError:
+            raise errors.NotFoundError(f"{url}: {remote_errors.NO_BUCKET}") from None
+
+
+def version(info: Info) -> str:
     """Differs for each content that a URL has had, as far as its server tells."""
-    return f"{info.get('size')}-{next((info[field] for field in _VERSION_FIELDS if info.get(field)), '')}"
+    mark = str(next((info[field] for field in _VERSION_FIELDS if info.get(field)), ""))
+    return f"{info.get('size')}-" + mark.removeprefix("W/").strip('"')  # Listings and proxies spell a tag their way.
+
+
+def _check_version(url: str, then: Info, now: Info) -> None:
+    if version(now) != version(then):
+        sizes = then.get("size"), now.get("size")
+        how = "" if None in sizes or sizes[0] == sizes[1] else ": it went from {} to {} bytes".format(*sizes)
+        error = errors.DataLossError(
+            f"{url} was replaced while it was being read{how}. Write new data under new names, or between epochs."
+        )
+        error.ends_pass = True
+        raise error
+
+
+def _file_info(url: str) -> Info:
+    found = info(url)
+    if found["type"] == "directory":
+        raise errors.FailedPreconditionError(f"{url}: Is a directory")
+    return found
+
+
+def open_for_reading(url: str, copies: Path) -> Any:
+    """A buffered file. `copies` is where a cache keeps its files unless fsspec's settings name a folder."""
+    if local_copies.split(url)[0] is None:
+        return io.BufferedReader(RemoteReader(url))
+    then, store = _file_info(url), locate(url)
+
+    def download(target: str) -> None:
+        with open(target, "wb") as file, RemoteReader(url, then) as reader:
+            reader.hurry()
+            shutil.copyfileobj(reader, file, 1 << 20)
+
+    with translated(url):
+        identity = f"{local_copies.split(url)[1]} {version(then)}"
+        return local_copies.open_copy(local_copies.place_of(url, store, copies), identity, download)
 
 
 class RemoteReader(io.RawIOBase):
@@ -113,20 +176,19 @@ class RemoteReader(io.RawIOBase):
     A block is a tenth of what has been read since the last seek, so that little is fetched in vain.
     """
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, then: Info | None = None) -> None:
         self._ahead: tuple[int, int, Future[tuple[int, bytes]]] | None = None  # Process, position, block.
         self._thread: threading.Thread | None = None
-        self._url = url
-        info = call(url, "info")
-        if info["type"] == "directory":
-            raise errors.FailedPreconditionError(f"{url}: Is a directory")
-        self._version = version(info)
+        self._url, self._info, store = url, then or _file_info(url), locate(url)
         self._position = self._block_start = self._consumed = 0
         self._head_start = _last_whole_read
-        self._block_limit = _LARGEST_BLOCK
-        # With no size given, ranges cannot be checked, so the file comes whole.
-        self._block: bytes = call(url, "cat_file") if info.get("size") is None else b""
-        self.size: int = info.get("size") or len(self._block)
+        self._first_block, self._block_limit = store.first_block, _LARGEST_BLOCK
+        self._block: bytes = b""
+        self.size: int = self._info.get("size") or 0
+        if store.is_whole(self._info):
+            self._block = retrying(url, store.read_whole)
+            self.size = len(self._block)
+            _check_version(url, self._info, retrying(url, store.info))
         self.stop = self.size  # Where the caller expects to stop reading.
 
     def readable(self) -> bool:
@@ -146,8 +208,12 @@ class RemoteReader(io.RawIOBase):
         if self._thread not in (None, threading.current_thread()):
             self._thread.join(_CLOSING_SECONDS)  # Then it ends with its request, and makes no other.
 
-    def readall(self) -> bytes:
+    def hurry(self) -> None:
+        """All the rest is wanted."""
         self._head_start = 10 * _LARGEST_BLOCK
+
+    def readall(self) -> bytes:
+        self.hurry()
         return b"".join(iter(lambda: self.read(_LARGEST_BLOCK), b""))
 
     def readinto(self, buffer: Any) -> int:
@@ -184,79 +250,43 @@ class RemoteReader(io.RawIOBase):
         else:
             self._block_start, self._block = self._fetch(self._position, self._block_size(self._position))
         following = self._block_start + len(self._block)
-        if following < self.stop and self._consumed + self._head_start > 4 * _FIRST_BLOCK:
+        if following < self.stop and self._consumed + self._head_start > _AHEAD_AFTER:
             self._ahead = os.getpid(), following, Future()
             arguments = self._ahead[2], locate(self._url), following, self._block_size(following)
             self._thread = threading.Thread(None, self._fetch_ahead, "torchtfdata-fetch", arguments, daemon=True)
             self._thread.start()
 
     def _block_size(self, position: int) -> int:
-        size = max(_FIRST_BLOCK, (self._consumed + self._head_start) // 10)
+        size = max(self._first_block, (self._consumed + self._head_start) // 10)
         return min(size, self.stop - position) if position < self.stop else size
 
-    def _fetch_ahead(self, result: Future[tuple[int, bytes]], place: tuple[Any, str], start: int, count: int) -> None:
+    def _fetch_ahead(self, result: Future[tuple[int, bytes]], store: Store, start: int, count: int) -> None:
         try:
-            result.set_result(self._fetch(start, count, place))
+            result.set_result(self._fetch(start, count, store))
         except BaseException as error:
             result.set_exception(error)
 
-    def _fetch(self, start: int, count: int, place: tuple[Any, str] | None = None) -> tuple[int, bytes]:
+    def _fetch(self, start: int, count: int, located: Store | None = None) -> tuple[int, bytes]:
         """A block that holds the byte at `start`, and where it begins."""
-        system, path = place or locate(self._url)
-
-        def check_version() -> None:
-            system.invalidate_cache(path)
-            if version(system.info(path, **_time_limit(system))) != self._version:
-                raise errors.DataLossError(
-                    f"{self._url} was replaced while it was being read, near byte {start}. "
-                    "Write new data under a new name, or start again once the file is complete."
-                )
+        store = located or locate(self._url)
 
         def attempt() -> tuple[int, bytes]:
             if self.closed:
                 raise errors.CancelledError(f"{self._url} was closed")
             end = min(start + min(count, self._block_limit), self.size)
             try:
-                block = system.cat_file(path, start=start, end=end, **_time_limit(system))
-                if len(block) not in (end - start, self.size):
+                block, now = store.read(self._info, start, end)
+                if version(now) == version(self._info) and len(block) not in (end - start, self.size):
                     raise ConnectionError(f"asked for {end - start} bytes from byte {start}, but got {len(block)}")
-            except Exception:
+            except Exception as error:
+                if remote_errors.wait_asked_for(error):
+                    raise
                 # A link that cannot carry a whole block may still carry smaller ones.
                 self._block_limit = max((end - start) // 4, _SMALLEST_BLOCK)
-                check_version()
-                raise
-            check_version()
+                if version(now := store.info()) == version(self._info):
+                    raise
+            _check_version(self._url, self._info, now)
             self._block_limit = min(self._block_limit + self._block_limit // 8, _LARGEST_BLOCK)
             return 0 if len(block) == self.size else start, block  # Some servers ignore ranges.
 
         return retrying(self._url, attempt)
-
-
-class RemoteWriter(io.RawIOBase):
-    """An upload. Object stores show the file only once it has been closed."""
-
-    def __init__(self, url: str, mode: str) -> None:
-        self._url = url
-        self._file = None
-        if url.startswith("http"):
-            raise errors.UnimplementedError(f"{url}: files cannot be written over HTTP")
-        self._file = call(url, "open", mode)
-
-    def writable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._once("tell")
-
-    def write(self, data: Any) -> int:
-        self._once("write", bytes(data))
-        return len(data)
-
-    def close(self) -> None:
-        super().close()
-        if self._file is not None:
-            self._once("close")
-
-    def _once(self, method: str, *args: Any) -> Any:
-        """The back end repeats its own requests; repeating a write here would store it twice."""
-        return retrying(self._url, lambda: getattr(self._file, method)(*args), retry=False)

@@ -6,7 +6,6 @@ import collections
 import contextlib
 import hashlib
 import os
-import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchtfdata._formats.filesystems import files, partials
+from torchtfdata._formats.filesystems import files, partials, remote
 from torchtfdata._formats.records.damage import INDEX_MAGIC
 from torchtfdata._formats.records.framing import FRAME_BYTES, HEADER_BYTES, MAX_RECORD_BYTES, declared_length
 from torchtfdata._values.chunks.columns import splits_of
@@ -161,7 +160,7 @@ def scan_lock(path: str) -> Iterator[None]:
 def _find_beside(path: str) -> Index | None:
     own, stem = own_index_path(path), os.path.splitext(path)[0]
     texts = (f"{base}.{suffix}" for base in (path, stem) for suffix in ("idx", "index", "tfindex"))
-    if re.match(r"https?://.*\?", path):  # A signed address is good for one file only.
+    if remote.is_web(path) and "?" in path:  # A signed address is good for one file only.
         return None
     for candidate in dict.fromkeys((own, *texts)):
         if candidate == path or (files.is_local(path) and not os.path.isfile(candidate)):

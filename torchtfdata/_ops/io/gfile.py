@@ -194,7 +194,7 @@ def rmtree(path: Any) -> None:
         with translated(path):
             shutil.rmtree(path)
     else:
-        remote.call(path, "rm", recursive=True)
+        remote.change(path, lambda store: store.remove_tree())
 
 
 def _target(dst: Any, overwrite: bool) -> str:

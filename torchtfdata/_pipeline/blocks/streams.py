@@ -123,4 +123,6 @@ def ending_in_fault(stream: Stream) -> Stream:
     try:
         yield from stream
     except OpError as error:
+        if error.ends_pass:
+            raise
         yield Fault(error)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import zlib
+from typing import Any
 
-from torchtfdata._formats.filesystems import files
+from torchtfdata._formats.filesystems import files, remote
 from torchtfdata._pipeline.blocks.context import Context
+from torchtfdata._pipeline.blocks.stamps import Stamps, digest
 from torchtfdata._pipeline.blocks.streams import Stream
 from torchtfdata._values.draws import fold
 from torchtfdata._values.errors import FailedPreconditionError, OpError
+from torchtfdata._values.redacting import redacted
 
 _COMPARED_PASSES = 8  # Of one stage: each costs the readers a few messages.
 
@@ -18,17 +21,31 @@ def unchanged(ctx: Context, path: str, stream: Stream, divided: bool = False) ->
     """`stream`, which reads the file at `path`. It raises if that changes meanwhile, or differs between readers."""
     if ctx.sources is not None:
         ctx.sources.add(path)
-    stamp = mark = None
-    with contextlib.suppress(OpError):  # Reading reports it.
-        stamp = ctx.run.memos.get((files.stamp, path)) or files.stamp(path)
-        mark = files.mark(path) if ctx.run.split and (ctx.shared or divided) else None
-    if mark is not None:
-        ctx.run.agree(f"the contents of {path}, which must not change while it is read", mark)
-    files.check_unchanged(path, stamp)
-    for block in stream:
+    stamp = Stamps.of(ctx.run).get(ctx, path)
+    if ctx.run.split and (ctx.shared or divided):
+        _compare(ctx, path, stamp)
+    if files.is_local(path):
         files.check_unchanged(path, stamp)
-        yield block
-    files.check_unchanged(path, stamp)
+        for block in stream:
+            files.check_unchanged(path, stamp)
+            yield block
+        files.check_unchanged(path, stamp)
+        return
+    while True:
+        with remote.held_to(path, stamp):
+            following = next(stream, None)
+        if following is None:
+            return
+        yield following
+
+
+def _compare(ctx: Context, path: str, stamp: Any) -> None:
+    mark = None
+    with contextlib.suppress(OpError):  # Reading reports it.
+        mark = files.mark(path) if files.is_local(path) else stamp and remote.version(stamp)
+    if mark is not None:
+        name = path if redacted(path) == path else f"{redacted(path)} ({digest(path)})"
+        ctx.run.agree(f"the contents of {name}, which must not change while it is read", mark)
 
 
 class Witness:

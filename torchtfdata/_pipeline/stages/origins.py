@@ -16,6 +16,7 @@ from torchtfdata._tape.digests import Digest, Reached
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._values.draws import DREW
 from torchtfdata._values.errors import FailedPreconditionError, NotFoundError, OpError
+from torchtfdata._values.redacting import redacted
 
 _IDLE_FIELDS = frozenset(("name", "parallel_calls", "shelf", "roll_call", "wrap", "made_at", "whole", "part", "crews"))
 _FILES_LOOKED_INTO = 4096  # More are known by their size and time alone.
@@ -86,7 +87,7 @@ def origin_of(stage: Stage, recipe: Recipe, prefix: str, sources: Collection[str
     """For a manifest. `sources` have been read since the time `began`, in nanoseconds."""
     paths = {os.path.abspath(path) if files.is_local(path) else path for path in {*sources, *recipe.named} - {DREW}}
     marks = {}
-    for path in sorted(path for path in paths if "?" not in path):  # A query may hold a secret.
+    for path in sorted(path for path in paths if redacted(path) == path):  # No secret is stored.
         try:
             written_meanwhile = os.path.isfile(path) and began < os.stat(path).st_mtime_ns <= time.time_ns()
             marks[path] = "" if written_meanwhile else _fingerprint(path, prefix, len(paths) <= _FILES_LOOKED_INTO)

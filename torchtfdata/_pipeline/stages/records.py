@@ -13,6 +13,7 @@ from torchtfdata._formats.records import record_index, tfrecord
 from torchtfdata._pipeline.blocks.blocks import Blobs, Columns, Computed, Elements, grain_for
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.stage import Span, Stage, remaining_spans
+from torchtfdata._pipeline.blocks.stamps import counting
 from torchtfdata._pipeline.blocks.streams import Stream, ending_in_fault, limit, skip
 from torchtfdata._pipeline.blocks.tables import Table
 from torchtfdata._pipeline.blocks.traits import Traits
@@ -72,7 +73,8 @@ class RecordFile(Stage):
         return True
 
     def count(self, ctx: Context) -> int:
-        return record_index.count_records([self.path], self.compression)[0]
+        with counting(ctx, self.path):
+            return record_index.count_records([self.path], self.compression)[0]
 
     def open(self, ctx: Context, start: int) -> Stream:
         return unchanged(ctx, self.path, self._between(ctx, start, None))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -20,6 +19,7 @@ from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.seeds import Seed
 from torchtfdata._pipeline.blocks.stacking import unstacked, unstacked_spec
 from torchtfdata._pipeline.blocks.stage import INFINITE, Stage
+from torchtfdata._pipeline.blocks.stamps import Stamps
 from torchtfdata._pipeline.blocks.streams import Stream
 from torchtfdata._pipeline.blocks.tables import Held, Table
 from torchtfdata._values import dtypes, nest
@@ -30,11 +30,10 @@ from torchtfdata._values.errors import OpError
 from torchtfdata._values.processes import cached_property
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.specs import TensorSpec, common_spec, type_spec_from_value
+from torchtfdata._values.strings import StringArray
 
 _MOST_SHARED_TENSORS = 16
 _FIRST_BLOCK = 1024  # Small, for the many datasets of which only the start is read.
-
-_MOST_STAMPED = 1 << 16
 
 
 class _Pickled:
@@ -166,6 +165,9 @@ class TensorSlice(TableSource):
         return next(leaf.shape[0] for leaf in nest.flatten(self.tensors) if leaf is not None)
 
     def table(self, ctx: Context) -> Table:
+        if not ctx.inner:
+            strings = [leaf for leaf in nest.flatten(self.tensors) if isinstance(leaf, StringArray)]
+            Stamps.of(ctx.run).note(ctx, self, strings, are_paths=isinstance(self, FileNames))
         return self._table
 
     @cached_property
@@ -185,15 +187,6 @@ class FileNames(TensorSlice):
     def identity(self) -> str:
         marks = "\n".join(_file_mark(os.fsdecode(path)) for path in self.tensors.flat_list())
         return f"{self.describe()} {hashlib.sha256(os.fsencode(marks)).hexdigest()}"
-
-    def table(self, ctx: Context) -> Table:
-        """A file that is opened late in a pass must still be what it was at the start."""
-        if not ctx.inner and self.cardinality <= _MOST_STAMPED and self not in ctx.run.memos:
-            ctx.run.memos[self] = True
-            for path in map(os.fsdecode, self.tensors.flat_list()):
-                with contextlib.suppress(OpError):  # Reading reports it.
-                    ctx.run.memos.setdefault((files.stamp, path), files.stamp(path))
-        return self._table
 
 
 def _file_mark(path: str) -> str:

@@ -14,6 +14,7 @@ from torchtfdata._formats.text.fixed_length import FixedLayout
 from torchtfdata._pipeline.blocks.blocks import MAX_BLOCK, Columns, Computed, Elements, grain_for
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.stage import Span, Stage, remaining_spans
+from torchtfdata._pipeline.blocks.stamps import counting
 from torchtfdata._pipeline.blocks.streams import Stream, ending_in_fault, skip
 from torchtfdata._pipeline.blocks.tables import Table
 from torchtfdata._pipeline.blocks.traits import Traits
@@ -115,7 +116,8 @@ class FixedLengthFile(_StringFile):
         return not self.compression
 
     def count(self, ctx: Context) -> int:
-        return self.layout.count(self.path)
+        with counting(ctx, self.path):
+            return self.layout.count(self.path)
 
     def open(self, ctx: Context, start: int) -> Stream:
         if self.compression:

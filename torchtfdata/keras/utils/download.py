@@ -14,10 +14,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from torchtfdata._formats.filesystems import remote
 from torchtfdata._values.chunks.dispatch import has_effects
+from torchtfdata._values.errors import NotFoundError, OpError
+from torchtfdata._values.redacting import redacted
 from torchtfdata.keras._arguments import one_of
-
-_SILENCE_LIMIT_S = 120
 
 
 @has_effects
@@ -67,7 +68,8 @@ def get_file(
             partial = os.path.join(staging, file_name)
             _download(origin, partial)
             if found := _mismatch(partial, file_hash, hash_algorithm):
-                raise ValueError(f"{origin} has the hash {found}, not {file_hash}: it is damaged or has changed")
+                problem = f"has the hash {found}, not {file_hash}: it is damaged or has changed"
+                raise ValueError(f"{redacted(origin)} {problem}")
             os.replace(partial, target)
     if not unpack:
         return target
@@ -90,28 +92,16 @@ def _mismatch(path: str, expected: str | None, algorithm: str) -> str | None:
 
 
 def _download(origin: str, path: str) -> None:
-    import fsspec
-
-    print(f"Downloading data from {origin}", file=sys.stderr)
-    scheme = urllib.parse.urlsplit(origin).scheme
-    options = _http_options() if scheme in ("http", "https") else {}
-    system, source = fsspec.url_to_fs(urllib.parse.unquote(origin) if scheme == "file" else origin, **options)
+    print(f"Downloading data from {redacted(origin)}", file=sys.stderr)
+    url = urllib.parse.unquote(origin) if origin.startswith("file:") else origin
     try:
-        system.get_file(source, path)
-    except Exception as error:  # Each file system has error classes of its own.
-        kind = FileNotFoundError if isinstance(error, FileNotFoundError) else OSError
-        raise kind(f"could not download {origin}: {error!r}") from error
+        store = remote.locate(url, decodes=False)  # Unpacking would change the hash.
+        remote.retrying(url, lambda: store.system.get_file(store.path, path), retry=False)
+    except OpError as error:
+        kind = FileNotFoundError if isinstance(error, NotFoundError) else OSError
+        raise kind(f"could not download {error}") from error
     if not os.path.isfile(path):
-        raise IsADirectoryError(f"{origin} is a folder, and get_file takes one file")
-
-
-def _http_options() -> dict[str, Any]:
-    """By default aiohttp gives up after five minutes, ignores proxy settings and unpacks gzip, changing the hash."""
-    import aiohttp
-
-    timeout = aiohttp.ClientTimeout(sock_connect=_SILENCE_LIMIT_S, sock_read=_SILENCE_LIMIT_S)
-    client = {"timeout": timeout, "trust_env": True, "auto_decompress": False}
-    return {"client_kwargs": client, "headers": {"Accept-Encoding": "identity"}, "encoded": True}
+        raise IsADirectoryError(redacted(f"{origin} is a folder, and get_file takes one file"))
 
 
 def _extract(archive: str, destination: Path, archive_format: Any, replace: bool) -> None:

@@ -14,6 +14,7 @@ from torchtfdata import audio, debugging, image, io, strings
 from torchtfdata._ops import arrays as ops
 from torchtfdata._values import dtypes
 from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.redacting import redacted
 from torchtfdata.data import AUTOTUNE, Dataset
 from torchtfdata.keras._arguments import channel_order, one_of
 from torchtfdata.keras.layers.sizing import RESIZE_METHODS, smart_resize
@@ -155,7 +156,7 @@ class _Folder:
             raise ValueError("class_names needs labels='inferred' and a label_mode")
         self.directory, self.endings, self.verbose = os.fspath(directory), endings, verbose
         if not io.gfile.isdir(self.directory):
-            raise FileNotFoundError(f"there is no folder {self.directory}")
+            raise FileNotFoundError(redacted(f"there is no folder {self.directory}"))
         self.label_mode = None if labels is None else label_mode
         if labels == "inferred":
             self.class_names = self._classes(class_names)
