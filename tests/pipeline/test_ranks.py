@@ -1,4 +1,4 @@
-"""Real process groups: the documented recipes, the alarm for ranks out of step, and a killed run."""
+"""Real process groups: the documented recipe, the alarm for ranks out of step, and a killed run."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pytest
 
 import torchtfdata as tf
 from tests.support.pipelines import D, flat, parse, plain, write_shards
+from tests.support.ranks import recipe
 
 ROOT = pathlib.Path(__file__).parents[2]
 UNEVEN = (40, 3, 0, 30)
@@ -19,7 +20,7 @@ UNEVEN = (40, 3, 0, 30)
 
 def torchrun(ranks, *command, folder):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    env = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "ACCELERATE_USE_CPU": "1"}
+    env = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     arguments = [*launcher, f"--nproc-per-node={ranks}", *map(str, command)]
     return subprocess.run(arguments, cwd=folder, env=env, capture_output=True, text=True, timeout=280)
 
@@ -48,12 +49,9 @@ def loss_of(model, batch):
 """
 
 
-@pytest.mark.parametrize("library", ["DistributedDataParallel", "lightning", "accelerate"])
-def test_the_documented_recipe_sees_every_example_once_in_each_epoch(library, tmp_path):
-    blocks = re.findall(r"```py\n(.*?)```", (ROOT / "docs" / "scaling.md").read_text(), re.S)
-    (recipe,) = [block for block in blocks if library in block]
+def test_the_documented_recipe_sees_every_example_once_in_each_epoch(tmp_path):
     write_shards(tmp_path, (40, 3, 0, 29))
-    first, second = run_on_two_ranks(RECIPE_SETTING + recipe, tmp_path)
+    first, second = run_on_two_ranks(RECIPE_SETTING + recipe("DistributedDataParallel"), tmp_path)
     epochs = [first[:6] + second[:6], first[6:] + second[6:]]
     assert [sorted(flat(epoch)) for epoch in epochs] == [list(range(72))] * 2
     assert epochs[0] != epochs[1]

@@ -28,6 +28,7 @@ from torchtfdata._pipeline.engine import ranks
 from torchtfdata._pipeline.engine.explaining import explain
 from torchtfdata._pipeline.engine.iteration import Pass, Pipeline
 from torchtfdata._pipeline.engine.ranks import Distribute, signature
+from torchtfdata._pipeline.engine.trainers import accelerate, lightning, transformers
 from torchtfdata._pipeline.engine.workers import with_workers
 from torchtfdata._pipeline.stages import (
     batch_forms,
@@ -130,7 +131,11 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
     def __iter__(self) -> Iterator:
         return Iterator(self._pipeline)
 
+    dataset, batch_size, drop_last, prefetch_factor = (accelerate.LoaderAttribute() for _ in builtins.range(4))
+
     def __len__(self) -> int:
+        lightning.notice()
+        transformers.notice(self._pipeline)
         size = self._stage.cardinality
         if size < 0:
             raise TypeError(
@@ -1015,7 +1020,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         """
         if as_int(n) < 0:
             raise ValueError(f"an epoch cannot be {n}")
-        self._pipeline.set_epoch(as_int(n))
+        if not accelerate.begins_pass(self._pipeline):
+            self._pipeline.set_epoch(as_int(n))
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest iterator stands, as plain data for a checkpoint.

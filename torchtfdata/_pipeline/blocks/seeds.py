@@ -42,6 +42,7 @@ class Seed(Named):
         epoch: The epoch of the next iteration.
         was_set: Whether `epoch` comes from `set_epoch`.
         used: Whether it has given elements.
+        is_random: Its value was fixed with no seed to go by, so another run has another.
     """
 
     def __init__(self, seed: Any = None) -> None:
@@ -63,7 +64,7 @@ class Seed(Named):
         if self._value is None and self._key is None:
             self.source = None
         self.epoch = 0
-        self.for_all_ranks = self.was_set = self.used = False
+        self.for_all_ranks = self.was_set = self.used = self.is_random = False
 
     @property
     def value(self) -> int:
@@ -78,7 +79,12 @@ class Seed(Named):
         if self._value is None:
             key = _from_torch.next_key(_torch_seed()) if self._key is None else self._key
             self._value = draws.fold(key, 0 if self.for_all_ranks else draws.process_rank())
+            self.is_random = self._key is None and draws.torch_seeding() is None
         return self._value
+
+    def unsettle(self) -> None:
+        """Has a random value wait for its first use again."""
+        self._value = None
 
     def __getstate__(self) -> dict[str, Any]:
         if torch.utils.data.get_worker_info() is None:  # A worker leaves that to the process that owns the seed.

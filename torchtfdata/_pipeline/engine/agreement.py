@@ -37,6 +37,9 @@ class Family(Named):
         arrangement: The cuts and splits of a state that was loaded, which later epochs keep.
         in_workers: Whether the latest pass was by a stock DataLoader's workers.
         launches: How many sets of those have been started.
+        is_placed: Whether an epoch or a state has been given since a trainer last began a pass.
+        is_divided_again: Accelerate divides the loader's batches, and loses examples unless only the last is short.
+        roll_call: If every rank then reads all the elements, and so must get the same.
     """
 
     def __init__(self) -> None:
@@ -45,6 +48,8 @@ class Family(Named):
         self.state: dict[str, Any] | None = None
         self.arrangement: dict[str, Any] | None = None
         self.in_workers, self.launches = False, 0
+        self.is_placed = self.is_divided_again = False
+        self.roll_call: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
         if multiprocessing.context.get_spawning_popen() is not None:
@@ -173,15 +178,17 @@ def set_next_pass(members: Members, pairs: Sequence[Pair], state: Any, arrangeme
     """The next pass, in this process or its workers, has `pairs` and goes on from `state`."""
     with _lock:
         for seed, (value, epoch) in zip(members.seeds, pairs):
-            seed.value, seed.epoch, seed.was_set = value, epoch, False
+            seed.value, seed.epoch, seed.was_set, seed.is_random = value, epoch, False, False
             vars(seed).update({"unfinished": None} if isinstance(seed, EpochCount) else {})
         members.family.state, members.family.arrangement, members.family.in_workers = state, arrangement, False
+        members.family.is_placed = True
 
 
 def set_epoch(members: Members, epoch: int) -> None:
     with _lock:
         if any(seed.epoch != epoch for seed in members.seeds):
             members.family.state = None  # It belongs to another epoch. A loop that sets its own keeps it.
+        members.family.is_placed = True
         for seed in members.seeds:
             seed.epoch, seed.was_set = epoch, True
             vars(seed).update({"unfinished": None} if isinstance(seed, EpochCount) else {})

@@ -19,9 +19,10 @@ from torchtfdata._pipeline.blocks.seeds import Pair, distinct_pairs
 from torchtfdata._pipeline.blocks.stage import Stage
 from torchtfdata._pipeline.blocks.streams import Stream, pieces
 from torchtfdata._pipeline.blocks.traits import Demand, Share
-from torchtfdata._pipeline.engine import agreement, owner, planning, state, stock_loader
+from torchtfdata._pipeline.engine import agreement, callers, owner, planning, state, stock_loader
 from torchtfdata._pipeline.engine.agreement import LOOK, Family, Members, Ticket
 from torchtfdata._pipeline.engine.arranging import arranged, choices_for, cuts_of
+from torchtfdata._pipeline.engine.cuts import Deal
 from torchtfdata._pipeline.engine.ranks import Distribute, distribution_of
 from torchtfdata._pipeline.engine.transport import for_stock_loader
 from torchtfdata._pipeline.stages.caching import Cache
@@ -125,9 +126,17 @@ class Pipeline:
                 "a stock DataLoader does not tell how far its workers' elements have been used: "
                 "use ds.workers(n), or torchdata's StatefulDataLoader"
             )
-        if family.latest is not None:
-            return family.latest.saved()
-        pairs = agreement.next_pairs(self.stage.seeds)
+        if (latest := family.latest) is None:
+            return self.state_of_next_pass()
+        if latest.is_read_ahead and latest.is_open and not latest.ended:
+            raise RuntimeError(
+                "a loader from Accelerate's prepare reads ahead, so a run resumed from this state would lose examples: "
+                'iterate over ds.batch(n).distribute("drop") itself, without prepare'
+            )
+        return latest.saved()
+
+    def state_of_next_pass(self) -> dict[str, Any]:
+        family, pairs = self.family, agreement.next_pairs(self.stage.seeds)
         return (
             self._resume_here
             or family.state
@@ -150,6 +159,7 @@ class Progress:
     Attributes:
         share: That of the stock DataLoader's worker that this is, if any.
         loader: For such a worker, the places of its cut and how many elements it is dealt at a time.
+        is_read_ahead: Whether Accelerate holds batches that have been counted here, but not used.
     """
 
     def __init__(self, pipeline: Pipeline, ticket: Ticket, run: Run, worker: Any) -> None:
@@ -157,6 +167,7 @@ class Progress:
         self.whole = self.description = pipeline.description(pipeline.stage)
         self.share = worker and Share(worker.id, worker.num_workers, "workers")
         self.position, self.ended, self.mid_pass, self.is_open = 0, False, False, False
+        self.is_read_ahead = False
         self.pins: Any = ticket.pins
         self.loader: list[Any] | None = None
         if (saved := ticket.state) is None:
@@ -191,6 +202,8 @@ class Pass(Iterator[Any]):
         self._begin(pipeline.ticket(self._worker))
         if not whole and not self._nested:
             pipeline.family.latest = self._progress
+            loader = callers.prepared_loader("__iter__")
+            self._progress.is_read_ahead = loader is not None and not getattr(loader, "use_stateful_dataloader", False)
 
     def _begin(self, ticket: Ticket) -> None:
         run = Run(self._pipeline.stage.options, in_worker=get_worker_info() is not None)
@@ -219,6 +232,8 @@ class Pass(Iterator[Any]):
             facts = (worker.seed if worker else 0, *(pair.epoch for pair in pairs[:1]))
             run.draws = ReaderDraws(functools.reduce(draws.fold, facts, rank), swaps_globals=bool(rank))
         stage = self._own_share(stage) if progress.share else stage
+        if pipeline.family.roll_call is not None and not progress.share and not self._nested:
+            run.split, stage = True, Deal(stage, Share(0, 1, "workers"), False)  # It runs alike on all ranks.
         return pieces(stage.open(Context(run, pairs, salt=run.rank_salt), progress.position))
 
     def _comparisons(self, stage: Stage, pairs: tuple[Pair, ...]) -> list[Callable[[str, str], None]]:
@@ -228,27 +243,27 @@ class Pass(Iterator[Any]):
             found.append(functools.partial(agreement.compare_among_workers, progress.ticket.serial, inherited))
             if progress.share.readers > 1 and members.family.born_in == os.getpid():
                 found[0]("the pipeline that each of them built", " ".join(self._pipeline.profile.stages))
-        ranks = next((part for part in stage.walk() if isinstance(part, Distribute)), None)
-        if ranks is None or self._nested:
+        if self._nested:
             return found
-        own = pairs[stage.seeds.index(ranks.seed) :][: len(ranks.seeds)]
-        self._epoch, leads = own[0].epoch, not (progress.share and progress.share.reader)
+        ranks = next((part for part in stage.walk() if isinstance(part, Distribute)), None)
+        own = pairs if ranks is None else pairs[stage.seeds.index(ranks.seed) :][: len(ranks.seeds)]
+        self._epoch, leads = own[0].epoch if own else 0, not (progress.share and progress.share.reader)
         self._ranks = ranks if leads else None
-        if ranks.roll_call is not None:
+        if (roll_call := members.family.roll_call or getattr(ranks, "roll_call", None)) is not None:
+            seeds = hashlib.sha256(repr([[pair.seed for pair in own], progress.pins]).encode()).hexdigest()[:16]
             if leads:
-                ranks.roll_call.begin(
-                    self._epoch, progress.ticket.was_set, [[pair.seed for pair in own], progress.pins]
-                )
-            found.append(functools.partial(ranks.roll_call.compare, self._epoch))
+                roll_call.begin(self._epoch, progress.ticket.was_set, seeds)
+            found.append(functools.partial(roll_call.compare, self._epoch, seeds))
         return found
 
     def _own_share(self, stage: Stage) -> Stage:
         progress, share = self._progress, self._progress.share
         stock_loader.check_not_divided_twice(stage, self._worker)
-        size, drops = stock_loader.collation()
+        size, drops = stock_loader.collation(self._worker)
         self._collates = size > 1
         demand = Demand(share, exact=drops, unit=size * drops, whole_units=drops)
-        places, unit = progress.loader or (planning.plan(stage, demand), None)
+        keeps_order = self._pipeline.family.is_divided_again and not stage.endless
+        places, unit = progress.loader or ([] if keeps_order else planning.plan(stage, demand), None)
         progress.loader = [places, unit or size]
         own = self._pipeline.share_of(stage, share, *progress.loader)
         if share.reader == 0:

@@ -76,6 +76,17 @@ class Distribute(Transparent):
         return self.read(ctx, start, pairs=pairs, turn=turn, salt=ctx.salt ^ ctx.run.rank_salt)
 
 
+def has_group() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
+def of_all_ranks(own: Any) -> list[Any]:
+    found = [own] * (dist.get_world_size() if has_group() else 1)
+    if len(found) > 1:
+        dist.all_gather_object(found, own)
+    return found
+
+
 def distribution_of(stage: Stage) -> Distribute | None:
     """The `distribute` that all the elements have come through, if there is one."""
     while len(stage.inputs) == 1 and not isinstance(stage, Distribute):
@@ -95,7 +106,7 @@ def distribute(stage: Stage, remainder: Any, group: Any, rank: int | None, world
     roll_call, simulated = None, rank is not None
     if rank is None or world_size is None:
         rank, world_size = 0, 1
-        if dist.is_available() and dist.is_initialized():
+        if has_group():
             rank, world_size = dist.get_rank(group), dist.get_world_size(group)
         elif int(os.environ.get("WORLD_SIZE", "1")) > 1:
             raise RuntimeError(
@@ -103,7 +114,7 @@ def distribute(stage: Stage, remainder: Any, group: Any, rank: int | None, world
                 "before distribute, or pass rank and world_size"
             )
         if world_size > 1 and rank >= 0:
-            roll_call = _agree_with_first_rank(stage, group)
+            roll_call = agree_with_first_rank(stage, group)
     elif world_size > 1:
         _agree_without_talking(stage)
     if not 0 <= rank < world_size:
@@ -129,8 +140,9 @@ def _seeds_of_splits(stage: Stage) -> set[Seed]:
 
 
 def _take_seeds(
-    stage: Stage, values: Sequence[int], sources: Sequence[Any], global_seeds: Sequence[int | None]
+    stage: Stage, values: Sequence[int], origins: Sequence[Any], global_seeds: Sequence[int | None]
 ) -> None:
+    """`origins` has the `source` and `is_random` of each seed."""
     for seed in _seeds_of_splits(stage):
         if seed.used and seed.value != values[stage.seeds.index(seed)]:
             raise FailedPreconditionError(
@@ -138,8 +150,8 @@ def _take_seeds(
                 "that shuffle has already given elements, so the parts would overlap. Pass seed= to it, and set the "
                 "same global seed on every rank; or call distribute before reading any part."
             )
-    for seed, value, source in zip(stage.seeds, values, sources):
-        seed.value, seed.source = value, source
+    for seed, value, origin in zip(stage.seeds, values, origins):
+        seed.value, (seed.source, seed.is_random) = value, origin
     for function, global_seed in zip(_functions(stage), global_seeds):
         function.global_seed = global_seed
 
@@ -159,11 +171,37 @@ def _agree_without_talking(stage: Stage) -> None:
         else seeded_key(None, seed.given)
         for seed in stage.seeds
     ]
-    _take_seeds(stage, values, values, [None] * len(_functions(stage)))
+    _take_seeds(stage, values, [(value, False) for value in values], [None] * len(_functions(stage)))
 
 
-def _agree_with_first_rank(stage: Stage, group: Any) -> RollCall:
+def agree_with_first_rank(stage: Stage, group: Any, who: str = "distribute") -> RollCall:
     """Takes the first rank's seeds, and checks the pipeline and its files against that rank's."""
+    own, values = signature(stage), [seed.value for seed in stage.seeds]
+    origins = [(seed.source, seed.is_random) for seed in stage.seeds]
+    global_seeds = [part.global_seed for part in _functions(stage)]
+    roll_call, (*seeds, first) = _from_first_rank([values, origins, global_seeds, own], group)
+    if first != own:
+        where = next((a for a, b in zip(own, first) if a != b), "the number of stages").partition(":")[0]
+        raise FailedPreconditionError(
+            f"{who} needs the same pipeline and files on every rank, but rank {roll_call.rank} differs from "
+            f"rank 0 in {where}. A dataset that each rank has already picked for itself needs no {who}."
+        )
+    _take_seeds(stage, *seeds)
+    return roll_call
+
+
+def check_not_picked_by_rank(stage: Stage) -> None:
+    """For a dataset that only the first rank will read. Every rank waits for the others."""
+    own = [part for part in signature(stage) if part.startswith(("Shard:", "FileNames:"))]
+    if any(theirs != own for theirs in of_all_ranks(own)):
+        raise FailedPreconditionError(
+            "Accelerate's prepare has the first rank read for all, but another rank has other files or another shard, "
+            "which would be lost. Keep the dataset out of prepare; distribute divides one among the ranks."
+        )
+
+
+def _from_first_rank(own: Any, group: Any) -> tuple[RollCall, Any]:
+    """Through the store, so that the first rank waits for no other."""
     members = tuple(dist.get_process_group_ranks(group or dist.group.WORLD))
     _calls[members] += 1
     # After a restart by torchrun, the store still holds the keys of the last attempt.
@@ -171,24 +209,15 @@ def _agree_with_first_rank(stage: Stage, group: Any) -> RollCall:
     prefix = f"torchtfdata/{attempt}/{ranks[:8]}/{_calls[members]}/"
     store = dist.distributed_c10d._get_default_store()
     roll_call = RollCall(store, prefix, dist.get_rank(group))
-    own = signature(stage)
     if roll_call.rank == 0:
-        seeds = [seed.value for seed in stage.seeds], [seed.source for seed in stage.seeds]
-        store.set(prefix + "seeds", json.dumps([*seeds, [part.global_seed for part in _functions(stage)], own]))
+        store.set(prefix + "first", json.dumps(own))
         if "TORCHELASTIC_RUN_ID" not in os.environ:
             multiprocessing.util.Finalize(None, _wait_until_fetched, (store, prefix), exitpriority=0)
-    *seeds, first = json.loads(store.get(prefix + "seeds"))
+    first = json.loads(store.get(prefix + "first"))
     if store.add(prefix + "fetched", 1) == len(members):
         with contextlib.suppress(dist.DistError):
             store.set(prefix + "all fetched", "")
-    if first != own:
-        where = next((a for a, b in zip(own, first) if a != b), "the number of stages").partition(":")[0]
-        raise FailedPreconditionError(
-            f"distribute needs the same pipeline and files on every rank, but rank {roll_call.rank} differs from "
-            f"rank 0 in {where}. A dataset that each rank has already picked for itself needs no distribute."
-        )
-    _take_seeds(stage, *seeds)
-    return roll_call
+    return roll_call, first
 
 
 def _wait_until_fetched(store: Any, prefix: str) -> None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import datetime
 import functools
-import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch.distributed as dist
@@ -64,7 +63,7 @@ class RollCall:
         return self.prefix + "/".join(map(str, parts))
 
     @_while_the_store_lives
-    def begin(self, epoch: int, was_set: bool, seeds: Sequence[Any]) -> None:
+    def begin(self, epoch: int, was_set: bool, seeds: str) -> None:
         if board := self._board():
             if was_set:  # Going back to an epoch makes what was said of the next one stale.
                 board.set(self._key("counted on", epoch + 1), "")
@@ -72,13 +71,16 @@ class RollCall:
             board.set(self._key("reached", epoch, self.rank), "0")
             for key in self._claimed.pop(epoch - 2, ()):  # Or the store would grow by a key for each file and epoch.
                 board.delete_key(key)
-            self.compare(epoch, "the seeds", hashlib.sha256(repr(seeds).encode()).hexdigest())
+            # An epoch that was looked at may begin again with the seeds of a saved state.
+            board.append(history := self._key("seeds", epoch, self.rank), f"{seeds} ")
+            attempt = list(dict.fromkeys(board.get(history).decode().split())).index(seeds)
+            self.compare(epoch, str(attempt), "the seeds", seeds)
 
     @_while_the_store_lives
-    def compare(self, epoch: int, topic: str, digest: str) -> None:
-        board = self._board()
-        self._claimed.setdefault(epoch, []).extend([self._key(topic, epoch)] * (self.rank == 0))
-        if board and board.compare_set(self._key(topic, epoch), "", digest).decode() != digest:
+    def compare(self, epoch: int, seeds: str, topic: str, digest: str) -> None:
+        board, key = self._board(), self._key(topic, epoch, seeds)
+        self._claimed.setdefault(epoch, []).extend([key] * (self.rank == 0))
+        if board and board.compare_set(key, "", digest).decode() != digest:
             raise disagreement(topic, "ranks")
 
     @_while_the_store_lives

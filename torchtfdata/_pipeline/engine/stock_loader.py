@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from torch.utils.data import IterableDataset, get_worker_info
 
 from torchtfdata._pipeline.blocks.stage import Stage, StagedDataset
+from torchtfdata._pipeline.engine.callers import locals_of
 from torchtfdata._tape.reach import Reach
 from torchtfdata._values.errors import FailedPreconditionError
 
@@ -21,19 +21,16 @@ def worker_for(stage: Stage) -> Any:
     return worker if splits and isinstance(worker.dataset, IterableDataset) else None  # type: ignore[union-attr]
 
 
-def _locals_of(function: str) -> dict[str, Any]:
-    """Those of the loader's function of that name among our callers. It tells its workers nothing in any other way."""
-    frame: Any = sys._getframe()
-    while frame is not None:
-        if frame.f_code.co_name == function and frame.f_globals.get("__name__", "").startswith("torch"):
-            return frame.f_locals
-        frame = frame.f_back
-    return {}
+def is_shard(dataset: Any) -> bool:
+    """Whether it is Accelerate's wrapper, which reads a batch for every rank and keeps one."""
+    return type(dataset).__name__ == "IterableDatasetShard"
 
 
-def collation() -> tuple[int, bool]:
+def collation(worker: Any) -> tuple[int, bool]:
     """How many elements the loader puts into a batch, and whether it drops a short one. For a call from `__next__`."""
-    found = _locals_of("fetch")
+    if worker is not None and is_shard(shard := worker.dataset):
+        return shard.batch_size * (1 if shard.split_batches else shard.num_processes), shard.drop_last
+    found = locals_of("fetch", "torch")
     fetcher, batch = found.get("self"), found.get("possibly_batched_index")
     return (len(batch), fetcher.drop_last) if batch and getattr(fetcher, "auto_collation", False) else (1, False)  # type: ignore[union-attr]
 
@@ -41,7 +38,7 @@ def collation() -> tuple[int, bool]:
 def check_not_divided_twice(stage: Stage, worker: Any) -> None:
     if stage.options.get(SPLIT_AMONG_WORKERS) or worker.num_workers == 1 or isinstance(worker.dataset, StagedDataset):
         return
-    starter = _locals_of("_worker_loop").get("init_fn")
+    starter = locals_of("_worker_loop", "torch").get("init_fn")
     for function, words in ((worker.dataset.__iter__, {"num_workers"}), (starter, {"num_workers", "dataset"})):
         if function is not None and {"get_worker_info", *words} <= Reach(function).words:
             raise FailedPreconditionError(
