@@ -1,8 +1,9 @@
 """Drives an instrumented C extension through the Python code that calls it. scripts/fuzz.sh builds and runs it.
 
-Each input is also run without the extension. Another answer is a finding, as a report by the sanitizer is.
+CSV and strings are also run without the extension. Another answer is a finding, as a report by the sanitizer is.
 """
 
+import contextlib
 import importlib.util
 import os
 import sys
@@ -13,6 +14,7 @@ from unittest import mock
 
 import atheris
 import numpy as np
+import torch
 
 library, seconds = Path(sys.argv[1]), float(sys.argv[2])
 spec = importlib.util.spec_from_file_location(f"torchtfdata._formats.native.{library.stem}", library)
@@ -91,6 +93,58 @@ def strings(given):
             assert not fits, spans
         else:
             assert fits, spans
+
+
+METHODS = ["bilinear", "nearest", "bicubic", "area", "lanczos3", "gaussian"]
+AMOUNTS = [0.0, 0.3, -0.7, 1.0, 2.5, 1e30, float("inf"), float("nan")]
+
+
+def picture_step(given):
+    """A function of `tf.image` with its arguments. These reach the extension whatever its own signatures are."""
+    a, b, c, d = (given.ConsumeIntInRange(1, 40) for _ in range(4))
+    method, flag, amount = given.PickValueInList(METHODS), given.ConsumeBool(), given.PickValueInList(AMOUNTS)
+    return given.PickValueInList(
+        [
+            lambda x: tf.image.resize(x, (a, b)),
+            lambda x: tf.image.resize(x, (a, b), method, antialias=flag),
+            lambda x: tf.image.resize_with_pad(x, a, b, method),
+            lambda x: tf.compat.v1.image.resize(x, (a, b), align_corners=flag),
+            lambda x: tf.image.resize_with_crop_or_pad(x, a, b),
+            lambda x: tf.image.crop_to_bounding_box(x, a % 4, b % 4, c % 8 + 1, d % 8 + 1),
+            lambda x: tf.image.pad_to_bounding_box(x, a % 4, b % 4, c + 20, d + 20),
+            lambda x: tf.image.random_crop(x, (*x.shape[:-3], a % 8 + 1, b % 8 + 1, x.shape[-1])),
+            lambda x: tf.image.rot90(x, a),
+            lambda x: tf.image.adjust_contrast(x, amount),
+            lambda x: tf.image.adjust_saturation(x, amount),
+            lambda x: tf.image.adjust_hue(x, amount),
+            lambda x: tf.cast(x, tf.float32) * amount + a,
+            tf.image.flip_left_right,
+            tf.image.flip_up_down,
+            tf.image.random_flip_left_right,
+            tf.image.transpose,
+        ]
+    )
+
+
+def pixels(given):
+    shape = [given.ConsumeIntInRange(1, most) for most in (3, 40, 40, 5)]
+    shape[-1] = given.PickValueInList([3, shape[-1]])
+    dtype = np.dtype(given.PickValueInList(["uint8", "float32", "uint8", "int16", "float64"]))
+    steps = [picture_step(given) for _ in range(given.ConsumeIntInRange(1, 3))]
+    form, top, left = (given.ConsumeIntInRange(0, most) for most in (15, shape[1] - 1, shape[2] - 1))
+    content = np.frombuffer(given.ConsumeBytes(64).ljust(64, b"\1"), dtype)
+    pictures = torch.from_numpy(np.resize(content, shape)).clone()
+
+    def transform(x):
+        for step in steps:
+            x = step(x)
+        return x
+
+    with contextlib.suppress(ValueError, tf.errors.InvalidArgumentError):
+        if form:
+            transform([pictures, pictures[-1], pictures[:, top:, left:], pictures[-1, top:, left:]][form % 4])
+        else:  # In a pipeline, crops, flips and changes of level join a resize.
+            list(tf.data.Dataset.from_tensor_slices(pictures).repeat().take(24).map(transform).batch(24))
 
 
 def main():

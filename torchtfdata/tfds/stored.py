@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from torchtfdata._formats.protos.tensors import MAX_AXES
 from torchtfdata._ops.arrays.casting import cast
 from torchtfdata._ops.arrays.shaping import reshape
 from torchtfdata._ops.io.features import FixedLenFeature, FixedLenSequenceFeature
 from torchtfdata._ops.io.parsing import parse_single_example
 from torchtfdata._pipeline.blocks.probing import made_up
-from torchtfdata._values import dtypes
+from torchtfdata._values import dtypes, nest
 from torchtfdata._values.chunks.dispatch import op, probe_rule
 from torchtfdata._values.dtypes import DType
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.specs import RaggedTensorSpec
 
 Shape = tuple[int | None, ...]
+
+# A few bytes of metadata can declare any shape, and defaults take memory before a record is read.
+_MAX_ENTRIES, _MAX_DEFAULTS = 1 << 28, 1 << 19
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,11 +59,26 @@ class Parser:
     def __init__(self, layout: Any) -> None:
         if not isinstance(layout, dict):
             raise ValueError("the outermost feature must be a FeaturesDict, or a Sequence or Dataset of one")
+        _check_sizes(layout)
         self.layout = layout
         self.descriptions = dict(_descriptions(layout, ""))
 
     def __call__(self, record: Any) -> Any:
         return _assembled(self.layout, "", parse_single_example(record, self.descriptions))
+
+
+def _check_sizes(layout: dict[str, Any]) -> None:
+    entries = defaults = 0
+    for name, info in zip(nest.leaf_names(layout), nest.flatten(layout)):
+        if len(info.shape) > MAX_AXES:
+            raise ValueError(f"feature {name} declares {len(info.shape)} axes; the limit is {MAX_AXES}")
+        size = math.prod(filter(None, info.shape))
+        entries, defaults = entries + size, defaults + size * (info.default_value is not None)
+        if entries > _MAX_ENTRIES or defaults > _MAX_DEFAULTS:
+            raise ValueError(
+                f"feature {name} declares the shape {info.shape}, but a record may hold {_MAX_ENTRIES:,} entries, "
+                f"and {_MAX_DEFAULTS:,} in its optional features. Check features.json."
+            )
 
 
 def _joined(key: str, name: str) -> str:

@@ -15,6 +15,7 @@ from torchtfdata._values.strings import StringArray
 
 # A few bytes can ask for one value to be repeated over any shape.
 MAX_TENSOR_BYTES = 2**31
+MAX_AXES = 64  # As in NumPy.
 
 _TYPED_FIELDS = {
     "float32": ("float_val", "f4"),
@@ -66,6 +67,8 @@ def decode(serialized: bytes, dtype: DType) -> Any:
     if message.dtype != dtype.as_datatype_enum:
         found = next((item.name for item in dtypes.ALL if item.as_datatype_enum == message.dtype), "no known type")
         raise InvalidArgumentError(f"expected a serialized tensor of {dtype.name}, but it is of {found}")
+    if (axes := len(message.tensor_shape.dim)) > MAX_AXES:
+        raise InvalidArgumentError(f"a serialized tensor declares {axes} axes; the limit is {MAX_AXES}")
     shape = [dim.size for dim in message.tensor_shape.dim]
     count, content = math.prod(shape), message.tensor_content
     if min(shape, default=0) < 0:

@@ -18,6 +18,7 @@ _OTHER_FILES = (
     (rb"version https://git-lfs", "a Git LFS pointer. Run `git lfs pull` to fetch the data"),
     (rb"(?i)\s*<(!doctype|html|\?xml)", "a web page, probably from a download that failed. Download it again"),
     (INDEX_MAGIC + rb"|0 \d+\r?\n", "a record index. Narrow the file pattern so that it leaves indexes out"),
+    (rb"crc\0", "a checksum from Spark or Hadoop. Leave .crc files out, with a pattern such as part-*"),
     (rb"PAR1", "a Parquet table. `torchtfdata convert` makes shards of it"),
     (re.escape(RIEGELI_MAGIC), "an ArrayRecord or Riegeli file. tf.read_examples reads ArrayRecord from a local disk"),
     (rb"PK\x03\x04|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd", "a zip, bzip2, xz or zstd archive. Unpack it first"),

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from torchtfdata._formats.filesystems import files
 from torchtfdata._formats.records.framing import HEADER_BYTES, declared_length
-from torchtfdata._values.errors import NotFoundError, PermissionDeniedError
+from torchtfdata._formats.records.shard_sets import broken_sets
+from torchtfdata._values.errors import DataLossError, NotFoundError, PermissionDeniedError
 
 _LOOKUP_THREADS = 16
 # Names decide, not content alone: a shard whose first bytes are damaged must be reported, not passed over.
@@ -30,10 +31,15 @@ class Listing(NamedTuple):
     skipped: dict[str, str]
 
 
-def find_record_files(given: Any) -> Listing:
+def _refuse(problem: str) -> None:
+    raise DataLossError(problem)
+
+
+def find_record_files(given: Any, on_broken_set: Callable[[str], None] = _refuse) -> Listing:
     """The files in the order given, with each pattern's matches and each folder's tree sorted by name.
 
     A file that is named by itself is never skipped. Raises `NotFoundError` for a name that leads to nothing.
+    A folder's sets of shards must be whole, and neither a folder nor a pattern may mix two sets of one prefix.
     """
     is_one = isinstance(given, (str, bytes, os.PathLike)) or not isinstance(given, Iterable)
     names = [files.as_path(name) for name in ([given] if is_one or getattr(given, "ndim", 1) == 0 else given)]
@@ -47,6 +53,11 @@ def find_record_files(given: Any) -> Listing:
             listing.paths.append(path)
         else:
             listing.skipped[path] = reason
+    for name, entries in zip(names, expanded):
+        paths = [path for path, reason in entries if reason is None]
+        is_folder = bool(paths) and paths[0].startswith(name.rstrip("/") + "/")
+        for problem in broken_sets(paths, must_be_whole=is_folder):
+            on_broken_set(problem)
     if not listing.paths:
         others = f", only {len(listing.skipped)} of other kinds, such as {min(listing.skipped)}"
         raise NotFoundError(f"{', '.join(names[:3])}: no record files{others if listing.skipped else ''}")
@@ -70,7 +81,9 @@ def _entries(
     path: str, is_folder: bool, above: frozenset[str], named: bool = False
 ) -> Iterator[tuple[str, str | None]]:
     name = os.path.basename(path)
-    if name.startswith(".") and not named:
+    if name.startswith(".") and name.endswith(".crc") and not is_folder:
+        yield path, "a checksum from Spark or Hadoop"
+    elif name.startswith(".") and not named:
         yield path, "an index" if name.endswith(".index") else "hidden"
     elif not is_folder:
         yield path, _other_kind(path)

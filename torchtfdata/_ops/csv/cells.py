@@ -13,8 +13,11 @@ GROUPED_NUMBER = re.compile(
 MISSING_MARK = re.compile(
     rb"\s*(n/?a|n\.a\.|<na>|-?nan|null|none|missing|unknown|\\n|[?.-]|--|\.\.|#n/a|#[a-z/0]+[!?]|)\s*", re.IGNORECASE
 )
-# Infinity, and negative numbers with a typographic sign, in brackets or with the sign last.
-ODD_NUMBER = re.compile(rb"\s*(\+?inf(inity)?|\xe2(\x88\x92|\x80\x93)[\d.,]+|\([\d.,]+\)|[\d.,]+-)\s*", re.IGNORECASE)
+# Infinity; negative numbers with a typographic sign, in brackets or with the sign last; and full-width digits.
+ODD_NUMBER = re.compile(
+    rb"\s*(\+?inf(inity)?|\xe2(\x88\x92|\x80\x93)[\d.,]+|\([\d.,]+\)|[\d.,]+-|(\xef\xbc[\x8c-\x8e\x90-\x99])+)\s*",
+    re.IGNORECASE,
+)
 TOTAL = re.compile(rb"\s*((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal)\s*:?\s*", re.IGNORECASE)
 
 _YEARS = range(1800, 2200)

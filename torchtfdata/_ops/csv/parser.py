@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from torchtfdata._formats.text import pieces as text
-from torchtfdata._ops.csv.cells import GROUPED_NUMBER, MISSING_MARK, TOTAL, number_in, shown
+from torchtfdata._ops.csv.cells import GROUPED_NUMBER, MISSING_MARK, ODD_NUMBER, TOTAL, number_in, shown
 from torchtfdata._ops.csv.grammar import ANY_NUMBER, Dialect, Flaw
 from torchtfdata._ops.strings.conversion import parse_numbers
 from torchtfdata._values import dtypes
@@ -205,6 +205,8 @@ class Parser:
             advice = f"It has a decimal comma or a thousands separator. {AS_STRING}"
         elif MISSING_MARK.fullmatch(cell):
             advice = f"If it marks a missing value, pass na_value={cell.decode()!r}"
+        elif ODD_NUMBER.fullmatch(cell):
+            advice = "Write it as a plain number"
         elif TOTAL.fullmatch(cell):
             advice = f"If the line is a total, {DROP_LINE}"
         elif cell.startswith(b"\xef\xbb\xbf"):

@@ -33,6 +33,9 @@ __all__ = [
     "serialize_tensor",
 ]
 
+MAX_INFLATED_BYTES = 1 << 30
+
+_KEPT_UNMEASURED = 1 << 26
 _BASE64 = re.compile(rb"[\w-]*")
 
 
@@ -171,15 +174,29 @@ def decode_base64(input: Any, name: str | None = None) -> Any:
     return each_string(input, "input", decode)
 
 
+def _inflated(item: bytes, compression: str) -> bytes:
+    """A large result is measured before it is kept, so that a refusal takes little memory."""
+    pieces, size = [], 0
+    for piece in inflate(io.BytesIO(item), compression):
+        size += len(piece)
+        if size > MAX_INFLATED_BYTES:
+            raise InvalidArgumentError(
+                f"a string of {len(item)} bytes decompresses to more than 1 GiB, which is the limit. Store it in parts."
+            )
+        if size <= _KEPT_UNMEASURED:
+            pieces.append(piece)
+    return b"".join(pieces if size <= _KEPT_UNMEASURED else inflate(io.BytesIO(item), compression))
+
+
 @op(elementwise=True, vmap=False)
 def decode_compressed(bytes: Any, compression_type: Any = "", name: str | None = None) -> Any:
-    """Decompresses each string with "GZIP" or "ZLIB"; "" leaves them as they are."""
+    """Decompresses each string with "GZIP" or "ZLIB"; "" leaves them as they are. Each may grow to 1 GiB."""
     compression = as_bytes(compression_type or "").decode()
     files.check_compression(compression)
 
     def decompress(item: Any) -> Any:
         try:
-            return b"".join(inflate(io.BytesIO(item), compression)) if compression else item
+            return _inflated(item, compression) if compression else item
         except BrokenStream as problem:
             raise DataLossError(f"a string of {len(item)} bytes cannot be decompressed: {problem}.") from None
 

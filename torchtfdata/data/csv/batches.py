@@ -9,7 +9,7 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
-from torchtfdata._formats.filesystems import files
+from torchtfdata._formats.filesystems.patterns import matching
 from torchtfdata._ops.csv.grammar import ANY_NUMBER, Storage
 from torchtfdata._ops.csv.layout import COMMA, Expectation
 from torchtfdata._ops.csv.parser import Parser, dialect_of, fields_of
@@ -133,7 +133,7 @@ def make_csv_dataset(
 
 def _matches(file_pattern: Any) -> list[str]:
     patterns = convert(file_pattern, dtypes.string).flat_list()
-    if not (paths := sorted(path for pattern in patterns for path in files.glob(pattern))):
+    if not (paths := matching(patterns)):
         raise ValueError(f"no file matches file_pattern={file_pattern!r}")
     return paths
 

@@ -148,7 +148,9 @@ class _Lookup(Layer):
     def _read_tokens(self, path: str) -> list[Any]:
         if not io.gfile.exists(path):
             raise ValueError(f"the vocabulary file {path} does not exist")
-        lines: list[Any] = [line.replace(b"\r", b"") for line in read_tokens(path)] or [b""]
+        lines: list[Any] = [line.replace(b"\r", b"") for line in read_tokens(path)]
+        if not lines:
+            raise InvalidArgumentError(f"the vocabulary file {path} is empty")
         is_text = self._dtype is dtypes.string
         for number, line in enumerate(lines, 1):
             if not (line if is_text else line.strip().removeprefix(b"-").isdigit()):
