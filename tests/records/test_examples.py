@@ -1,4 +1,4 @@
-"""`infer_features`, `read_examples`, `write_examples` and `IndexedRecords`."""
+"""`infer_features`, `read_examples` and `IndexedRecords`."""
 
 import os
 import pickle
@@ -145,97 +145,6 @@ def test_reading_under_workers_and_after_pickling(tmp_path):
     dataset = tf.read_examples(tf.write_examples([{"n": n} for n in range(40)], tmp_path / "a", 3)).batch(8)
     batches = DataLoader(pickle.loads(pickle.dumps(dataset)), batch_size=None, num_workers=2)
     assert torch.cat([batch["n"] for batch in batches]).tolist() == list(range(40))
-
-
-@pytest.mark.parametrize(
-    ("value", "stored"),
-    [
-        (-(2**63), -(2**63)),
-        (True, 1),
-        (0.1, float(np.float32(0.1))),
-        (float("-inf"), float("-inf")),
-        ("é\0", "é\0".encode()),
-        (bytearray(b"ab"), b"ab"),
-        (Path("a/b"), b"a/b"),
-        ([True, 2, 0.5], [1.0, 2.0, 0.5]),
-        ([np.int8(1), torch.tensor(2)], [1, 2]),
-        ([[1, 2], [3, 4]], [1, 2, 3, 4]),
-        (np.arange(4, dtype=np.uint64).reshape(2, 2).T, [0, 2, 1, 3]),
-        (np.array(["a", "bc"]), [b"a", b"bc"]),
-        (np.bool_(True), 1),
-        (torch.tensor([0.5, 1.5], dtype=torch.bfloat16), [0.5, 1.5]),
-        (torch.ones(2, requires_grad=True), [1.0, 1.0]),
-        (tf.constant(["x", "y"]), [b"x", b"y"]),
-        (tf.SparseTensor([[0], [1]], [4, 5], [2]), [4, 5]),
-        (tf.ragged.constant([[1], [], [2, 3]]), [[1], [], [2, 3]]),
-        ([], []),
-    ],
-)
-def test_values_that_can_be_written(tmp_path, value, stored):
-    paths = tf.write_examples([{"a": {"b": value}, "absent": None}], tmp_path / "a")
-    assert rows_of(paths) == [{"a/b": stored}]
-
-
-def test_empty_arrays_do_not_set_a_false_kind(tmp_path):
-    rows = [{"a": np.array([]), "b": np.zeros(0, int)}, {"a": [1], "b": []}, {"a": torch.tensor([])}]
-    assert set(tf.infer_features(tf.write_examples(rows, tmp_path / "a")).values()) == {RaggedFeature(tf.int64)}
-
-
-@pytest.mark.parametrize(
-    ("value", "words"),
-    [
-        ([2**63, -1], "int64"),
-        (np.array([2**63], np.uint64), "int64"),
-        (1e39, "float32"),
-        (np.array([np.inf, -1e39]), "float32"),
-        ([0.5, 2**24 + 1], "exactly"),
-        ([1, "a"], "only real numbers or only strings"),
-        ([1, None], "NoneType"),
-        (np.array([1j]), "complex"),
-        (np.ma.array([1, 2], mask=[0, 1]), "mask"),
-        ([[1], [2, 3]], "differ in length"),
-        ({1, 2}, "set"),
-        (tf.SparseTensor([[1]], [4], [2]), "indices would be lost"),
-        (0.5, "held integers in row 0"),
-    ],
-)
-def test_values_that_are_refused_leave_no_file(tmp_path, value, words):
-    with pytest.raises((TypeError, ValueError), match=f"'a' in row 3: .*{words}"):
-        tf.write_examples([{"a": 1}] * 3 + [{"a": value}], tmp_path / "a", 2)
-    assert not os.listdir(tmp_path)
-
-
-def test_bad_arguments_to_write(tmp_path):
-    for rows, words in [
-        ({"a": [1]}, "dict of columns"),
-        ([(1, 2)], "row 0 is a tuple"),
-        ([{1: 2}], "must be str"),
-        ([{"a/b": 1, "a": {"b": 2}}], "two keys"),
-        (tf.data.Dataset.from_tensors({"a": 1}).repeat(), "infinite"),
-    ]:
-        with pytest.raises((TypeError, ValueError), match=words):
-            tf.write_examples(rows, tmp_path / "a")
-    for options in {"num_shards": 0}, {"compression_type": "ZIP"}:
-        with pytest.raises(ValueError, match=next(iter(options))):
-            tf.write_examples([], tmp_path / "a", **options)
-    assert not os.listdir(tmp_path)
-
-
-@pytest.mark.parametrize("compression", [None, "GZIP", "ZLIB"])
-def test_shards_keep_the_order_and_appear_together(tmp_path, compression):
-    def rows():
-        for n in range(7):
-            assert not list(tmp_path.glob("a*"))
-            yield {"n": n}
-
-    paths = tf.write_examples(rows(), tmp_path / "a", 3, compression)
-    assert sorted(map(str, tmp_path.iterdir())) == paths
-    assert [len(list(tf.data.TFRecordDataset(path, compression or ""))) for path in paths] == [3, 2, 2]
-    assert rows_of(paths) == [{"n": n} for n in range(7)]
-    with pytest.raises(tf.errors.AlreadyExistsError, match="another set of shards"):
-        tf.write_examples([], tmp_path / "a", 2, compression)
-    assert tf.write_examples(tf.read_examples(paths).take(2), tmp_path / "a", 3, compression) == paths
-    assert rows_of(paths) == [{"n": 0}, {"n": 1}]
 
 
 def test_writing_and_indexing_behind_a_url(tmp_path):

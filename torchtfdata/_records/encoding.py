@@ -1,166 +1,143 @@
-"""Rows of Python, NumPy and torch values as serialized Examples."""
+"""Chunks as framed Examples, and the fields that cover all of them."""
 
 from __future__ import annotations
 
 import itertools
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import torch
 
 from torchtfdata._formats.protos import messages
-from torchtfdata._values.ragged.tensor import RaggedTensor
-from torchtfdata._values.sparse import SparseTensor
+from torchtfdata._formats.records.examples import BYTES, FLOAT, INT64
+from torchtfdata._formats.records.framing import FRAME_BYTES, MAX_RECORD_BYTES
+from torchtfdata._formats.records.serializing import NO_KIND, NOTHING, Feature, Frames, serialize
+from torchtfdata._records.chunks import Chunk, Column, placed
+from torchtfdata._records.fields import EXACT, LENGTHS, PYTHON_FLOAT, SHAPE, ConflictError, Field, merge_all
+from torchtfdata._records.leaves import in_unit_of
+from torchtfdata._records.spooling import Spool
+from torchtfdata._values.chunks.columns import splits_of
 from torchtfdata._values.strings import StringArray
 
-_BYTES, _FLOATS, _INTS = "bytes_list", "float_list", "int64_list"
-_WORDS = {_BYTES: "strings", _FLOATS: "floats", _INTS: "integers"}
-_STRINGS = (bytes, str, bytearray, memoryview, os.PathLike)
-_TOO_LARGE_FOR_FLOAT32 = 2.0**128 - 2.0**103  # The smallest that rounds to infinity.
-
-Values = tuple[str | None, list[Any]]
+Rounded = dict[str, tuple[np.ndarray, np.ndarray]]  # By key: float64 values, and their splits by row.
 
 
-class RowEncoder:
-    """Encodes rows in turn, and holds each key to one kind: no spec could parse a key that has two."""
+class Encoder:
+    """Takes chunks in order.
 
-    def __init__(self) -> None:
-        self._kinds: dict[str, tuple[str, int]] = {}
-        self._number = 0
+    Python floats are written as float32 until one of them needs float64. So that the earlier ones can then be exact
+    too, they wait in `rounded`.
+    """
 
-    def encode(self, row: Any) -> bytes:
-        if not isinstance(row, Mapping):
-            raise TypeError(f"each row must be a dict of features, but row {self._number} is a {type(row).__name__}")
-        message, seen = messages.SequenceExample(), set()  # With no feature lists, its bytes are an Example's.
-        message.context.SetInParent()
-        for key, value in _leaves(row, ""):
-            try:
-                if key in seen:
-                    raise ValueError(f"two keys become {key!r} when nested dicts are joined with '/'")
-                seen.add(key)
-                self._add(message, key, value)
-            except (TypeError, ValueError) as error:
-                raise (TypeError if isinstance(error, TypeError) else ValueError)(
-                    f"feature {key!r} in row {self._number}: {error}"
-                ) from None
-        self._number += 1
-        return message.SerializeToString(deterministic=True)
+    def __init__(self, rounded: Spool[tuple[int, Rounded]]) -> None:
+        self.fields: dict[str, Field] = {}
+        self.count = 0
+        self._rounded, self._rounded_keys = rounded, set[str]()
+        self._first_rows: dict[str, int] = {}
 
-    def _add(self, message: Any, key: str, value: Any) -> None:
-        if type(value) is RaggedTensor:
-            if len(value.shape) != 2:
-                raise ValueError("only a RaggedTensor with two axes can be stored; store its values and row lengths")
-            (kind, values), splits = _values(value.values), value.row_splits.tolist()
-            steps = message.feature_lists.feature_list[key].feature
-            for start, end in itertools.pairwise(splits):
-                self._fill(steps.add(), key, kind, values[start:end])
-        elif value is not None:
-            self._fill(message.context.feature[key], key, *_values(value))
+    def encode(self, chunk: Chunk) -> Frames:
+        self._note_fields(chunk)
+        features, rounded = [], {}
+        for key, column in sorted(chunk.columns.items()):
+            field = self.fields[key]
+            features.append(_feature(key, field, column))
+            if field.form != "steps":
+                features += [_integers(key + ending, *lists) for ending, lists in column.outlines.items()]
+            if field.dtype == "float64":
+                features.append(_exact(key, column.values, column.splits))  # type: ignore[arg-type]
+            elif column.field.dtype == PYTHON_FLOAT:
+                rounded[key] = column.values, column.splits
+        self._rounded_keys.update(rounded)
+        self._rounded.add((chunk.size, rounded))  # type: ignore[arg-type]
+        self._check_keys()
+        frames = serialize(features, chunk.size)
+        if (
+            len(frames.data) > MAX_RECORD_BYTES
+            and (sizes := np.diff(frames.bounds) - FRAME_BYTES).max() > MAX_RECORD_BYTES
+        ):
+            raise ValueError(f"row {chunk.first + sizes.argmax()} takes 2 GiB or more, which no record can. Split it.")
+        self.count += chunk.size
+        return frames
 
-    def _fill(self, feature: Any, key: str, kind: str | None, values: list[Any]) -> None:
-        if kind and not values:  # Empty arrays are often floats by accident. With no kind, they parse as any.
-            kind = self._kinds.get(key, (None if kind == _FLOATS else kind,))[0]
-        if kind is None:
+    def _note_fields(self, chunk: Chunk) -> None:
+        own = {key: _field_of(column) for key, column in chunk.columns.items()}
+        try:
+            fields = merge_all(self.fields, own) if self.count else dict(sorted(own.items()))
+        except ConflictError as error:
+            key = error.key
+            raise placed(error.naming(f"row {self._first_rows[key]}"), key, chunk.columns[key].first_row) from None
+        for key, column in chunk.columns.items():
+            before = self.fields.get(key)
+            if not (before and before.has_values):
+                self._first_rows[key] = column.first_row
+            elif before.is_time:  # Earlier rows have been written in their unit.
+                fields[key] = fields[key]._replace(dtype=before.dtype)
+        self.fields = fields
+
+    def _check_keys(self) -> None:
+        for key in self.fields:
+            owner, colon, ending = key.rpartition(":")
+            if colon + ending in (EXACT, SHAPE, LENGTHS) and owner in self.fields:
+                raise placed(ValueError(f"that key is kept for {owner!r}. Rename it."), key, self._first_rows[key])
+
+    @property
+    def late_keys(self) -> set[str]:
+        """Those that turned out to need float64 after some of their values had been written."""
+        return {key for key in self._rounded_keys if self.fields[key].dtype == "float64"}
+
+    def amended(self, written: Iterable[Frames]) -> Iterator[Frames]:
+        """All the frames in their first order, with the exact values of the `late_keys`."""
+        if not (late := self.late_keys):
+            yield from written
             return
-        first_kind, first_row = self._kinds.setdefault(key, (kind, self._number))
-        if kind != first_kind:
-            raise TypeError(
-                f"it holds {_WORDS[kind]}, but held {_WORDS[first_kind]} in row {first_row}. Give it one type."
+        records = itertools.chain.from_iterable(frames.records() for frames in written)
+        for size, rounded in self._rounded.read():
+            additions = serialize([_exact(key, *rounded[key]) for key in sorted(late & rounded.keys())], size).records()
+            # Protobuf merges messages that lie end to end.
+            merged = (messages.SequenceExample.FromString(next(records) + addition) for addition in additions)
+            yield Frames.of([message.SerializeToString(deterministic=True) for message in merged])
+
+
+def _as_float32(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.ascontiguousarray(values, np.float32)
+
+
+def _field_of(column: Column) -> Field:
+    values: Any = column.values
+    if column.field.dtype != PYTHON_FLOAT:
+        return column.field
+    whole_part_changes = (np.trunc(_as_float32(values)) != np.trunc(values)) & ~np.isnan(values)
+    return column.field._replace(dtype="float64") if whole_part_changes.any() else column.field
+
+
+def _feature(key: str, field: Field, column: Column) -> Feature:
+    kind, values, offsets = field.kind if field.has_values else NO_KIND, column.values, NOTHING
+    if not len(values):
+        values, offsets = NOTHING, np.zeros(1, np.int64)
+    elif isinstance(values, StringArray):
+        offsets, values = splits_of(values.lengths), values.data
+    elif kind == FLOAT:
+        values = _as_float32(values)
+    else:
+        try:
+            values = np.ascontiguousarray(
+                in_unit_of(field, values).view(np.int64) if field.is_time else values, np.int64
             )
-        stored = getattr(feature, kind)
-        stored.SetInParent()
-        stored.value.extend(values)
+        except ValueError as error:
+            raise ValueError(f"feature {key!r} from row {column.first_row} on: {error}") from None
+    if field.form != "steps":
+        return Feature(key, kind, values, offsets, column.splits, NOTHING, column.present)
+    lengths, by_row = column.outlines[LENGTHS]  # A row has its number of steps, and then the length of each.
+    splits = splits_of(np.delete(lengths, by_row[:-1][column.present]))
+    return Feature(key, kind, values, offsets, splits, by_row - splits_of(column.present), column.present)
 
 
-def _leaves(row: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in row.items():
-        if not isinstance(key, str):
-            raise TypeError(f"the keys of a row must be str, but got {key!r}")
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}/")
-        else:
-            yield prefix + key, value
+def _integers(key: str, values: np.ndarray, splits: np.ndarray) -> Feature:
+    return Feature(key, INT64, values, NOTHING, splits, NOTHING, splits[1:] > splits[:-1])
 
 
-def _values(value: Any) -> Values:
-    """The kind, and the entries in row-major order."""
-    if type(value) is int and -(2**63) <= value < 2**63:  # The commonest values skip the general checks.
-        return _INTS, [value]
-    if type(value) is float and abs(value) < _TOO_LARGE_FOR_FLOAT32:
-        return _FLOATS, [value]
-    if isinstance(value, _STRINGS):
-        return _BYTES, [_as_bytes(value)]
-    if isinstance(value, (int, float)):
-        return _from_items([value])
-    if isinstance(value, StringArray):
-        return _BYTES, value.flat_list()
-    if isinstance(value, SparseTensor):
-        if len(value.dense_shape) != 1 or value.indices[:, 0].tolist() != list(range(int(value.dense_shape[0]))):
-            raise ValueError("a SparseTensor's indices would be lost. Store its indices and values as two features.")
-        return _values(value.values)
-    if isinstance(value, torch.Tensor):
-        narrow_float = value.is_floating_point() and value.element_size() < 4
-        return _from_array((value.float() if narrow_float else value).numpy(force=True))
-    if isinstance(value, (list, tuple, range)):
-        return _from_items(_flattened(value)[0])
-    if hasattr(value, "__array__"):
-        if np.ma.is_masked(value):
-            raise ValueError("the mask of an array would be lost. Fill it first.")
-        return _from_array(np.asarray(value))
-    raise TypeError(f"a {type(value).__name__} cannot be stored. Pass numbers, strings, bytes, or arrays of those.")
-
-
-def _flattened(value: Any) -> tuple[list[Any], tuple[int, ...]]:
-    """The scalars in nested lists and arrays, and their shape."""
-    if hasattr(value, "tolist") and not isinstance(value, _STRINGS):
-        value = value.tolist()
-    if not isinstance(value, (list, tuple, range)):
-        return [value], ()
-    if set(map(type, value)) <= {int, float, bool, str, bytes}:
-        return list(value), (len(value),)
-    parts, shapes = zip(*map(_flattened, value))
-    if len(set(shapes)) > 1:
-        raise ValueError("its rows differ in length. tf.ragged.constant makes them a feature list.")
-    return [item for part in parts for item in part], (len(value), *shapes[0])
-
-
-def _from_items(items: list[Any]) -> Values:
-    types = set(map(type, items))
-    if not types:
-        return None, []
-    if all(issubclass(kind, _STRINGS) for kind in types):
-        return _BYTES, list(map(_as_bytes, items))
-    if all(issubclass(kind, int) for kind in types):
-        if min(items) < -(2**63) or max(items) >= 2**63:
-            raise ValueError("an integer does not fit in int64")
-        return _INTS, items if types == {int} else list(map(int, items))
-    if not all(issubclass(kind, (int, float)) for kind in types):
-        names = " and ".join(sorted(kind.__name__ for kind in types))
-        raise TypeError(f"it holds {names} values, but a feature holds only real numbers or only strings")
-    for item in [item for item in items if abs(item) > 2**24]:
-        if _TOO_LARGE_FOR_FLOAT32 <= abs(item) < float("inf"):
-            raise ValueError(f"{item} does not fit in float32")
-        if isinstance(item, int) and int(np.float32(item)) != item:
-            raise ValueError(f"the integer {item} lies among floats, and float32 cannot hold it exactly")
-    return _FLOATS, items
-
-
-def _from_array(array: np.ndarray) -> Values:
-    flat = array.reshape(-1)
-    if array.dtype.kind in "bi" or (array.dtype.kind == "u" and array.itemsize < 8):
-        return _INTS, flat.astype(np.int64).tolist()
-    if array.dtype.kind == "f":
-        if array.itemsize > 4:
-            _from_items([float(np.abs(flat[np.isfinite(flat)]).max(initial=0))])
-        return _FLOATS, flat.astype(np.float32).tolist()
-    if array.dtype.kind in "uOSUT":
-        return _from_items(_flattened(flat)[0])
-    raise TypeError(f"{array.dtype} values cannot be stored. Convert them to real numbers or bytes.")
-
-
-def _as_bytes(value: Any) -> bytes:
-    if isinstance(value, os.PathLike):
-        return os.fsencode(value)
-    return value.encode() if isinstance(value, str) else bytes(value)
+def _exact(key: str, values: np.ndarray, splits: np.ndarray) -> Feature:
+    """One string for each row that has values: those as little-endian float64."""
+    data, rows = np.ascontiguousarray(values, "<f8").view(np.uint8), np.arange(len(splits))
+    return Feature(key + EXACT, BYTES, data, 8 * splits, rows, NOTHING, splits[1:] > splits[:-1])

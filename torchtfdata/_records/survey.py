@@ -9,6 +9,7 @@ from typing import Any
 
 from torchtfdata._formats.records import contents
 from torchtfdata._ops.io.features import FixedLenFeature, FixedLenSequenceFeature, RaggedFeature
+from torchtfdata._records.fields import Field
 from torchtfdata._values.dtypes import as_dtype
 
 SAMPLE_RECORDS, SAMPLE_BYTES = 10_000, 64 << 20
@@ -67,6 +68,11 @@ class Tally:
         self.lengths.add(len(values))
         return True
 
+    def field(self, records: int) -> Field:
+        """Of a feature that has one kind at most. One with no kind counts as missing."""
+        shape = () if self.lengths == {1} else (*self.lengths,) if len(self.lengths) == 1 else (None,)
+        return Field(next(iter(self.kinds), None), shape, "dense", self.present < records, any(self.lengths))
+
     def description(self, records: int, is_list: bool) -> Any:
         """None if its kind varies, which no description covers."""
         if len(self.kinds) > 1:
@@ -80,10 +86,10 @@ class Tally:
 
 
 class Survey:
-    """Tallies of the Examples and SequenceExamples that have been added."""
+    """Tallies of the Examples and SequenceExamples that have been added. `is_described` if a file of theirs is."""
 
     def __init__(self) -> None:
-        self.records = 0
+        self.records, self.is_described = 0, False
         self.features: dict[str, Tally] = collections.defaultdict(Tally)
         self.feature_lists: dict[str, Tally] = collections.defaultdict(Tally)
 
@@ -107,6 +113,13 @@ class Survey:
             {key: tally.description(self.records, False) for key, tally in sorted(self.features.items())},
             {key: tally.description(self.records, True) for key, tally in sorted(self.feature_lists.items())},
         )
+
+    def fields(self) -> dict[str, Field]:
+        lists = {
+            key: tally.field(self.records)._replace(shape=(None, None), form="steps")
+            for key, tally in self.feature_lists.items()
+        }
+        return lists | {key: tally.field(self.records) for key, tally in self.features.items()}
 
     def conflict(self) -> str | None:
         """A sentence on the first key whose kind varies."""

@@ -56,6 +56,22 @@ def remove_abandoned(beside: str) -> None:
 
 
 @contextlib.contextmanager
+def rivals(target: str) -> Iterator[list[str]]:
+    """The marks of the other writers that are inside such a block for `target`, on any machine.
+
+    Each leaves its mark before it looks, so of two that overlap, at least one sees the other.
+    """
+    tag = f"{zlib.crc32(os.fsencode(os.path.basename(target))):08x}"
+    own = files.beside(target, f".{_machine()}-{os.getpid()}-{secrets.token_hex(2)}{tag}.partial")
+    files.open_file(own, "wb").close()
+    try:
+        paths = (files.beside(target, name) for name in files.list_folder(files.beside(target, "") or "."))
+        yield [path for path in paths if path.endswith(f"{tag}.partial") and path != own]
+    finally:
+        files.remove(own)
+
+
+@contextlib.contextmanager
 def atomic_write(path: Any) -> Iterator[Any]:
     """A binary file that appears at `path`, complete, only if the block ends without an error."""
     partial = partial_path(path := files.as_path(path))

@@ -41,14 +41,14 @@ static inline size_t intact_size(const uint8_t *frame, size_t available) {
 }
 
 /* How many bytes at the start of `data` are intact frames. */
-static size_t intact_prefix(const uint8_t *data, size_t size, size_t *records) {
+static inline size_t intact_prefix(const uint8_t *data, size_t size, size_t *records) {
     size_t used = 0, frame;
     for (*records = 0; (frame = intact_size(data + used, size - used)); ++*records) used += frame;
     return used;
 }
 
 /* Stores the file offset at which each frame ends. `ends` has room for size / FRAME_BYTES + 1. */
-static size_t walk_headers(const uint8_t *data, size_t size, uint64_t base, uint64_t file_size, int64_t *ends) {
+static inline size_t walk_headers(const uint8_t *data, size_t size, uint64_t base, uint64_t file_size, int64_t *ends) {
     size_t count = 0;
     for (uint64_t position = 0; position < size;) {
         uint64_t frame = frame_size(data + position, size - position);
@@ -60,7 +60,7 @@ static size_t walk_headers(const uint8_t *data, size_t size, uint64_t base, uint
 }
 
 /* The number of bytes read, which is short only at the end of the file; -1 sets errno. */
-static int64_t read_at(int descriptor, uint8_t *out, int64_t size, int64_t offset) {
+static inline int64_t read_at(int descriptor, uint8_t *out, int64_t size, int64_t offset) {
     int64_t done = 0;
     while (done < size) {
         unsigned wanted = size - done > 1 << 30 ? 1 << 30 : (unsigned)(size - done);
@@ -84,8 +84,8 @@ typedef struct {
 
 /* Reads frames into `out`, end to end, and marks the bad ones. Neighbours share a read. `blocks` are in order,
    and end with one that starts and ends at INT64_MAX. Returns errno, or 0. */
-static int read_frames(int descriptor, const int64_t *starts, const int64_t *sizes, size_t count, const Block *blocks,
-                       uint8_t *out, uint8_t *bad) {
+static inline int read_frames(int descriptor, const int64_t *starts, const int64_t *sizes, size_t count, const Block *blocks,
+                              uint8_t *out, uint8_t *bad) {
     uint8_t *scratch = NULL;
     int failure = 0;
     for (size_t first = 0, last; first < count; first = last) {

@@ -35,6 +35,8 @@ _PICTURE_STARTS = re.compile(
     re.DOTALL,
 )
 _FIXED64, _GROUP, _FIXED32 = 1, 3, 5
+# `write_examples` describes a shard in a field that Examples do not have, so every parser passes over it.
+_NOTE_FIELD, _NOTE_START = 15, b'{"torchtfdata":'
 
 
 class Picture(NamedTuple):
@@ -60,9 +62,28 @@ def as_example(record: bytes) -> Any:
         return message
     if any(step.WhichOneof("kind") for key in lists for step in lists[key].feature):
         return message
-    size = message.ByteSize()
+    size = message.ByteSize() - len(note_field(note_in(record) or b""))
     message.DiscardUnknownFields()
     return None if message.ByteSize() < size or any(map(is_nested_entry, [*features, *lists])) else message
+
+
+def note_field(note: bytes) -> bytes:
+    """What to append to an Example so that it carries `note`."""
+    wrapped = messages.BytesList(value=[note]).SerializeToString()
+    return bytes([_NOTE_FIELD << 3 | 2]) + wrapped[1:] if note else b""
+
+
+def is_note(field: Any) -> bool:
+    """Takes an entry of an `UnknownFieldSet`."""
+    return field.field_number == _NOTE_FIELD and isinstance(field.data, bytes) and field.data.startswith(_NOTE_START)
+
+
+def note_in(record: bytes) -> bytes | None:
+    try:
+        outline = messages.SequenceOutline.FromString(record) if _NOTE_START in record else Empty()
+    except (DecodeError, UnicodeDecodeError):
+        return None
+    return next((field.data for field in UnknownFieldSet(outline) if is_note(field)), None)  # type: ignore[attr-defined]
 
 
 def is_nested_entry(key: str | bytes) -> bool:

@@ -55,7 +55,8 @@ class TFRecordOptions:
         return _COMPRESSIONS[kind]
 
 
-def _compressor(options: Any) -> Any:
+def compressor_for(options: Any) -> Any:
+    """A `zlib.compressobj`, or None for a plain file."""
     if not isinstance(options, TFRecordOptions):
         options = TFRecordOptions(options)
     compression = options.get_compression_type_string(options)
@@ -82,7 +83,7 @@ class TFRecordWriter:
     """
 
     def __init__(self, path: Any, options: Any = None) -> None:
-        self._writer = tfrecord.RecordWriter(path, _compressor(options))
+        self._writer = tfrecord.RecordWriter(path, compressor_for(options))
 
     def write(self, record: Any) -> None:
         """Appends one record of under 2 GiB. A `str` is written as UTF-8."""
