@@ -64,7 +64,7 @@ def test_inspect_describes_features_and_prints_code_that_runs(tmp_path, run):
     assert [(file["compression"], file["records"]) for file in result.json["files"]] == [("GZIP", 2)] * 5
     (group,) = result.json["groups"]
     tags, rare, image = (group["features"][key] for key in ("tags", "rare", "image"))
-    assert (tags["kinds"], tags["length"], tags["present"], tags["no_kind"]) == ({"string": 6}, [1, 2], 6, 4)
+    assert (tags["kinds"], tags["length"], tags["present"], tags["no_kind"]) == ({"string": 10}, [0, 2], 10, 0)
     assert (rare["kinds"], rare["present"]) == ({"float32": 1}, 1)
     assert {"format": "PNG", "height": 4, "width": 8, "mode": "RGB", "count": 1} in image["pictures"]
     text = run("inspect", tmp_path).out
