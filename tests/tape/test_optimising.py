@@ -15,7 +15,8 @@ a + b; a - b; 3 - a; a * b; a / b; a * 2.5; a + 300; a - [1, 2, 3]; a * np.float
 a == b; a != 2; 1 > a; a & b; a | b; a ^ b; tf.add(a, b); tf.divide(a, 255); tf.minimum(a, b); tf.maximum(a, 1)
 tf.greater(a, b); tf.logical_not(a); tf.logical_or(a, b); tf.square(a); tf.floor(a); tf.math.ceil(a); tf.round(a)
 tf.clip_by_value(a, 0, 100); tf.clip_by_value(a, 5, 2); tf.where(a > 0, a, b); tf.where(a > b, 1, 0.5)
-tf.where(a, b, 7); tf.cast(a, tf.float32); tf.cast(a, tf.uint8); tf.cast(a, tf.int32); tf.cast(a, tf.int64); tf.cast(a, tf.bool)
+tf.where(a, b, 7); tf.cast(a, tf.float32)
+tf.cast(a, tf.uint8); tf.cast(a, tf.int32); tf.cast(a, tf.int64); tf.cast(a, tf.bool)
 tf.cast(a, b.dtype); tf.image.convert_image_dtype(a, tf.float32); tf.image.convert_image_dtype(a, tf.uint8)
 tf.image.convert_image_dtype(a, tf.uint8, saturate=True); tf.reverse(a, [0]); tf.transpose(tf.transpose(a))
 """
