@@ -50,6 +50,7 @@ class Program:
     opened: Collects the files that it opens, while a cache that follows is being written.
     widest: The bytes of the largest value that one element has needed.
     bytes_each: The size of a result; None until the first is known.
+    on_device: Its first result, or what that was made from, was on an accelerator.
     seconds_each: How long one element took in the latest chunk.
     gives_empty_lists: It has returned one, which has no dtype of its own.
     dtypes: Those of the leaves of its results, by their number, as far as they are known.
@@ -67,7 +68,7 @@ class Program:
         self.bytes_each: float | None = None
         self.seconds_each, self.gives_empty_lists = 0.0, False
         self.dtypes: dict[int, Any] = {}
-        self.draws = False
+        self.draws = self.on_device = False
         self.opened: set[str] | None = None
         self.learning = new_lock()
         self.variables = [value for value, _, _ in reach.leaves.values() if hasattr(type(value), "is_live")]

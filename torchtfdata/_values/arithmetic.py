@@ -13,10 +13,11 @@ import torch
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import holds, together
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import StringArray
-from torchtfdata._values.unsigned import WIDE_UNSIGNED, Kernel, divide_uint64, modular, ordinal
+from torchtfdata._values.unsigned import WIDE_UNSIGNED, Kernel, divide_uint64, modular, ordinal, signed
 
 # Sets of dtypes, spelled with NumPy's letters for their kinds.
 BOOLS, INTEGERS, FLOATS, INEXACT, REALS, NUMBERS = "b", "iu", "f", "fc", "iuf", "iufc"
@@ -64,23 +65,39 @@ def scalar(value: float, dtype: torch.dtype) -> torch.Tensor:
     return _cached_scalar(value, dtype, value or repr(value))
 
 
-def operands(x: Any, y: Any) -> tuple[Any, Any]:
-    """Both converted. A Python or NumPy value takes the other's dtype if it can; a CPU value takes its device."""
+def operands(x: Any, y: Any, check: Kernel | None = None) -> tuple[Any, Any]:
+    """Both converted. A Python or NumPy value takes the other's dtype if it can; a CPU value takes its device.
+
+    Integers for an accelerator go to `check` first, while a constant can still be read without a wait.
+    """
     if isinstance(y, torch.Tensor) and not isinstance(x, torch.Tensor):
-        y, x = operands(y, x)
-        return x, y
-    x = convert(x)
-    y = convert(y, hint=x.dtype)
+        y = convert(y)
+        x = convert(x, hint=y.dtype)
+    else:
+        x = convert(x)
+        y = convert(y, hint=x.dtype)
     if isinstance(x, StringArray) != isinstance(y, StringArray):
         raise DTypeError("cannot combine a string with a number")
-    if isinstance(x, StringArray) or x.is_cpu == y.is_cpu:
+    if isinstance(x, StringArray) or (x.is_cpu and y.is_cpu):
         return x, y
-    return (x.to(y.device), y) if x.is_cpu else (x, y.to(x.device))
+    if check is not None and x.numel() and KINDS[x.dtype] in INTEGERS and KINDS[y.dtype] in INTEGERS:
+        check(x, y)
+    return together(x, y)
 
 
-def matching(x: Any, y: Any, kinds: str = NUMBERS) -> tuple[Any, Any]:
+def check_divisors(x: torch.Tensor, y: torch.Tensor) -> None:
+    if not holds(signed(y) != 0):
+        raise InvalidArgumentError("integer division by zero")
+
+
+def _check_exponents(x: torch.Tensor, y: torch.Tensor) -> None:
+    if KINDS[y.dtype] == "i" and not holds(torch.ge(y, 0)):
+        raise InvalidArgumentError("integers cannot be raised to negative powers; cast them to a float dtype")
+
+
+def matching(x: Any, y: Any, kinds: str = NUMBERS, check: Kernel | None = None) -> tuple[Any, Any]:
     """Like `operands`, but they must end up with one dtype, which is of one of `kinds`."""
-    x, y = operands(checked(x, kinds) if kinds == BOOLS else x, y)
+    x, y = operands(checked(x, kinds) if kinds == BOOLS else x, y, check)
     if x.dtype != y.dtype:
         raise DTypeError(f"the operands must have one dtype, but are {dtype_name(x)} and {dtype_name(y)}; use tf.cast")
     return checked(x, kinds), y
@@ -101,11 +118,13 @@ class Binary:
         kernel: Computes it for numbers or booleans, into a new tensor.
         kinds: The dtypes that TensorFlow takes.
         on_strings: Computes it for object arrays of `bytes`.
+        check: Refuses the integers that only the host's kernel would refuse.
     """
 
     kernel: Kernel
     kinds: str = NUMBERS
     on_strings: Kernel | None = None
+    check: Kernel | None = None
 
     def compute(self, x: Any, y: Any) -> Any:
         if not isinstance(x, StringArray):
@@ -127,7 +146,7 @@ class Binary:
         def apply(x: Any, y: Any, name: str | None = None) -> Any:
             if type(y) in (int, float) and isinstance(x, torch.Tensor):
                 y = scalar(y, x.dtype)
-            return self.compute(*matching(x, y, kinds))
+            return self.compute(*matching(x, y, kinds, self.check))
 
         return op(elementwise=True)(named(apply, name, module, doc))
 
@@ -189,15 +208,14 @@ def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """TensorFlow floors the rounded quotient: 1.0 // 0.1 is 10, where Python and torch say 9."""
     if not x.is_floating_point():
         return _floor_divide_integers(x, y)
-    # A GPU multiplies by the reciprocal of a divisor on the CPU, which can fall just short of a whole number.
-    return torch.div(x, y.to(x.device) if y.is_cpu else y).floor()
+    return torch.div(x, y).floor()
 
 
 def _power(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     if _only_value(y) == 2:
         return torch.mul(x, x)
-    if KINDS[y.dtype] == "i" and y.is_cpu and x.numel() and torch.lt(y, 0).any():
-        raise InvalidArgumentError("integers cannot be raised to negative powers; cast them to a float dtype")
+    if y.is_cpu and x.numel():
+        _check_exponents(x, y)
     return torch.pow(x, y)
 
 
@@ -206,9 +224,9 @@ ADD = Binary(modular(torch.add), on_strings=np.add)
 SUBTRACT = Binary(modular(torch.sub))
 MULTIPLY = Binary(modular(torch.mul))
 TRUEDIV = Binary(_true_divide)
-FLOORDIV = Binary(_floor_divide, REALS)
-FLOORMOD = Binary(functools.partial(remainder, torch.remainder), REALS)
-POWER = Binary(modular(_power))
+FLOORDIV = Binary(_floor_divide, REALS, check=check_divisors)
+FLOORMOD = Binary(functools.partial(remainder, torch.remainder), REALS, check=check_divisors)
+POWER = Binary(modular(_power), check=_check_exponents)
 EQUAL = Binary(modular(torch.eq), _ANY, np.equal)
 NOT_EQUAL = Binary(modular(torch.ne), _ANY, np.not_equal)
 LESS = Binary(ordinal(torch.lt), REALS)

@@ -13,6 +13,7 @@ from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
 from torchtfdata._values.chunks.shortcuts import flat_rows, kept_rows, require, runs, stacked_ints, varies
 from torchtfdata._values.composite import Composite
 from torchtfdata._values.convert import as_int, convert, placeholder, rearrange
+from torchtfdata._values.devices import HOST, common_device, holds, to_device
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.strings import StringArray
 
@@ -37,9 +38,25 @@ def _index(value: Any, parts: list[Any]) -> Any:
         return masked(value, parts[0], 0)
     if isinstance(value, StringArray):
         return value.select(tuple(part.cpu().numpy() if isinstance(part, torch.Tensor) else part for part in parts))
+    if any(isinstance(part, torch.Tensor) and part.ndim for part in parts):
+        value, parts = _on_one_device(value, parts)
     if any(type(part) is slice and (part.step or 1) < 0 for part in parts):
         return rearrange(value, lambda tensor: _with_backward_steps(tensor, parts))
-    return value[tuple(parts)]
+    return value[tuple(parts)] if value.is_cpu else rearrange(value, lambda tensor: tensor[tuple(parts)])
+
+
+def _on_one_device(value: torch.Tensor, parts: list[Any]) -> tuple[torch.Tensor, list[Any]]:
+    """For a key that gathers. Only the host's kernel checks the indices by itself."""
+    device, axis = common_device([value, *parts]), 0
+    if device is HOST:
+        return value, parts
+    for part in _spelled_out(parts, value.ndim):
+        if isinstance(part, torch.Tensor) and not _is_mask(part):
+            size = value.shape[axis]
+            if not holds((part >= -size) & (part < size)):
+                raise IndexError(f"an index is out of bounds for axis {axis}, whose size is {size}")
+        axis += _axes_used(part)
+    return to_device(value, device), [to_device(x, device) if getattr(x, "ndim", 0) else x for x in parts]
 
 
 def _simplified(part: Any) -> Any:
@@ -67,7 +84,7 @@ def masked(value: Any, mask: Any, axis: int) -> Any:
         raise ValueError(f"a mask of shape {tuple(mask.shape)} does not fit the shape {sizes} from axis {axis} on")
     rows = mask.reshape(-1).bool().nonzero()[:, 0]
     merged = value.reshape((*sizes[:axis], math.prod(mask.shape), *sizes[end:]))
-    return rearrange(merged, lambda tensor: tensor.index_select(axis, rows.to(tensor.device)))
+    return rearrange(merged, lambda tensor: tensor.index_select(axis, to_device(rows, tensor.device)))
 
 
 def _axes_used(part: Any) -> int:

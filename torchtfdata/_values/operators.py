@@ -22,7 +22,7 @@ from torchtfdata._values.indexing import index
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.strings import String, StringArray
 from torchtfdata._values.tensor import Tensor, dtype_of
-from torchtfdata._values.unsigned import modular, signed
+from torchtfdata._values.unsigned import product, signed
 
 Method = Callable[[Any, Any], Any]
 
@@ -49,9 +49,9 @@ OPERATIONS: dict[str, Method] = {}  # By the name of their operator.
 _UNARY = {"neg": arithmetic.negative, "abs": arithmetic.absolute, "invert": arithmetic.invert}
 
 
-def _promoted(x: Any, y: Any) -> tuple[Any, Any]:
+def _promoted(x: Any, y: Any, check: Any = None) -> tuple[Any, Any]:
     """Both with one dtype. Unlike in torch, rank plays no part, so a chunk gets what each element would."""
-    a, b = operands(x, y)
+    a, b = operands(x, y, check)
     if a.dtype == b.dtype:
         return a, b
     a, b = signed(a), signed(b)
@@ -68,7 +68,7 @@ def _general(name: str, binary: Binary) -> Method:
             return torch.logical_and(*operands(_truth(x), _truth(y)))
         if counts_booleans and (_is_mask(x) or _is_mask(y)):  # `mask + 2` must not read 2 as True.
             x, y = convert(x), convert(y)
-        x, y = _promoted(x, y)
+        x, y = _promoted(x, y, binary.check)
         return binary.compute(checked(x, kinds), y)
 
     def put_off(x: Any, y: Any) -> Any:
@@ -102,7 +102,8 @@ def _with_shortcut(general: Method, binary: Binary, reflected: bool = False) -> 
     kernel = binary.kernel
 
     def operate(self: Tensor, other: Any) -> Any:
-        if type(self) is not Tensor:  # It is being recorded, or is a variable.
+        # It is being recorded, is a variable, or is on a GPU, which treats a scalar on the host otherwise than a chunk.
+        if type(self) is not Tensor or not self.is_cpu:
             return general(self, other)
         kind, dtype = type(other), dtype_of(self)
         if kind is Tensor or kind is torch.Tensor:
@@ -113,7 +114,7 @@ def _with_shortcut(general: Method, binary: Binary, reflected: bool = False) -> 
                 self, dtype = self.to(operand.dtype), operand.dtype  # type: ignore[assignment]
         else:
             return general(self, other)
-        if dtype_of(operand) is dtype:
+        if dtype_of(operand) is dtype and operand.is_cpu:
             try:
                 result = kernel(operand, self) if reflected else kernel(self, operand)
             except RuntimeError:
@@ -140,7 +141,7 @@ def _equality(operation: Method, unequal: bool) -> Method:
 
 @op
 def _matmul(a: Any, b: Any) -> Any:
-    return modular(torch.matmul)(*_promoted(a, b))
+    return product(torch.matmul, *_promoted(a, b))
 
 
 def _index_string(self: String, key: Any) -> Any:

@@ -9,13 +9,14 @@ import numpy as np
 import torch
 
 from torchtfdata._ops.arrays import formulas
-from torchtfdata._ops.arrays.arguments import check, device_of, if_rejected, positions, sizes_of, within
+from torchtfdata._ops.arrays.arguments import check, if_rejected, positions, sizes_of, within
 from torchtfdata._ops.arrays.gathering import where
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Stacked, Varying, take_rows
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
 from torchtfdata._values.chunks.shortcuts import require, varies, with_same_rows
 from torchtfdata._values.convert import as_int, as_ints, convert, convert_all, placeholder
+from torchtfdata._values.devices import device_of, to_device
 from torchtfdata._values.dtypes import as_dtype, torch_dtype
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.memory import empty
@@ -136,7 +137,7 @@ def unique_with_counts(x: Any, out_idx: Any = dtypes.int32, name: str | None = N
     order = np.argsort(first)
     numbers = (np.argsort(order)[inverse], counts[order])
     return UniqueWithCounts(
-        take_rows(x, first[order]), *(torch.from_numpy(a).to(device_of(x), torch_dtype(out_idx)) for a in numbers)
+        take_rows(x, first[order]), *(to_device(a, device_of(x), torch_dtype(out_idx)) for a in numbers)
     )
 
 

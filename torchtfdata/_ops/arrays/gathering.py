@@ -26,6 +26,7 @@ from torchtfdata._values.chunks.shortcuts import (
     with_same_rows,
 )
 from torchtfdata._values.convert import as_int, concatenate, convert, placeholder, rearrange
+from torchtfdata._values.devices import HOST, device_of, tensor_like, to_device, together
 from torchtfdata._values.indexing import masked
 from torchtfdata._values.ragged import arrays as ragged_arrays
 from torchtfdata._values.ragged.arrays import any_ragged
@@ -53,6 +54,9 @@ def _gather(value: Any, indices: torch.Tensor, axis: int, batch: int) -> Any:
     if not within(indices, sizes[axis]) and math.prod(result):
         bad = indices[(indices < 0) | (indices >= sizes[axis])][0].item()
         check(False, "index {} is not in [0, {})", bad, sizes[axis])
+    if device_of(value) == HOST and not indices.is_cpu:  # A table may be large, so only its rows go to the device.
+        return to_device(_gather(value, indices.cpu(), axis, batch), indices.device)
+    indices = to_device(indices, device_of(value))
     if not math.prod(result):
         return rearrange(value, lambda tensor: tensor.new_empty(result))
     if not batch:
@@ -77,9 +81,9 @@ def gather(
     if any_ragged(params, indices):
         return ragged_arrays.gather(params, indices, axis, batch_dims)
     value = convert(params)
-    indices = positions(indices, value)
+    indices = positions(indices)
     if isinstance(value, StringArray) and value.ndim and not axis and not batch_dims and within(indices, len(value)):
-        return value.select(indices.numpy())  # Its cost does not grow with a vocabulary's size.
+        return value.select(indices.cpu().numpy())  # Its cost does not grow with a vocabulary's size.
     return _gather(value, indices, *_gather_axes(value, indices, axis, batch_dims))
 
 
@@ -123,8 +127,8 @@ def flat_positions(indices: torch.Tensor, sizes: Any, policy: str) -> tuple[torc
     check(policy in ("", "DEFAULT", "ERROR", "IGNORE"), "{!r} is not a bad_indices_policy", policy)
     depth = indices.shape[-1]
     check(depth <= len(sizes), "indices have {} coordinates, for a shape of {}", depth, tuple(sizes))
-    limits = indices.new_tensor(sizes[:depth])
-    flat = (indices * indices.new_tensor([math.prod(sizes[i + 1 : depth]) for i in range(depth)])).sum(-1)
+    limits = tensor_like(sizes[:depth], indices)
+    flat = (indices * tensor_like([math.prod(sizes[i + 1 : depth]) for i in range(depth)], indices)).sum(-1)
     if within(indices, limits):
         return flat, None
     valid = ((indices >= 0) & (indices < limits)).all(-1)
@@ -141,7 +145,7 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None, 
     if any_ragged(params, indices):
         return ragged_arrays.gather_nd(params, indices, batch_dims)
     value = convert(params)
-    indices = positions(indices, value)
+    indices = positions(indices)
     check(value.ndim and indices.ndim, "params and indices must have at least one axis")
     if not 0 <= batch_dims < min(value.ndim, indices.ndim):
         raise ValueError(f"batch_dims is {batch_dims}, for ranks of {value.ndim} and {indices.ndim}")
@@ -151,7 +155,7 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None, 
     rows = value.reshape((*batch, math.prod(sizes[:depth]), *sizes[depth:]))
     if valid is not None:  # Those out of range take a row of zeros, added at the end.
         flat = torch.where(valid, flat, rows.shape[batch_dims])
-        rows = concatenate([rows, convert(zeros((*batch, 1, *sizes[depth:]), value.dtype)).to(flat.device)], batch_dims)
+        rows = concatenate([rows, convert(zeros((*batch, 1, *sizes[depth:]), value.dtype))], batch_dims)
     return _gather(rows, flat, batch_dims, batch_dims)
 
 
@@ -216,8 +220,8 @@ def _where(condition: Any, x: Any, y: Any) -> Any:
         return both.take(torch.where(condition.cpu(), first.reshape(x.shape), second.reshape(y.shape)).numpy())
     if (quick := formulas.at_once(_choice, (condition, x, y))) is not None:
         return quick
-    device = condition.device if x.is_cpu else x.device
-    return modular(lambda a, b: torch.where(condition.to(device), a, b))(x.to(device), y.to(device))
+    condition, x, y = together(condition, x, y)
+    return modular(lambda a, b: torch.where(condition, a, b))(x, y)
 
 
 _choice = functools.partial(formulas.term, "where")
@@ -239,7 +243,7 @@ def _coordinates_chunk(condition: Any) -> Column:
     flags, lengths = flat_rows(condition)
     found, splits = _coordinates.operation.function(flags), splits_of(lengths)  # type: ignore[attr-defined]
     counts = np.diff(np.searchsorted(found[:, 0].cpu().numpy(), splits))
-    found[:, 0] -= torch.from_numpy(np.repeat(splits[:-1], counts)).to(found.device)
+    found[:, 0] -= to_device(np.repeat(splits[:-1], counts), found.device)
     return by_lengths(found, counts)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata._ops.arrays.arguments import alike, axis_in, check, device_of, if_rejected, positions, sizes_of
+from torchtfdata._ops.arrays.arguments import alike, axis_in, check, if_rejected, positions, sizes_of
 from torchtfdata._ops.arrays.creation import declared_sizes
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, spans, splits_of, take_rows
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
@@ -23,6 +23,7 @@ from torchtfdata._values.chunks.shortcuts import (
     with_same_rows,
 )
 from torchtfdata._values.convert import as_int, as_ints, concatenate, convert, placeholder, rearrange
+from torchtfdata._values.devices import device_of, to_device
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged import arrays as ragged_arrays
 from torchtfdata._values.ragged.arrays import any_ragged
@@ -252,7 +253,7 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
     counts = positions(repeats).cpu()
     if counts.ndim > 1 or counts.numel() not in (1, value.shape[axis]):
         raise ValueError(f"expected 1 or {value.shape[axis]} repeats, but got the shape {list(counts.shape)}")
-    rows = torch.repeat_interleave(counts.reshape(-1).expand(value.shape[axis])).to(device_of(value))
+    rows = to_device(torch.repeat_interleave(counts.reshape(-1).expand(value.shape[axis])), device_of(value))
     return rearrange(value, lambda tensor: tensor.index_select(axis, rows))
 
 

@@ -21,6 +21,7 @@ from torchtfdata._values.chunks.shortcuts import (
     varies,
 )
 from torchtfdata._values.convert import as_ints, convert, placeholder, rearrange
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.indexing import index
 from torchtfdata._values.ragged import arrays as ragged_arrays
 from torchtfdata._values.ragged.tensor import RaggedTensor
@@ -66,7 +67,7 @@ def _windows(values: Any, starts: torch.Tensor, sizes: list[int]) -> Any:
     def cut(tensor: torch.Tensor) -> torch.Tensor:
         for axis, size in enumerate(sizes, 1):
             tensor = tensor.unfold(axis, size, 1)
-        return tensor[(torch.arange(len(starts)), *starts.T)]
+        return tensor[to_device(torch.cat([torch.arange(len(starts))[None], starts.T]), tensor.device).unbind()]
 
     return rearrange(values, cut)
 
@@ -144,7 +145,7 @@ def reverse_sequence(
 ) -> Any:
     """For each slice `i` along `batch_axis`, its first `seq_lengths[i]` entries along `seq_axis` reversed."""
     value, batch_axis = convert(input), batch_axis or 0
-    lengths, axes = positions(seq_lengths, value), (batch_axis, seq_axis)
+    lengths, axes = positions(seq_lengths), (batch_axis, seq_axis)
     check(seq_axis is not None and seq_axis != batch_axis, "seq_axis must be given, and differ from batch_axis")
     check(0 <= min(axes) <= max(axes) < value.ndim, "axes {} are out of range for rank {}", axes, value.ndim)
     check(lengths.shape == (value.shape[batch_axis],), "expected {} lengths", value.shape[batch_axis])

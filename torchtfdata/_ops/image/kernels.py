@@ -15,6 +15,7 @@ import torch
 from torchtfdata._formats import native
 from torchtfdata._ops.arrays import formulas
 from torchtfdata._values.convert import rearrange
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.memory import empty
 
 ROWS, COLUMNS = -3, -2
@@ -65,15 +66,15 @@ def aligned(amounts: Any, images: torch.Tensor) -> Any:
     """An amount in the form that broadcasts against `images`, on their device."""
     if not isinstance(amounts, np.ndarray):
         return amounts
-    return torch.from_numpy(amounts.reshape(amounts.shape + (1,) * (images.ndim - amounts.ndim))).to(images.device)
+    return to_device(amounts.reshape(amounts.shape + (1,) * (images.ndim - amounts.ndim)), images.device)
 
 
 def on_device(table: np.ndarray, images: torch.Tensor) -> torch.Tensor:
-    return torch.from_numpy(table).to(images.device)
+    return to_device(table, images.device)
 
 
 def window(images: torch.Tensor, top: Any, left: Any, height: int, width: int) -> torch.Tensor:
-    """A copy of a rectangle of each picture, with zeros where it reaches outside."""
+    """A rectangle of each picture, with zeros where it reaches outside."""
     if runs_natively(images):
         offsets = _packed(top, np.int64, images), _packed(left, np.int64, images)
         return _run("window", images, _empty(images, height, width), height, width, *offsets)
@@ -81,6 +82,8 @@ def window(images: torch.Tensor, top: Any, left: Any, height: int, width: int) -
         tops, lefts = np.broadcast_arrays(top, left)
         return rearrange(images, lambda plain: _windows(plain, tops, lefts, height, width))
     margins = (0, 0, -left, left + width - images.shape[COLUMNS], -top, top + height - images.shape[ROWS])
+    if not images.is_cpu and max(margins) <= 0:  # A view costs no kernel, and `Crops` can resize many at once.
+        return images[..., top : top + height, left : left + width, :]
     return rearrange(images, lambda plain: torch.nn.functional.pad(plain, margins).contiguous())
 
 

@@ -15,6 +15,7 @@ from torchtfdata._values.call import CURRENT, probe_size
 from torchtfdata._values.chunks.columns import Column, Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.convert import as_int, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -86,13 +87,13 @@ class Pictures:
         return self.result(kernels.flip(self.values, axis, chosen))
 
     def companion(self, value: Any, dtype: torch.dtype) -> torch.Tensor:
-        """Another tensor argument on the pictures' device; for a chunk, with the same extra first axis."""
+        """Another tensor argument, wherever it is; for a chunk, with the same extra first axis."""
         tensor = value.values if type(value) is Stacked else convert(value, hint=dtype)
         if tensor.dtype is not dtype:
             raise InvalidArgumentError(f"expected a tensor of {dtype}, but got {tensor.dtype}")
         if self.in_chunk and type(value) is not Stacked:
             tensor = tensor.expand(len(self.values), *tensor.shape)
-        return tensor.to(self.values.device)
+        return tensor
 
     def amount(self, value: Any, scalar: bool = True) -> Any:
         """A number for each element, as the kernels take it, or as a tensor that broadcasts against `values`."""
@@ -109,7 +110,9 @@ class Pictures:
             raise InvalidArgumentError("the amount has more axes than the picture")
         if varies:
             tensor = tensor.reshape(len(tensor), *[1] * (len(self.shape) - len(shape)), *shape)
-        return tensor.to(self.values.device, torch.float32)
+        if not tensor.is_cpu and self.values.is_cpu:
+            self._column = Stacked(to_device(self.values, tensor.device))
+        return to_device(tensor, self.values.device, torch.float32)
 
 
 def whole_numbers(value: Any) -> Any:
@@ -117,13 +120,6 @@ def whole_numbers(value: Any) -> Any:
     if type(value) is not Stacked:
         return as_int(value)
     return value.values.reshape(len(value)).cpu().numpy().astype(np.int64, casting="same_kind")
-
-
-def holds(condition: Any) -> bool:
-    """Whether a comparison of amounts is true for every element. One made on an accelerator is not fetched."""
-    if isinstance(condition, torch.Tensor) and not condition.is_cpu:
-        return True
-    return condition if type(condition) is bool else bool(condition.all())
 
 
 def has_column(value: Any) -> bool:

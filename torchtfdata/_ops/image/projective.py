@@ -10,6 +10,7 @@ from torchtfdata._ops.image import kernels, warping
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints, convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
 
 
@@ -26,7 +27,7 @@ def ImageProjectiveTransformV3(
 ) -> typing.Any:
     """A batch, warped. A transform is the first 8 entries of the matrix from an output (x, y, 1) to its input point."""
     images, size = convert(images), as_ints(output_shape)
-    transforms = convert(transforms, dtypes.float32).to(images.device)
+    transforms = to_device(convert(transforms, dtypes.float32), images.device)
     interpolation, fill_mode = interpolation.lower(), fill_mode.lower()
     if interpolation not in warping.INTERPOLATIONS or fill_mode not in warping.FILL_MODES:
         raise InvalidArgumentError(

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 
 from torchtfdata._ops.image import kernels
-from torchtfdata._ops.image.operands import Pictures, holds, picture_op
+from torchtfdata._ops.image.operands import Pictures, picture_op
 from torchtfdata._values import draws
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints, convert, placeholder, rearrange
+from torchtfdata._values.devices import holds, together
 from torchtfdata._values.errors import InvalidArgumentError, OutOfRangeError, UnimplementedError
 
 
@@ -89,9 +90,9 @@ def crop_and_resize(
         raise OutOfRangeError(f"box_indices must be from 0 to {pictures.shape[0] - 1}")
     if not holds(corners.isfinite()):
         raise InvalidArgumentError("a box has a corner that is not finite")
+    images, corners, which = together(pictures.values.flatten(0, -4), corners, which)
     if pictures.in_chunk:
         which = which + pictures.shape[0] * torch.arange(len(which), device=which.device)[:, None]
-    images = pictures.values.flatten(0, -4)
     crops = _crops(images, corners.reshape(-1, 4), which.flatten(), size, method, float(extrapolation_value))
     return pictures.result(crops.reshape(*which.shape, *crops.shape[1:]))
 
@@ -153,7 +154,7 @@ def extract_glimpse(
     if noise not in ("zero", "uniform", "gaussian"):
         raise InvalidArgumentError(f"noise must be 'zero', 'uniform' or 'gaussian', but it is {noise!r}")
     pictures, sizes = _batch(convert(input, hint=torch.float32)), _size(size, "size")
-    images, at = pictures.values, pictures.companion(offsets, torch.float32)
+    images, at = together(pictures.values, pictures.companion(offsets, torch.float32))
     if images.dtype is not torch.float32 or at.shape != (len(images), 2):
         raise InvalidArgumentError(f"expected float32 pictures and offsets of shape [{len(images)}, 2]")
     places = []

@@ -13,6 +13,7 @@ from torchtfdata._values import arithmetic
 from torchtfdata._values.arithmetic import BOOLS, FLOATS, INEXACT, NUMBERS, REALS, Binary, checked, matching
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert, convert_all
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.dtypes import as_dtype
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
@@ -23,8 +24,8 @@ def _unary(name: str, kernel: Kernel, kinds: str, doc: str, sparse: bool = False
     return arithmetic.unary(name, __name__, kernel, kinds, doc, sparse)
 
 
-def _binary(name: str, kernel: Kernel, kinds: str, doc: str) -> Callable[..., Any]:
-    return Binary(kernel, kinds).function(name, __name__, doc)
+def _binary(name: str, kernel: Kernel, kinds: str, doc: str, check: Kernel | None = None) -> Callable[..., Any]:
+    return Binary(kernel, kinds, check=check).function(name, __name__, doc)
 
 
 def _sign(x: torch.Tensor) -> torch.Tensor:
@@ -91,12 +92,15 @@ maximum = _binary("maximum", ordinal(torch.maximum), REALS, "The larger of each 
 minimum = _binary("minimum", ordinal(torch.minimum), REALS, "The smaller of each pair; NaN if either is.")
 divide = arithmetic.TRUEDIV.function("divide", __name__, "`x / y`, with the dtype that `truediv` gives.")
 realdiv = _binary("realdiv", torch.div, INEXACT, "`x / y` for floats.")
-truncatediv = _binary("truncatediv", _truncate_divide, REALS, "`x / y` rounded towards zero.")
+truncatediv = _binary(
+    "truncatediv", _truncate_divide, REALS, "`x / y` rounded towards zero.", arithmetic.check_divisors
+)
 truncatemod = _binary(
     "truncatemod",
     functools.partial(arithmetic.remainder, torch.fmod),
     REALS,
     "What `truncatediv` leaves over; it has the sign of `x`.",
+    arithmetic.check_divisors,
 )
 squared_difference = _binary("squared_difference", modular(_squared_difference), NUMBERS, "`|x - y| ** 2`.")
 multiply_no_nan = _binary("multiply_no_nan", _zero_where(torch.mul, 1), INEXACT, "`x * y`, but 0 wherever `y` is 0.")
@@ -220,5 +224,5 @@ def polyval(coeffs: Sequence[Any], x: Any, name: str | None = None) -> Any:
     x = checked(x, NUMBERS)
     if not coeffs:
         return torch.zeros_like(x)
-    terms = [term.to(x.device) for term in convert_all(coeffs)]
+    terms = [to_device(term, x.device) for term in convert_all(coeffs)]
     return functools.reduce(lambda total, term: arithmetic.add(term, arithmetic.multiply(total, x)), terms)

@@ -12,6 +12,7 @@ from torchtfdata._ops.math.axes import one_axis
 from torchtfdata._values.arithmetic import BOOLS, FLOATS, REALS, checked
 from torchtfdata._values.chunks.dispatch import op, probe_rule
 from torchtfdata._values.convert import as_int, placeholder, rearrange
+from torchtfdata._values.devices import holds, to_device
 from torchtfdata._values.dtypes import int32, int64, torch_dtype
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.unsigned import sortable
@@ -98,7 +99,7 @@ def _probe_top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = 
 def in_top_k(targets: Any, predictions: Any, k: Any, name: str | None = None) -> Any:
     """For each row, whether fewer than `k` predictions exceed the target's. False if any is not finite."""
     scores = checked(predictions, FLOATS)
-    wanted = checked(targets, "i").to(scores.device, torch.int64)
+    wanted = to_device(checked(targets, "i"), scores.device, torch.int64)
     if scores.ndim != 2 or wanted.shape != scores.shape[:1]:
         raise InvalidArgumentError(
             f"expected predictions [rows, classes] and targets [rows], but got {list(scores.shape)} and "
@@ -130,6 +131,6 @@ def invert_permutation(x: Any, name: str | None = None) -> Any:
     if x.ndim != 1:
         raise InvalidArgumentError(f"a permutation is a vector, but got shape {list(x.shape)}")
     ordered, inverse = x.sort()
-    if x.is_cpu and (ordered != torch.arange(len(x))).any():
+    if not holds(ordered == torch.arange(len(x), device=x.device)):
         raise InvalidArgumentError(f"x must hold each number from 0 to {len(x) - 1} once")
     return inverse.to(x.dtype)

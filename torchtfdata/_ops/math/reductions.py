@@ -17,6 +17,7 @@ from torchtfdata._values.arithmetic import BOOLS, FLOATS, INEXACT, NUMBERS, REAL
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.dtypes import int64, torch_dtype
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.strings import StringArray
@@ -67,7 +68,7 @@ def _quotient(total: torch.Tensor, count: Any, dtype: torch.dtype) -> torch.Tens
     """The mean from a `_widened` sum. That of no floats is NaN, and that of no other numbers 0."""
     if dtype.is_floating_point:
         return (total / count).to(dtype)
-    count = torch.as_tensor(count, device=total.device).clamp(min=1)
+    count = to_device(torch.as_tensor(count), total.device).clamp(min=1)
     if dtype.is_complex:
         return total / count
     wide = torch.uint64 if dtype is torch.uint64 else torch.int64
@@ -101,12 +102,12 @@ def _reduce_varying(how: str, x: Varying, axis: Any, keepdims: Any) -> Column:
     axes = several_axes(axis, values.ndim)
     if 0 not in axes:
         return Varying(reduce_dense(how, values, axes, keepdims), x.splits)
-    splits = torch.from_numpy(x.splits).to(values.device)
     step, terms = ("sum", _widened(values)) if how in ("sum", "mean") else (how, values)
     terms = reduce_dense(step, terms, axes[1:], keepdims)
-    result = grouping.combine_rows(step, terms, grouping.row_numbers(splits), len(x), finite=False)
+    owners = torch.repeat_interleave(torch.from_numpy(x.splits).diff())
+    result = grouping.combine_rows(step, terms, owners, len(x), finite=False)
     if how == "mean":
-        counts = splits.diff() * math.prod(values.shape[one] for one in axes[1:])
+        counts = to_device(x.splits, values.device).diff() * math.prod(values.shape[one] for one in axes[1:])
         result = _quotient(result, counts.reshape(-1, *[1] * (result.ndim - 1)), values.dtype)
     result = result.to(values.dtype)
     return Stacked(result.unsqueeze(1) if keepdims else result)

@@ -33,7 +33,7 @@ def weighted_moments(x: Any, axes: Any, frequency_weights: Any, keepdims: bool =
     """`moments` in which each entry counts `frequency_weights` times."""
     x = checked(x, FLOATS)
     axes, terms = several_axes(axes, x.ndim), x.float() if x.dtype is torch.float16 else x
-    terms, weights = torch.broadcast_tensors(terms, convert(frequency_weights).to(terms))
+    terms, weights = torch.broadcast_tensors(terms, to_device(convert(frequency_weights), x.device, terms.dtype))
     total = reduce_dense("sum", weights, axes, True)
     shares = torch.where(total == 0, 0, weights / total)
     mean = reduce_dense("sum", shares * terms, axes, True)

@@ -88,7 +88,7 @@ class Caller:
             return 1
         if asked != AUTOTUNE and program.in_order:  # It may be waiting for a network, whatever the cores.
             return asked
-        if program.seconds_each < _WORTH_THREADS:
+        if program.seconds_each < _WORTH_THREADS or program.on_device:
             return 1
         return self.run.threads if asked == AUTOTUNE else min(asked, self.run.threads)
 
@@ -98,7 +98,10 @@ class Caller:
         program = self.program
         if program.bytes_each is None:
             return _FIRST_GRAIN
-        grain = min(_grain_of_results(program.bytes_each), grain_for(program.widest / _GRAINS_ON_THE_WAY))
+        if program.on_device:
+            grain = grain_for(max(program.bytes_each, program.widest), on_device=True)
+        else:
+            grain = min(_grain_of_results(program.bytes_each), grain_for(program.widest / _GRAINS_ON_THE_WAY))
         return min(grain, _FIRST_GRAIN) if program.variables else grain
 
     def pending(self, block: Block, position: int) -> Mapped:
@@ -127,6 +130,7 @@ class Caller:
         results = self.on_chunk(values, paths)
         if not results.failures():
             self._note_dtypes(results.elements())
+            self.program.on_device = values.is_on_device() or results.is_on_device()
             self.program.bytes_each = results.bytes_each()
         self.program.seconds_each = 0.0  # Imports and other warming up say nothing about later calls.
         return results
@@ -305,7 +309,7 @@ class Mapped(Block):
     @property
     def suits_threads(self) -> bool:
         program = self.caller.program
-        worth_it = bool(program.tapes) or program.seconds_each >= _WORTH_THREADS
+        worth_it = (bool(program.tapes) or program.seconds_each >= _WORTH_THREADS) and not program.on_device
         return worth_it and not program.in_order and not program.variables and self.inner.suits_threads
 
     def origin(self, row: int) -> str | None:

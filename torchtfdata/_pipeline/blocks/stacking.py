@@ -20,7 +20,8 @@ from torchtfdata._values.chunks.columns import (
     take_rows,
 )
 from torchtfdata._values.composite import Composite, DatasetValue, plain
-from torchtfdata._values.convert import concatenate, convert
+from torchtfdata._values.convert import concatenate, convert, stack
+from torchtfdata._values.devices import device_of, to_device, together
 from torchtfdata._values.errors import DataLossError, InvalidArgumentError, UnimplementedError
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.shapes import TensorShape
@@ -46,7 +47,7 @@ def stacked(column: Column) -> Any:
         indices[:, 0] = np.repeat(np.arange(len(lengths)), lengths)
         indices[:, 1] = np.arange(len(indices)) - np.repeat(dense.splits[:-1], lengths)
         shape = torch.tensor([len(lengths), lengths.max()])
-        return SparseTensor.unchecked(torch.from_numpy(indices), compact(dense.values), shape)
+        return SparseTensor.unchecked(*together(torch.from_numpy(indices), compact(dense.values), shape))
     items = column.rows()
     first = items[0]
     if all(item is None for item in items):
@@ -85,22 +86,22 @@ def _check_alike(items: Sequence[Any]) -> None:
 
 def _stacked_sparse(items: Sequence[SparseTensor]) -> SparseTensor:
     rows = torch.repeat_interleave(torch.tensor([len(item.values) for item in items]))
-    indices = torch.cat([rows[:, None], torch.cat([item.indices for item in items])], 1)
-    largest = torch.stack([item.dense_shape for item in items]).amax(0)
-    values = concatenate([item.values for item in items])
-    return SparseTensor.unchecked(indices, values, torch.cat([torch.tensor([len(items)]), largest]))
+    indices = concatenate([rows[:, None], concatenate([item.indices for item in items])], 1)
+    shape = concatenate([torch.tensor([len(items)]), stack([item.dense_shape for item in items]).amax(0)])
+    return SparseTensor.unchecked(*together(indices, concatenate([item.values for item in items]), shape))
 
 
 def ragged(column: Column, splits_dtype: torch.dtype, sizes: Sequence[int | None] = (None,)) -> RaggedTensor:
     """The column as a ragged tensor. Dense values become ragged along `sizes`, in which None varies."""
     if isinstance(column, Varying) and len(sizes) == 1:
-        return RaggedTensor.unchecked(compact(column.values), torch.tensor(column.splits, dtype=splits_dtype), sizes[0])
+        splits = torch.tensor(column.splits, dtype=splits_dtype)
+        return RaggedTensor.unchecked(*together(compact(column.values), splits), sizes[0])
     items = column.rows()
     _check_alike(items)
     if not isinstance(items[0], RaggedTensor):
         items = [_partitioned(item, sizes[1:], splits_dtype) for item in items]
     splits = torch.from_numpy(splits_of([item.shape[0] for item in items])).to(splits_dtype)
-    return RaggedTensor.unchecked(_joined_rows(items), splits, sizes[0])
+    return RaggedTensor.unchecked(*together(_joined_rows(items), splits), sizes[0])
 
 
 def _partitioned(value: Any, sizes: Sequence[int | None], splits_dtype: torch.dtype) -> Any:
@@ -108,7 +109,7 @@ def _partitioned(value: Any, sizes: Sequence[int | None], splits_dtype: torch.dt
         return value
     rows, length, *rest = value.shape
     inner = _partitioned(value.reshape((rows * length, *rest)), sizes[1:], splits_dtype)
-    return RaggedTensor.unchecked(inner, torch.arange(rows + 1, dtype=splits_dtype) * length, sizes[0])
+    return RaggedTensor.unchecked(*together(inner, torch.arange(rows + 1, dtype=splits_dtype) * length), sizes[0])
 
 
 def _joined_rows(items: Sequence[Any]) -> Any:
@@ -117,7 +118,7 @@ def _joined_rows(items: Sequence[Any]) -> Any:
         if len(shapes := {tuple(item.shape[1:]) for item in items}) > 1:
             raise InvalidArgumentError(f"cannot batch rows whose inner shapes differ: {sorted(shapes)}")
         return concatenate(items)
-    lengths = torch.cat([first.row_splits[:1], *[item.row_splits.diff() for item in items]])
+    lengths = concatenate([first.row_splits[:1], *[item.row_splits.diff() for item in items]])
     uniform = first.uniform_length if len({item.uniform_length for item in items}) == 1 else None
     return RaggedTensor.unchecked(
         _joined_rows([item.values for item in items]), lengths.cumsum(0).to(lengths.dtype), uniform
@@ -133,7 +134,7 @@ def padded(column: Column, target: Sequence[int | None] | None, padding: Any) ->
     elif isinstance(column, Stacked):
         sample, largest = column.values, list(column.values.shape[1:])
     else:
-        items = column.rows()
+        items = together(*column.rows())
         if any(item is None or isinstance(item, (Composite, DatasetValue)) for item in items):
             raise TypeError(f"padded_batch takes dense tensors, but got {type(items[0]).__name__}; use batch")
         _check_alike(items)
@@ -141,7 +142,7 @@ def padded(column: Column, target: Sequence[int | None] | None, padding: Any) ->
     shape = _padded_shape(largest, target)
     if isinstance(column, Stacked) and shape == largest:
         return compact(sample)
-    filler = filler_for(padding, dtypes.as_dtype(sample.dtype)).to(getattr(sample, "device", None), copy=True)
+    filler = to_device(filler_for(padding, dtypes.as_dtype(sample.dtype)), device_of(sample))
     if isinstance(column, Varying) and shape[1:] == largest[1:] and isinstance(sample, torch.Tensor):
         return _scattered(sample, lengths, shape, filler)
     items = column.rows() if items is None else items
@@ -160,9 +161,8 @@ def _scattered(values: torch.Tensor, lengths: np.ndarray, shape: list[int], fill
         array = np.full((len(lengths), *shape), filler.numpy())
         array[used] = values.numpy()  # Several times quicker than torch's masked assignment.
         return torch.from_numpy(array)
-    out = filler.expand(len(lengths), *shape).contiguous()
-    out[torch.from_numpy(used).to(out.device)] = values
-    return out
+    rows = np.where(used, np.cumsum(used).reshape(used.shape), 0)
+    return take_rows(torch.cat([filler.expand(1, *shape[1:]), values]), rows.ravel()).reshape(len(lengths), *shape)
 
 
 def _padded_shape(largest: list[int], target: Sequence[int | None] | None) -> list[int]:
@@ -192,7 +192,7 @@ def filler_for(padding: Any, dtype: dtypes.DType) -> Any:
 def _padded_tensors(items: Sequence[torch.Tensor], shape: list[int], filler: torch.Tensor) -> torch.Tensor:
     if len(shape) == 1:
         return _scattered(torch.cat(list(items)), np.array([item.shape[0] for item in items]), shape, filler)
-    out: Any = filler.expand(len(items), *shape).contiguous()
+    out: Any = filler.expand(len(items), *shape).clone(memory_format=torch.contiguous_format)
     for row, item in enumerate(items):
         out[(row, *map(slice, item.shape))] = item
     return out
@@ -219,12 +219,12 @@ def sparse(column: Column, row_shape: Sequence[int]) -> SparseTensor:
 def unstacked(value: Any) -> Column:
     """The rows of a value of rank 1 or more."""
     if isinstance(value, RaggedTensor):
-        splits = value.row_splits.numpy().astype(np.int64)
+        splits = value.row_splits.cpu().numpy().astype(np.int64)
         if not isinstance(value.values, RaggedTensor):
             return Varying(value.values, splits)
         return Listed([_row_range(value.values, a, b) for a, b in zip(splits.tolist(), splits[1:].tolist())])
     if isinstance(value, SparseTensor):
-        rows = value.indices[:, 0].numpy()
+        rows = value.indices[:, 0].cpu().numpy()
         order = np.argsort(rows, kind="stable")
         splits = np.searchsorted(rows[order], np.arange(int(value.dense_shape[0]) + 1))
         indices = Varying(take_rows(value.indices[:, 1:], order), splits).rows()

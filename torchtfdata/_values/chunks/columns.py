@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from torchtfdata._values.convert import concatenate, rearrange, stack
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.memory import HUGE, empty
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import String, StringArray
@@ -46,8 +47,7 @@ def take_rows(values: Any, index: np.ndarray) -> Any:
     """A copy of some rows of a tensor or string array."""
     if isinstance(values, StringArray):
         return values.select(index)
-    positions = torch.from_numpy(np.ascontiguousarray(index, np.int64))
-    positions = positions if values.is_cpu else positions.to(values.device)
+    positions = to_device(np.ascontiguousarray(index, np.int64), values.device)
     return rearrange(values, lambda tensor: tensor.index_select(0, positions))
 
 
@@ -59,7 +59,7 @@ def _room_for(parts: Sequence[Any], shape: Sequence[int]) -> torch.Tensor | None
     """Memory for a large result made of `parts`, or None if torch may as well find its own."""
     first = parts[0]
     size = math.prod(shape) * first.element_size() if type(first) is torch.Tensor else 0
-    if size < HUGE or not first.is_cpu or any(part.requires_grad for part in parts):
+    if size < HUGE or any(part.requires_grad or not part.is_cpu for part in parts):
         return None
     return empty(shape, first.dtype)
 

@@ -111,7 +111,8 @@ class MelSpectrogram(Layer):
     def _compute(self, sounds: torch.Tensor) -> torch.Tensor:
         sounds = sounds.to(torch.promote_types(self._dtype.torch_dtype, torch.float32))
         power = _power(spectra(sounds, self._window, self.sequence_stride, center=True))
-        mels = ((power if self.mag_exp == 2 else power ** (self.mag_exp / 2)) @ self._filters.to(sounds)).mT
+        filters = to_device(self._filters, sounds.device, sounds.dtype)
+        mels = ((power if self.mag_exp == 2 else power ** (self.mag_exp / 2)) @ filters).mT
         if not self.power_to_db or not mels.numel():
             return mels
         decibels = 10 * (mels.clamp(min=self.min_power) / max(abs(self.ref_power), self.min_power)).log10()

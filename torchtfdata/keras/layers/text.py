@@ -15,6 +15,7 @@ from torchtfdata._values.chunks.columns import Stacked, Varying
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.composite import publish
 from torchtfdata._values.convert import as_ints, convert, is_tensor
+from torchtfdata._values.devices import to_device
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata.keras._arguments import one_of
 from torchtfdata.keras.layers.adapting import batches, is_whole
@@ -138,4 +139,4 @@ def _chunk_to_length(ids: Any, length: int | None, ragged: bool) -> Any:
         return ids
     places = ids.splits[:-1, None] + np.arange(length)
     places[places >= ids.splits[1:, None]] = len(ids.values)
-    return Stacked(torch.nn.functional.pad(ids.values, (0, 1))[torch.from_numpy(places)])
+    return Stacked(torch.nn.functional.pad(ids.values, (0, 1))[to_device(places, ids.values.device)])

@@ -8,6 +8,7 @@ import torch
 
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_int, convert
+from torchtfdata._values.devices import to_device
 
 __all__ = ["from_4D_image", "get_ndims", "to_4D_image", "unwrap", "wrap"]
 
@@ -53,4 +54,4 @@ def wrap(image: Any) -> Any:
 def unwrap(image: Any, replace: Any) -> Any:
     """Undoes `wrap`, with the colour `replace` where the last channel is no longer one."""
     image = convert(image)
-    return torch.where(image[..., -1:] == 1, image[..., :-1], convert(replace).to(image))
+    return torch.where(image[..., -1:] == 1, image[..., :-1], to_device(convert(replace), image.device, image.dtype))

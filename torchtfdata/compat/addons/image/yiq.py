@@ -9,6 +9,7 @@ import torch
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
+from torchtfdata._values.devices import to_device
 from torchtfdata.image import convert_image_dtype
 from torchtfdata.random import uniform
 
@@ -27,11 +28,13 @@ def adjust_hsv_in_yiq(
         raise ValueError(f"expected RGB pictures, but got the shape {list(image.shape)}")
     levels = image if image.is_floating_point() else convert(convert_image_dtype(image, dtypes.float32))
     hue, saturation, value = (
-        convert(each).to(levels).reshape(()) for each in (delta_hue, scale_saturation, scale_value)
+        to_device(convert(each), levels.device, levels.dtype).reshape(())
+        for each in (delta_hue, scale_saturation, scale_value)
     )
     cos, sin, zero = saturation * hue.cos(), saturation * hue.sin(), torch.zeros_like(hue)
     change = value * torch.stack([zero + 1, zero, zero, zero, cos, -sin, zero, sin, cos]).reshape(3, 3)
-    changed = levels @ (_TO_RGB.to(levels) @ change @ _TO_YIQ.to(levels)).T
+    back, there = (to_device(matrix, levels.device, levels.dtype) for matrix in (_TO_RGB, _TO_YIQ))
+    changed = levels @ (back @ change @ there).T
     return convert_image_dtype(changed, image.dtype, saturate=True)
 
 
