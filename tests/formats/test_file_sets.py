@@ -6,6 +6,7 @@ import re
 import pytest
 
 import torchtfdata as tf
+from torchtfdata._cli.main import main
 
 ROWS = [{"id": number} for number in range(6)]
 
@@ -33,6 +34,14 @@ def test_two_sets_of_one_prefix_are_refused(tmp_path, older, pattern):
     with pytest.raises(tf.errors.DataLossError, match="different sets") as caught:
         ids(tmp_path / "new" / pattern)
     assert ids(str(caught.value).split("'")[1]) == list(range(6))
+
+
+def test_verify_counts_a_broken_set_as_a_fault(tmp_path, capsys):
+    os.remove(gone := tf.write_examples(ROWS, tmp_path / "train", 3)[1])
+    assert main(["verify", str(tmp_path)]) == 1
+    out, err = capsys.readouterr()
+    assert "4 intact records: 1 broken set of shards" in out and gone in err
+    assert main(["inspect", str(tmp_path)]) == 0
 
 
 def test_shards_may_count_from_one(tmp_path):

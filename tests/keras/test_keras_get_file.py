@@ -74,7 +74,7 @@ def test_downloads_once_unless_forced_or_damaged(server, cache):
     get_file(origin=origin, file_hash=hashlib.sha256(BODY).hexdigest())
     get_file(origin=origin, md5_hash=hashlib.md5(BODY).hexdigest())
     assert len(server.requests) == 3
-    assert [path.read_bytes() for path in cache.iterdir()] == [BODY]
+    assert [path.read_bytes() for path in cache.glob("[!.]*")] == [BODY]
 
 
 def test_a_compressed_file_arrives_as_it_is_served(server):
@@ -112,7 +112,7 @@ def test_extraction_paths_and_repair(tmp_path, cache, source, options, folder, k
     shutil.rmtree(cache / folder / "top" / "dog")
     get_file(origin=origin, **options)
     assert sorted(path.read_bytes() for path in (cache / folder).rglob("*.txt")) == [b"1", b"2"]
-    assert {path.name for path in cache.iterdir()} == {folder, kept}
+    assert {path.name for path in cache.glob("[!.]*")} == {folder, kept}
 
 
 def test_members_stay_inside_the_folder(tmp_path, cache):
@@ -120,7 +120,7 @@ def test_members_stay_inside_the_folder(tmp_path, cache):
     with pytest.raises(ValueError, match="outside"):
         get_file("tarred", archive(tmp_path / "a.tgz", members), extract=True)
     get_file("zipped", archive(tmp_path / "a.zip", members), extract=True)
-    assert {path.name for path in cache.iterdir()} == {"tarred_archive", "zipped", "zipped_archive"}
+    assert {path.name for path in cache.glob("[!.]*")} == {"tarred_archive", "zipped", "zipped_archive"}
 
 
 def test_bad_arguments(tmp_path):
@@ -132,5 +132,57 @@ def test_bad_arguments(tmp_path):
         get_file("deep/rows.csv", origin)
     with pytest.raises(IsADirectoryError):
         get_file("folder", tmp_path.as_uri())
-    with pytest.warns(UserWarning, match="not extracted"):
+    with pytest.raises(ValueError, match="not an archive"):
         get_file(origin=origin, extract=True)
+
+
+def test_a_name_serves_one_origin(server, cache):
+    first = get_file(origin=f"{server.url}/train/rows.csv?id=1&Signature=secret")
+    assert get_file(origin=f"{server.url}/train/rows.csv?Signature=other&id=1") == first
+    assert not any(b"secret" in path.read_bytes() for path in cache.iterdir())
+    for other in ("test/rows.csv?id=1", "train/rows.csv?id=2"):
+        with pytest.raises(FileExistsError, match=r"came from .*train/rows\.csv.*fname"):
+            get_file(origin=f"{server.url}/{other}")
+    assert get_file(origin=f"{server.url}/mirror/rows.csv", file_hash=hashlib.sha256(BODY).hexdigest()) == first
+    assert len(server.requests) == 1
+    assert get_file(origin=f"{server.url}/test/rows.csv", force_download=True) == first
+
+
+def test_a_note_of_version_1_is_understood(server, cache):
+    cache.mkdir(parents=True)
+    (cache / "rows.csv").write_bytes(BODY)
+    shutil.copy(pathlib.Path(__file__).parents[1] / "samples" / "origin-1.json", cache / ".rows.csv.origin")
+    assert get_file(origin="file:///data/rows.csv") == str(cache / "rows.csv")
+    with pytest.raises(FileExistsError, match=r"came from file:///data/rows\.csv"):
+        get_file(origin=f"{server.url}/rows.csv")
+
+
+def test_a_folder_serves_one_archive(tmp_path):
+    get_file("set.a.zip", archive(tmp_path / "a.zip", {"1.txt": b"a"}), extract=True)
+    with pytest.raises(FileExistsError, match=r"set_extracted came from .*a\.zip"):
+        get_file("set.b.zip", archive(tmp_path / "b.zip", {"1.txt": b"b"}), extract=True)
+
+
+@pytest.mark.parametrize(
+    ("links", "is_inside"),
+    [
+        ({"sub/up": "../fine.txt", "same": "./fine.txt"}, True),
+        ({"up": ".."}, False),
+        ({"root": "/"}, False),
+        ({"here": ".", "here/up": ".."}, False),
+        ({"here": ".", "up": "here/.."}, False),
+    ],
+)
+def test_links_stay_inside_the_folder(tmp_path, links, is_inside):
+    with tarfile.open(tmp_path / "a.tar", "w") as out:
+        out.addfile(tarfile.TarInfo("fine.txt"))
+        for name, target in links.items():
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = tarfile.SYMTYPE, target
+            out.addfile(member)
+    if is_inside:
+        folder = pathlib.Path(get_file(origin=(tmp_path / "a.tar").as_uri(), extract=True))
+        assert {(folder / name).resolve() for name in links} == {folder / "fine.txt"}
+    else:
+        with pytest.raises(ValueError, match="outside"):
+            get_file(origin=(tmp_path / "a.tar").as_uri(), extract=True)

@@ -62,7 +62,10 @@ def _guarded(run: Callable[[Any, Listing], int], args: Any) -> int:
     from torchtfdata._formats.records.listing import find_record_files
 
     try:
-        listing = find_record_files(args.paths)
+        args.broken_sets = []
+        listing = find_record_files(args.paths, args.broken_sets.append)
+        for problem in args.broken_sets:
+            note(problem)
         for path, kind in list(listing.skipped.items())[:_SKIPS_NAMED]:
             note(f"skipped {path} ({kind})")
         if len(listing.skipped) > _SKIPS_NAMED:

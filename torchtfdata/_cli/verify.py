@@ -62,17 +62,20 @@ def run(args: Any, listing: Listing) -> int:
             for line in () if args.json else report.problems:
                 say(line)
     records, faulty = sum(report.records for report in reports), sum(bool(report.problems) for report in reports)
+    is_sound = not faulty and not args.broken_sets
     if args.json:
-        summary = {"ok": not faulty, "records": records, "salvaged_to": args.salvage, "skipped": listing.skipped}
-        console.say_json(summary | {"files": [report.as_json() for report in reports]})
+        summary = {"ok": is_sound, "records": records, "salvaged_to": args.salvage, "skipped": listing.skipped}
+        console.say_json(summary | {"broken_sets": args.broken_sets, "files": [report.as_json() for report in reports]})
     else:
         faults = sum(len(report.problems) for report in reports)
         verdict = f"{counted(faults, 'fault')} in {counted(faulty, 'file')}" if faulty else "no faults"
+        if args.broken_sets:
+            verdict = f"{counted(len(args.broken_sets), 'broken set')} of shards" + (f", {verdict}" if faulty else "")
         size = console.size_text(sum(report.bytes for report in reports))
         say(f"{counted(len(reports), 'file')}, {size}, {counted(records, 'intact record')}: {verdict}")
         if salvaging:
             say(f"wrote {counted(records, 'record')} to {args.salvage}")
-    return console.FAULTY if faulty else console.SOUND
+    return console.SOUND if is_sound else console.FAULTY
 
 
 def check(path: str, size: int, progress: console.Progress, keep: Keep | None = None) -> FileReport:

@@ -16,7 +16,7 @@ from torchtfdata._values.redacting import redacted
 INFO_FILE = "dataset_info.json"
 ABSENT = errors.NotFoundError, errors.FailedPreconditionError
 
-_MAX_BYTES = 1 << 28
+_MAX_BYTES = 1 << 24
 _URL_SYNTAX = re.compile(r"::|[%?#]")
 
 

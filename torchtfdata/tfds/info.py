@@ -14,6 +14,7 @@ from torchtfdata.tfds.splits import FileInstruction, SplitDict, SplitInfo
 
 FILE_FORMATS = TFRECORD, ARRAY_RECORD = "tfrecord", "array_record"
 
+_MAX_SHARDS = 1 << 17
 _USUAL_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
@@ -82,6 +83,8 @@ class DatasetInfo:
 
     def _split(self, fields: dict[str, Any]) -> SplitInfo:
         name, lengths = str(fields["name"]), [int(length) for length in fields.get("shard_lengths", ())]
+        if len(lengths) > _MAX_SHARDS:
+            raise ValueError(f"split {name!r} declares {len(lengths):,} shards; the limit is {_MAX_SHARDS:,}")
         if min(lengths, default=0) < 0:
             raise ValueError(f"a shard of split {name!r} has a negative length")
         template = fields.get("filepath_template") or _USUAL_TEMPLATE

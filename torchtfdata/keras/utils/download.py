@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import sys
 import tarfile
 import tempfile
 import urllib.parse
-import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,9 @@ from torchtfdata._values.chunks.dispatch import has_effects
 from torchtfdata._values.errors import NotFoundError, OpError
 from torchtfdata._values.redacting import redacted
 from torchtfdata.keras._arguments import one_of
+from torchtfdata.keras.utils.origins import note_origin, other_origin
+
+_LEADS_OUT = re.compile(r"^([/\\]|[A-Za-z]:)|(^|[/\\])\.\.([/\\]|$)")
 
 
 @has_effects
@@ -38,7 +41,8 @@ def get_file(
     """Downloads `origin` into `cache_dir/cache_subdir` unless it is there, and returns its path.
 
     `origin` is any URL that fsspec opens. `cache_dir` defaults to `$KERAS_HOME` or `~/.keras`. A file
-    appears only once it is whole and matches `file_hash` (SHA-256 or MD5).
+    appears only once it is whole and matches `file_hash` (SHA-256 or MD5). A name that holds the download of
+    another origin is an error, unless that matches `file_hash`.
 
     With `extract` or `untar` the result is a folder: `NAME_extracted` for an `fname` of `NAME.EXT`,
     else the file's name. Later calls put back the members that have been deleted from it.
@@ -54,14 +58,22 @@ def get_file(
     name = os.fspath(fname) if fname else os.path.basename(urllib.parse.urlsplit(origin).path)
     if name in ("", os.curdir, os.pardir) or os.path.basename(name) != name:
         raise ValueError(f"fname must be a file name with no folder, but got {name!r}; cache_subdir sets the folder")
-    unpack = extract or untar
+    unpack, kinds = extract or untar, "tar" if untar else archive_format
     if fname and "." in name:
         file_name, folder_name = name, f"{name.partition('.')[0]}_extracted"
     else:
         file_name, folder_name = f"{name}_archive" if unpack else name, name
     target = os.path.join(folder, file_name)
+    destination = os.path.join(folder, folder_name)
 
     fresh = force_download or not os.path.exists(target) or _mismatch(target, file_hash, hash_algorithm) is not None
+    is_verified = file_hash is not None and not fresh
+    if not (force_download or is_verified) and (other := other_origin(target, origin)):
+        raise _taken(target, other, origin, "or force_download=True to replace it")
+    # A mirror may fill the folder that this very archive has filled before.
+    is_same_archive = is_verified and other_origin(target, origin) == other_origin(destination, origin)
+    if unpack and not is_same_archive and (other := other_origin(destination, origin)):
+        raise _taken(destination, other, origin, "or delete that folder")
     if fresh:
         os.makedirs(folder, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
@@ -70,12 +82,21 @@ def get_file(
             if found := _mismatch(partial, file_hash, hash_algorithm):
                 problem = f"has the hash {found}, not {file_hash}: it is damaged or has changed"
                 raise ValueError(f"{redacted(origin)} {problem}")
+            if unpack:  # Or a page that asks to sign in would stay in the cache.
+                _unpacker(partial, kinds, redacted(origin))
             os.replace(partial, target)
+    note_origin(target, origin)
     if not unpack:
         return target
-    destination = os.path.join(folder, folder_name)
-    _extract(target, Path(destination), "tar" if untar else archive_format, fresh)
+    _extract(target, Path(destination), _unpacker(target, kinds, target), fresh)
+    note_origin(destination, origin)
     return destination
+
+
+def _taken(path: str, other: str, origin: str, remedy: str) -> FileExistsError:
+    return FileExistsError(
+        f"{path} came from {other}, not from {redacted(origin)}. Pass another fname or cache_subdir, {remedy}."
+    )
 
 
 def _mismatch(path: str, expected: str | None, algorithm: str) -> str | None:
@@ -104,17 +125,22 @@ def _download(origin: str, path: str) -> None:
         raise IsADirectoryError(redacted(f"{origin} is a folder, and get_file takes one file"))
 
 
-def _extract(archive: str, destination: Path, archive_format: Any, replace: bool) -> None:
+def _unpacker(archive: str, kinds: Any, shown: str) -> Any:
+    if isinstance(kinds, str):
+        kinds = ("tar", "zip") if kinds == "auto" else (kinds,)
+    for kind in kinds or ():
+        recognises, unpack = _READERS[one_of("archive_format", kind, ("tar", "zip"), NotImplementedError)]
+        if recognises(archive):
+            return unpack
+    with open(archive, "rb") as file:
+        raise ValueError(
+            f"{shown} is not an archive of the format {' or '.join(kinds or ['None'])}: it starts with "
+            f"{file.read(24)!r}. Check the origin and archive_format, or leave out extract and untar."
+        )
+
+
+def _extract(archive: str, destination: Path, unpack: Any, replace: bool) -> None:
     """Unpacks beside `destination` and moves whole files in, so that no reader sees part of one."""
-    if isinstance(archive_format, str):
-        archive_format = ("tar", "zip") if archive_format == "auto" else (archive_format,)
-    readers = [
-        _READERS[one_of("archive_format", kind, ("tar", "zip"), NotImplementedError)] for kind in archive_format or ()
-    ]
-    unpack = next((unpack for recognises, unpack in readers if recognises(archive)), None)
-    if unpack is None:
-        warnings.warn(f"{archive} was not extracted: it is not an archive of the given archive_format", stacklevel=3)
-        return
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=destination.parent) as staging:
         try:
             unpack(archive, staging, lambda name: replace or not os.path.lexists(destination / name.lstrip("/")))
@@ -125,8 +151,27 @@ def _extract(archive: str, destination: Path, archive_format: Any, replace: bool
 
 def _unpack_tar(archive: str, folder: str, wanted: Callable[[str], bool]) -> None:
     with tarfile.open(archive) as opened:
-        # The "data" filter refuses devices, and names or links that lead out of the folder.
-        opened.extractall(folder, (member for member in opened if wanted(member.name)), filter="data")
+        opened.extraction_filter = getattr(tarfile, "data_filter", None)  # Missing before 3.10.12 and 3.11.4.
+        opened.extractall(folder, _harmless((member for member in opened if wanted(member.name)), folder))
+
+
+def _harmless(members: Iterator[tarfile.TarInfo], folder: str) -> Iterator[tarfile.TarInfo]:
+    """Refuses devices, and names or links that lead out of `folder`; drops owners and special modes."""
+    for member in members:
+        member.name = member.name.lstrip("/")
+        paths = [member.name, *([member.linkname] if member.islnk() else [])]
+        # A link may climb only at its start. Then no chain of links can climb further than its text shows.
+        if member.issym():
+            parent = os.path.realpath(os.path.join(folder, os.path.dirname(member.name)))
+            climb = os.path.relpath(os.path.join(parent, member.linkname), os.path.realpath(folder))
+            paths += [climb, re.sub(r"^(\.\.?(/|$))+", "", member.linkname)]
+        if any(map(_LEADS_OUT.search, paths)):
+            raise tarfile.TarError(f"{member.name} leads outside the folder")
+        if member.isdev() or (member.islnk() and os.path.islink(os.path.join(folder, member.linkname))):
+            raise tarfile.TarError(f"{member.name} is a device, or a hard link to a link")
+        member.mode = member.mode & 0o755 | (0o700 if member.isdir() else 0o600)
+        member.uid, member.gid, member.uname, member.gname = -1, -1, "", ""
+        yield member
 
 
 def _unpack_zip(archive: str, folder: str, wanted: Callable[[str], bool]) -> None:
