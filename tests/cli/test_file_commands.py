@@ -72,6 +72,41 @@ def test_inspect_describes_features_and_prints_code_that_runs(tmp_path, run):
     assert [row["image"].shape for row in dataset_of(group["code"])] == [(4, 8 + n, 3) for n in range(10)]
 
 
+def test_inspect_gives_ranges_and_label_counts(tmp_path, run):
+    rows = [{"id": n, "label": int(n > 6), "kind": "ab"[n % 2], "x": [n / 10, float("nan")]} for n in range(10)]
+    paths = tf.write_examples(rows, tmp_path / "a")
+    features = run("inspect", *paths, "--json").json["groups"][0]["features"]
+    assert (features["id"]["range"], features["id"]["labels"], features["x"]["nans"]) == ([0, 9], [], 10)
+    assert features["label"]["labels"] == [{"value": 0, "count": 7}, {"value": 1, "count": 3}]
+    text = run("inspect", *paths).out
+    assert "0 to 0.9; NaN 10 times" in text and "0: 7, 1: 3" in text and "'a': 5, 'b': 5" in text
+
+
+def test_serialized_tensors_are_understood(tmp_path, run):
+    tensors = [tf.io.serialize_tensor(tf.fill([n, 2], tf.constant(n - 2, tf.int16))) for n in (1, 5)]
+    path = write(tmp_path / "a", [example({"t": [bytes(tensor)], "other": [b"\x08\x01\x12?"]}) for tensor in tensors])
+    (group,) = run("inspect", path, "--json").json["groups"]
+    assert "serialized int16[?, 2]; -1 to 3" in run("inspect", path).out and not group["features"]["other"]["tensors"]
+    assert [row["t"].tolist() for row in dataset_of(group["code"])] == [[[-1, -1]], [[3, 3]] * 5]
+    assert "<tensor int16[1, 2]: -1, -1>" in run("show", path).out
+    (entry,) = json.loads(run("show", path, "--json", "-n", 1).out)["features"]["t"]["tensors"]
+    assert entry == {"dtype": "int16", "shape": [1, 2], "values": [-1, -1]}
+    whole = write(tmp_path / "b", [tf.io.serialize_tensor(["a", "b"])])
+    assert "<tensor string[2]: 'a', 'b'>" in run("show", whole).out
+
+
+def test_the_commands_know_what_was_written(tmp_path, run):
+    rows = [
+        {"time": 1_700_000_001.5 + n, "mask": tf.ones([n, 2], tf.bool), "image": picture("PNG", 2, 1)} for n in (1, 2)
+    ]
+    (path,) = tf.write_examples(rows, tmp_path / "a")
+    text, (group,) = run("inspect", path).out, run("inspect", path, "--json").json["groups"]
+    assert "written as float64; 1700000002.5 to 1700000003.5" in text and "written as bool[?, 2]" in text
+    assert list(group["features"]) == ["image", "mask", "time"] and "1700000002.5" in run("show", path).out
+    first = next(iter(dataset_of(group["code"])))
+    assert (float(first["time"]), first["mask"].shape, first["image"].shape) == (1700000002.5, (1, 2), (1, 2, 3))
+
+
 def test_inspect_keeps_unlike_files_apart(tmp_path, run):
     write(tmp_path / "a", [example({"id": [1]}, steps=[[1.0], [2.0, 3.0]])])
     write(tmp_path / "b", [event(1), event(2)])

@@ -10,6 +10,7 @@ import torch
 from torch.utils.data import DataLoader
 
 import torchtfdata as tf
+from tests.support.array_record_files import write_array_record
 from tests.support.example_files import event, example, plain, ranking_list
 from tests.support.record_files import random_records, until_error, write
 from tests.support.servers import web  # noqa: F401
@@ -124,14 +125,68 @@ def test_empty_files_and_empty_examples(tmp_path):
     assert rows_of(write(tmp_path / "b", [b""] * 9)) == [{}] * 9
 
 
+@pytest.mark.filterwarnings("error")
+def test_only_files_without_examples_are_left_out(tmp_path):
+    write(tmp_path / "a", [example({"n": [1]})])
+    (tmp_path / ".git").mkdir()
+    for name in ".DS_Store", "README.md", "_SUCCESS":
+        (tmp_path / name).write_text("Not a record.")
+    assert rows_of(tmp_path) == [{"n": 1}]
+    hidden = write(tmp_path / ".b", [example({"n": [2]})], "GZIP")
+    with pytest.raises(tf.errors.FailedPreconditionError, match=r"\.b is hidden, but holds records"):
+        rows_of(tmp_path)
+    os.remove(hidden)
+    (tmp_path / "c.parquet").write_bytes(b"PAR1" * 9)
+    with pytest.raises(tf.errors.FailedPreconditionError, match=r"c.parquet is a Parquet table.*convert"):
+        rows_of(tmp_path)
+    with pytest.raises(tf.errors.DataLossError, match="is a Parquet table"):
+        list(tf.data.TFRecordDataset(tmp_path / "c.parquet"))
+
+
+@pytest.mark.parametrize("group_size", [1, 100])
+def test_array_record_files(tmp_path, group_size):
+    records = [example({"n": [n]}) for n in range(250)]
+    path = write_array_record(tmp_path / "a", records[:200], group_size)
+    write(tmp_path / "b", records[200:])
+    write_array_record(tmp_path / "c", [])
+    assert rows_of(tmp_path) == [{"n": n} for n in range(250)]
+    batches = tf.read_examples(tmp_path).counted().shuffle(64, seed=0).batch(8)
+    shares = [batches.distribute("keep", rank=rank, world_size=2) for rank in (0, 1)]
+    for read in batches.workers(2), [*shares[0], *shares[1]]:
+        assert sorted(n for batch in read for n in batch["n"].tolist()) == list(range(250))
+    assert len(batches) == 32 and int(next(iter(tf.read_examples(path).skip(150)))["n"]) == 150
+    with pytest.raises(tf.errors.DataLossError, match="ArrayRecord"):
+        list(tf.data.TFRecordDataset(path))
+
+
+@pytest.mark.parametrize("spoil", [lambda data: data[:-70_000], lambda data: data[:200] + b"?" + data[201:]])
+def test_a_damaged_array_record_file_is_reported(tmp_path, spoil):
+    path = Path(write_array_record(tmp_path / "a", [example({"n": [n]}) for n in range(20)]))
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(tf.errors.DataLossError, match="cannot be read as an ArrayRecord"):
+        rows_of(path, {"n": FixedLenFeature([], tf.int64)})
+
+
+def test_defaults_for_files_of_other_programs(tmp_path, small_sample):
+    full = {"n": [1], "pair": [0.5, 1.5], "tags": [b"a", b"b"]}
+    path = write(tmp_path / "a", [example(full | {"tags": [b"a"]}), *[example(full)] * 40, example({"rare": [7]})])
+    defaults = {"n": -1, "pair": 0, "tags": ["none"], "rare": 0}
+    rows = list(map(plain, tf.read_examples(path, defaults=defaults)))
+    assert rows[1] == full | {"n": 1, "rare": 0}
+    assert rows[-1] == {"n": -1, "pair": [0, 0], "tags": [b"none"], "rare": 7}
+    own = tf.read_examples(path, {"n": FixedLenFeature([], tf.int64)}, defaults={"n": 5})
+    assert next(iter(own.batch(99)))["n"].tolist() == [1] * 41 + [5]
+    with pytest.raises(ValueError, match="'pair' has a default"):
+        tf.read_examples(path, {"n": FixedLenFeature([], tf.int64)}, defaults={"pair": 0})
+
+
 def test_folders_patterns_and_urls(tmp_path, web):  # noqa: F811
     folder = tmp_path / "set[1]"
     paths = tf.write_examples([{"n": n} for n in range(4)], folder / "deep" / "train", 2)
     (folder / "info.json").write_text("{}")
     (folder / "loop").symlink_to(folder)
     expected = [{"n": n} for n in range(4)]
-    with pytest.warns(UserWarning, match=r"info.json \(metadata or text\), loop"):
-        assert rows_of(folder) == expected
+    assert rows_of(folder) == expected
     assert rows_of(tmp_path / "*" / "deep" / "train-*") == rows_of(tf.constant(paths)) == expected
     web.files["a"] = Path(paths[1]).read_bytes()
     assert rows_of(f"{web.url}/a") == expected[2:]

@@ -312,7 +312,8 @@ def test_progress_shows_only_on_a_terminal(tmp_path, monkeypatch, is_terminal):
 @on_ray
 def test_writing_on_ray(tmp_path):
     rows = [{"n": n, "picture": Image.new("L", (2, 2), n)} for n in range(60)]
-    for name, source in {"list": rows, "items": Items()}.items():
+    dataset = tf.data.Dataset.range(60).map(lambda n: {"n": n})
+    for name, source in {"dataset": dataset, "list": rows, "items": Items()}.items():
         back = rows_of(tf.write_examples(source, tmp_path / name, 3, workers=2, on="ray"))
         assert [row["n"] for row in back] == list(range(60))
     assert back[-1]["process"] != os.getpid()

@@ -10,7 +10,7 @@ from torchtfdata._cli.console import counted, say
 if TYPE_CHECKING:
     from torchtfdata._formats.records.listing import Listing
 
-_FILES_LISTED, _SIZES_LISTED = 20, 3
+_FILES_LISTED, _SIZES_LISTED, _LABELS_LISTED = 20, 3, 10
 
 
 def add_parser(subparsers: Any) -> None:
@@ -72,6 +72,9 @@ def _print_group(group: dict[str, Any], named: bool) -> None:
             console.say_table(
                 [header, *(_feature_row(key, entry, group["examples"]) for key, entry in entries.items())]
             )
+    if labelled := {key: entry["labels"] for key, entry in group["features"].items() if len(entry["labels"]) > 1}:
+        say()
+        console.say_table([["feature", "distinct", "counts"], *(_label_row(*item) for item in labelled.items())])
     if group["code"]:
         for line in ["", *group["code"].splitlines()]:
             say(line)
@@ -80,6 +83,20 @@ def _print_group(group: dict[str, Any], named: bool) -> None:
 def _feature_row(key: str, entry: dict[str, Any], examples: int) -> list[str]:
     present = "always" if entry["present"] == examples else f"in {entry['present']:,}"
     remarks = [_pictures_text(entry["pictures"])] if entry["pictures"] else []
+    if written := entry["written_as"]:
+        remarks.append(
+            f"written as {written['dtype']}{_shape_text(written['shape']) if written['shape'] != () else ''}"
+        )
+    if entry["tensors"]:
+        remarks.append(_tensors_text(entry["tensors"]))
+    if bounds := entry["range"]:
+        is_single = "float32" in entry["kinds"] and not (written and written["dtype"] == "float64")
+        digits = ".7g" if is_single or entry["tensors"] else ""
+        remarks.append(
+            " to ".join(format(end, digits if isinstance(end, float) else "") for end in dict.fromkeys(bounds))
+        )
+    if entry["nans"]:
+        remarks.append(f"NaN {counted(entry['nans'], 'time')}")
     if sizes := entry["string_bytes"]:
         remarks.append(f"{_range_text(sizes)} byte{'s' * (sizes != [1, 1])}")
     if entry["no_kind"]:
@@ -93,6 +110,24 @@ def _feature_row(key: str, entry: dict[str, Any], examples: int) -> list[str]:
         present,
         "; ".join(remarks),
     ]
+
+
+def _label_row(key: str, labels: list[dict[str, Any]]) -> list[str]:
+    """The commonest, and the rarest."""
+    texts = [f"{label['value']!r}: {label['count']:,}" for label in labels]
+    shown = texts if len(texts) <= _LABELS_LISTED else [*texts[: _LABELS_LISTED - 2], "...", texts[-1]]
+    return [key, f"{len(labels):,}", ", ".join(shown)]
+
+
+def _shape_text(shape: Any) -> str:
+    return " of any rank" if shape is None else f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
+
+
+def _tensors_text(tensors: list[dict[str, Any]]) -> str:
+    shapes = [tensor["shape"] for tensor in tensors]
+    common = [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes)]
+    dtypes = " or ".join(dict.fromkeys(tensor["dtype"] for tensor in tensors))
+    return f"serialized {dtypes}{_shape_text(common if len(set(map(len, shapes))) == 1 else None)}"
 
 
 def _range_text(bounds: list[int] | None) -> str:

@@ -3,22 +3,44 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from torchtfdata._cli.verify import FileReport
+    from torchtfdata._records.fields import Field
     from torchtfdata._records.survey import Survey
 
 _FILES_SPELT_OUT = 3
 
 
-def parsing_code(files: Sequence[FileReport], survey: Survey, pictures: Sequence[str]) -> str | None:
-    """A script that defines `dataset`; None if no feature can be parsed. `pictures` are keys that hold only those."""
+def parsing_code(
+    files: Sequence[FileReport], survey: Survey, decoders: Mapping[str, str | None], fields: Mapping[str, Field]
+) -> str | None:
+    """A script that defines `dataset`; None if no feature can be parsed.
+
+    Args:
+        decoders: "image" for a key that holds only pictures, and the dtype for one that holds only serialized tensors.
+        fields: What the files' description says.
+    """
     features, lists = survey.descriptions()
     if not any((*features.values(), *lists.values())):
         return None
     lines = ["import torchtfdata as tf", "", *_files([file.path for file in files])]
+    decoders = {key: how for key, how in decoders.items() if how and getattr(features[key], "shape", None) == []}
+    if not all(field.is_plain for field in fields.values()):  # Plain parsing would lose dtypes or shapes.
+        body = _decoding(
+            "example",
+            {
+                key: how
+                for key, how in decoders.items()
+                if key in fields and not fields[key].optional and fields[key].shape == ()
+            },
+        )
+        lines += ["", "def decode(example):", *(f"    {line}" for line in (*body, "return example")), ""] * bool(body)
+        return "\n".join(
+            [*lines, f"dataset = tf.read_examples(files){'.map(decode, tf.data.AUTOTUNE)' * bool(body)}\n"]
+        )
     if lists:
         lines += [*_spec("context_features", features), *_spec("sequence_features", lists)]
         name, result = "context", "context, lists"
@@ -26,17 +48,21 @@ def parsing_code(files: Sequence[FileReport], survey: Survey, pictures: Sequence
     else:
         lines += _spec("features", features)
         name, result, call = "example", "example", "parse_single_example(record, features)"
-    single = [f"{name}[{_literal(key)}]" for key in sorted(pictures) if getattr(features[key], "shape", None) == []]
-    body = [
-        f"{result} = tf.io.{call}",
-        *(f"{item} = tf.io.decode_image({item})" for item in single),
-        f"return {result}",
-    ]
+    single = _decoding(name, decoders)
+    body = [f"{result} = tf.io.{call}", *single, f"return {result}"]
     lines += ["", "def parse(record):", *(f"    {line}" for line in (body if single else [f"return tf.io.{call}"])), ""]
     compressions = {file.compression for file in files}
     option = f', compression_type="{files[0].compression}"' if compressions in ({"GZIP"}, {"ZLIB"}) else ""
     lines.append(f"dataset = tf.data.TFRecordDataset(files{option}).map(parse, tf.data.AUTOTUNE)")
     return "\n".join(lines) + "\n"
+
+
+def _decoding(name: str, decoders: Mapping[str, str | None]) -> list[str]:
+    items = {f"{name}[{_literal(key)}]": how for key, how in sorted(decoders.items())}
+    return [
+        f"{item} = tf.io.decode_image({item})" if how == "image" else f"{item} = tf.io.parse_tensor({item}, tf.{how})"
+        for item, how in items.items()
+    ]
 
 
 def _literal(text: str) -> str:

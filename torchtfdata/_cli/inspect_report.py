@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from torchtfdata._cli import console, verify
 from torchtfdata._values.errors import OpError
 
 if TYPE_CHECKING:
+    from torchtfdata._records.fields import Field
     from torchtfdata._records.survey import Tally
 
 
@@ -21,27 +23,6 @@ class _File:
     report: verify.FileReport
     type: str | None = None
     keys: frozenset[str] = frozenset()
-
-
-class _Strings:
-    """The sizes of one feature's strings, and the pictures among them."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.sizes: list[int] = []
-        self.pictures: collections.Counter[Any] = collections.Counter()
-
-    def add(self, values: Sequence[bytes]) -> None:
-        from torchtfdata._formats.records.contents import picture_of
-
-        if values := list(values):
-            sizes = [*self.sizes, *map(len, values)]
-            self.count, self.sizes = self.count + len(values), [min(sizes), max(sizes)]
-            self.pictures.update(filter(None, map(picture_of, values)))
-
-    @property
-    def are_pictures(self) -> bool:
-        return 0 < self.count == sum(count for picture, count in self.pictures.items() if picture.height)
 
 
 def make_report(paths: Sequence[str], exhaustive: bool, jobs: int) -> dict[str, Any]:
@@ -93,13 +74,15 @@ def _grouped(files: Sequence[_File]) -> list[list[_File]]:
 
 def _describe(reports: list[verify.FileReport], exhaustive: bool) -> dict[str, Any]:
     from torchtfdata._cli.inspect_code import parsing_code
+    from torchtfdata._cli.inspect_values import Values
     from torchtfdata._formats.records import contents
+    from torchtfdata._records.fields import EXACT, LENGTHS, SHAPE
     from torchtfdata._records.survey import Survey, sample
 
     by_path, survey = {report.path: report for report in reports}, Survey()
     types: collections.Counter[str] = collections.Counter()
-    strings: dict[str, _Strings] = collections.defaultdict(_Strings)
-    list_strings: dict[str, _Strings] = collections.defaultdict(_Strings)
+    values, list_values = collections.defaultdict[str, Values](Values), collections.defaultdict[str, Values](Values)
+    fields = _described_fields(list(by_path))
 
     def read(path: str) -> Iterator[bytes]:
         seen = verify.FileReport(path, by_path[path].bytes)
@@ -117,11 +100,14 @@ def _describe(reports: list[verify.FileReport], exhaustive: bool) -> dict[str, A
                 continue
             survey.add(example)
             for key, feature in example.context.feature.items():
-                if feature.HasField("bytes_list"):
-                    strings[key].add(feature.bytes_list.value)
+                values[key].add(*_values_of(example, key, [feature], fields.get(key)))
             for key, steps in example.feature_lists.feature_list.items():
-                list_strings[key].add([value for step in steps.feature for value in step.bytes_list.value])
-    pictures = [key for key, found in strings.items() if found.are_pictures]
+                list_values[key].add(*_values_of(example, key, steps.feature, fields.get(key)))
+    for key, ending in itertools.product(fields, (EXACT, SHAPE, LENGTHS)):
+        survey.features.pop(key + ending, None)
+    decoders = {
+        key: "image" if own.are_pictures else own.tensor_dtype for key, own in values.items() if key in survey.features
+    }
     has_features = survey.features or survey.feature_lists
     return {
         "paths": list(by_path),
@@ -129,25 +115,51 @@ def _describe(reports: list[verify.FileReport], exhaustive: bool) -> dict[str, A
         "sampled": types.total(),
         "examples": survey.records,
         "types": dict(types.most_common()),
-        "features": {key: _entry(tally, strings[key]) for key, tally in sorted(survey.features.items())},
+        "features": {
+            key: _entry(tally, values[key].entry(), fields.get(key)) for key, tally in sorted(survey.features.items())
+        },
         "feature_lists": {
-            key: _entry(tally, list_strings[key]) | {"steps": _bounds(tally.steps)}
+            key: _entry(tally, list_values[key].entry(), fields.get(key)) | {"steps": _bounds(tally.steps)}
             for key, tally in sorted(survey.feature_lists.items())
         },
-        "code": parsing_code(reports, survey, pictures) if has_features else None,
+        "code": parsing_code(reports, survey, decoders, fields) if has_features else None,
     }
+
+
+def _described_fields(paths: list[str]) -> dict[str, Field]:
+    """Empty if no description covers the files. They are then shown as the plain Examples that they are."""
+    from torchtfdata._records.recognising import described_fields
+
+    try:
+        return described_fields(paths)
+    except OpError:
+        return {}
+
+
+def _values_of(
+    example: Any, key: str, features: Sequence[Any], field: Field | None
+) -> tuple[str | None, Sequence[Any]]:
+    """The kind and the values of a feature, or of all the steps of a feature list."""
+    from torchtfdata._formats.records import contents
+    from torchtfdata._records.restoring import exact_values
+
+    if field and (exact := exact_values(example, key)) is not None:
+        return "float64", exact.tolist()
+    parts = [part for part in map(contents.values_of, features) if part[0]]
+    kind = parts[0][0] if parts else None
+    values = [value for own, part in parts if own == kind for value in part]
+    return kind, [value % 2**64 for value in values] if field and (field.dtype, kind) == ("uint64", "int64") else values
 
 
 def _bounds(numbers: Any) -> list[int] | None:
     return [min(numbers), max(numbers)] if numbers else None
 
 
-def _entry(tally: Tally, strings: _Strings) -> dict[str, Any]:
+def _entry(tally: Tally, values: dict[str, Any], field: Field | None) -> dict[str, Any]:
     return {
         "kinds": dict(tally.kinds.most_common()),
         "length": _bounds(tally.lengths),
         "present": tally.present,
         "no_kind": tally.no_kind,
-        "string_bytes": _bounds(strings.sizes),
-        "pictures": [picture._asdict() | {"count": count} for picture, count in strings.pictures.most_common()],
-    }
+        "written_as": None if field is None or field.is_plain else {"dtype": field.dtype, "shape": field.shape},
+    } | values

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 COMMANDS = {
     "check": "list what scripts and notebooks use that is missing or different here",
     "compare": "run a dataset function under TensorFlow and here, and report the first difference",
+    "convert": "turn pictures by class, CSV, JSON Lines or Parquet into TFRecord shards",
     "inspect": "describe TFRecord files, and print code that parses them",
     "show": "print records, or draw their pictures on one sheet",
     "verify": "check every checksum of TFRecord files",

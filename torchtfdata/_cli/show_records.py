@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,7 +21,7 @@ def as_json(record: bytes) -> dict[str, Any]:
     example = contents.as_example(record)
     entry: dict[str, Any] = {"type": contents.type_of(record, example)}
     if example is None:
-        return entry | {"data": _json_value(record)}
+        return entry | {"data": json_value(record)} | _json_tensors([record])
     entry["features"] = {key: _json_feature(feature) for key, feature in sorted(example.context.feature.items())}
     if entry["type"] == contents.SEQUENCE_EXAMPLE:
         lists = sorted(example.feature_lists.feature_list.items())
@@ -32,7 +33,25 @@ def _json_feature(feature: Any) -> dict[str, Any]:
     from torchtfdata._formats.records.contents import values_of
 
     kind, values = values_of(feature)
-    return {"kind": kind, "values": list(map(_json_value, _shortest(values) if kind == "float32" else values))}
+    return {"kind": kind, "values": list(map(json_value, _shortest(values) if kind == "float32" else values))} | (
+        _json_tensors(values) if kind == "string" else {}
+    )
+
+
+def _json_tensors(strings: Sequence[bytes]) -> dict[str, Any]:
+    """What the strings hold, if all are serialized tensors."""
+    from torchtfdata._formats.records.contents import tensor_of
+
+    found = list(itertools.takewhile(bool, map(tensor_of, strings)))
+    entries = [tensor._asdict() | {"values": list(map(json_value, _entries(tensor)))} for tensor in found if tensor]
+    return {"tensors": entries} if 0 < len(found) == len(strings) else {}
+
+
+def _entries(tensor: Any, most: int | None = None) -> list[Any]:
+    values = tensor.values[:most]
+    if tensor.dtype.startswith("complex"):
+        return list(map(str, values))
+    return _shortest(values) if tensor.dtype == "float32" else values if tensor.dtype == "string" else values.tolist()
 
 
 def _shortest(values: Sequence[float]) -> list[float]:
@@ -42,7 +61,7 @@ def _shortest(values: Sequence[float]) -> list[float]:
     return [float(str(value)) for value in np.array(values, np.float32)]
 
 
-def _json_value(value: Any) -> Any:
+def json_value(value: Any) -> Any:
     if isinstance(value, bytes):
         with contextlib.suppress(UnicodeDecodeError):
             return value.decode()
@@ -67,7 +86,7 @@ def as_text(record: bytes, full: bool) -> list[str]:
 def _other_lines(name: str, record: bytes, full: bool) -> Iterator[str]:
     from torchtfdata._formats.records import contents
 
-    fields = None if name in (contents.BYTES, contents.PICTURE) else contents.wire_fields(record)
+    fields = None if name in (contents.BYTES, contents.PICTURE, contents.TENSOR) else contents.wire_fields(record)
     if not fields:
         yield f"  {string_text(record, full)}"
     elif name == contents.RANKING_LIST:
@@ -83,7 +102,13 @@ def _other_lines(name: str, record: bytes, full: bool) -> Iterator[str]:
 
 
 def _example_lines(example: Any, full: bool) -> list[str]:
-    rows = [(escaped(key), _feature_text(feature, full)) for key, feature in sorted(example.context.feature.items())]
+    from torchtfdata._records.restoring import exact_values
+
+    rows = []
+    for key, feature in sorted(example.context.feature.items()):
+        exact = exact_values(example, key.rpartition(":")[0]) if key.endswith(":float64") else None
+        text = _feature_text(feature, full) if exact is None else _typed_text("float64", exact.tolist(), full)
+        rows.append((escaped(key), text))
     for key, stored in sorted(example.feature_lists.feature_list.items()):
         steps = stored.feature if full else stored.feature[:_STEPS]
         rows.append((escaped(key), counted(len(stored.feature), "step")))
@@ -97,8 +122,10 @@ def _feature_text(feature: Any, full: bool) -> str:
     from torchtfdata._formats.records.contents import values_of
 
     kind, values = values_of(feature)
-    if kind is None:
-        return "no kind"
+    return "no kind" if kind is None else _typed_text(kind, values, full)
+
+
+def _typed_text(kind: str, values: Sequence[Any], full: bool) -> str:
     return f"{f'{kind}[{len(values)}]':12} {values_text(kind, values, full)}"
 
 
@@ -118,11 +145,20 @@ def _plain_text(data: bytes) -> str | None:
 
 
 def string_text(data: bytes, full: bool) -> str:
-    from torchtfdata._formats.records.contents import picture_of
+    from torchtfdata._formats.records.contents import picture_of, tensor_of
 
     if not full and (picture := picture_of(data)):
         details = f"{picture.mode} {picture.width}x{picture.height}" if picture.height else "with a bad header"
         return f"<{picture.format} {details}, {counted(len(data), 'byte')}>"
+    if tensor := tensor_of(data):
+        shown = _entries(tensor, None if full else _STRINGS if tensor.dtype == "string" else _VALUES)
+        texts = [_bytes_text(value, full) if tensor.dtype == "string" else str(value) for value in shown]
+        texts += ["..."] * (len(shown) < len(tensor.values))
+        return f"<tensor {tensor.dtype}{list(tensor.shape)}{': ' * bool(texts)}{', '.join(texts)}>"
+    return _bytes_text(data, full)
+
+
+def _bytes_text(data: bytes, full: bool) -> str:
     text = _plain_text(data)
     value, limit = (data, _BYTES) if text is None else (text, _CHARACTERS)
     return repr(value) if full or len(value) <= limit else f"{value[:limit]!r}... ({counted(len(data), 'byte')})"

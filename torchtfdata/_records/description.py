@@ -37,8 +37,7 @@ class Description(NamedTuple):
 
 
 def _is_evident(field: Field) -> bool:
-    is_flat = field.is_fixed and len(field.shape or ()) < 2 and field.shape != (1,)
-    return is_flat and not field.optional and field.dtype in ("int64", "float32", "string")
+    return field.is_plain and field.is_fixed and not field.optional and field.shape != (1,)
 
 
 def _entry(field: Field) -> dict[str, Any]:

@@ -51,6 +51,12 @@ class Field(NamedTuple):
         return self.form == "dense" and self.shape is not None and all(self.shape)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether an Example holds it with no help."""
+        is_flat = self.form == "steps" or (self.shape is not None and len(self.shape) < 2)
+        return is_flat and self.dtype in ("int64", "float32", "string", None)
+
+    @property
     def family(self) -> str:
         """Dtypes of one family can share a key."""
         if self.is_time:

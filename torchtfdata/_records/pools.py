@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 
 import torch
 
+from torchtfdata._pipeline.engine.actors import import_ray, joined_ray
+
 T = TypeVar("T")
 Submit = Callable[[Any], Callable[[], Any]]  # Starts a task, and returns what waits for its result.
 
@@ -66,12 +68,9 @@ def _do(*task: Any) -> Any:
 @contextlib.contextmanager
 def _on_ray(work: Callable[..., Any], workers: int) -> Iterator[Submit]:
     """Ray runs a task again if its worker is lost."""
-    import ray
-
-    if not ray.is_initialized():  # A task would start a cluster on this machine.
-        raise RuntimeError('on="ray" uses the cluster that this process has joined: call ray.init(address=...) first')
+    ray = joined_ray()
     # In a list, the reference reaches the task as it is, so that a worker unpacks the work only once.
-    shared, remote = [ray.put(work)], ray.remote(_do_shared)
+    shared, remote = [ray.put(work), os.getcwd()], ray.remote(_do_shared)
 
     def result(reference: Any) -> Any:
         try:
@@ -83,9 +82,10 @@ def _on_ray(work: Callable[..., Any], workers: int) -> Iterator[Submit]:
 
 
 def _do_shared(shared: list[Any], *task: Any) -> Any:
-    import ray
-
     global _work
-    if _work is None or _work[0] != shared[0].hex():
-        _work = shared[0].hex(), ray.get(shared[0])
+    reference, folder = shared
+    if _work is None or _work[0] != reference.hex():
+        with contextlib.suppress(OSError):  # Only relative paths need it, and reading reports those.
+            os.chdir(folder)
+        _work = reference.hex(), import_ray().get(reference)
     return _work[1](*task)

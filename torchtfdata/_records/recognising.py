@@ -70,6 +70,11 @@ def recognise(paths: Sequence[str], exhaustive: bool, despite_damage: bool) -> C
     return Contents(_merged(described, survey) if described else None, survey)
 
 
+def described_fields(paths: Sequence[str]) -> Fields:
+    """Those of `recognise`, at the cost of one record if the first file is not described."""
+    return (_description_of(paths[:1], records_of) and recognise(paths, False, despite_damage=True).fields) or {}
+
+
 def _description_of(shards: Sequence[str], read: Callable[[str], Iterator[bytes]]) -> Description | None:
     """Every shard of a set has the same description, so the first one that has a record tells."""
     for path in shards:

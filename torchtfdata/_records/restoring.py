@@ -34,6 +34,14 @@ def stored_feature(field: Field) -> Any:
     return RaggedFeature(_STORED[field.kind])
 
 
+def exact_values(example: Any, key: str) -> np.ndarray | None:
+    """The float64 values of `key`, if a result of `contents.as_example` has them."""
+    features = example.context.feature
+    strings = features[key + EXACT].bytes_list.value if key + EXACT in features else []
+    has_owner = key in features or key in example.feature_lists.feature_list
+    return np.frombuffer(strings[0], "<f8") if has_owner and len(strings) == 1 and not len(strings[0]) % 8 else None
+
+
 class Restorer:
     """Makes one key's value.
 

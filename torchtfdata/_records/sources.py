@@ -30,6 +30,8 @@ class Source(NamedTuple):
 
 
 def source_of(rows: Any, workers: int, on: Any) -> Source:
+    if isinstance(rows, Source):
+        return rows
     if isinstance(rows, Mapping):
         raise TypeError(
             "rows must be an iterable of dicts. For a dict of columns, use Dataset.from_tensor_slices or a DataFrame; "

@@ -34,7 +34,10 @@ def _opened(path: str, fingerprint: str, process: int) -> tuple[Any, threading.L
         from array_record.python.array_record_module import ArrayRecordReader
     except ImportError as error:
         raise ImportError(f"{path} is an ArrayRecord file: pip install 'torchtfdata[array_record]'") from error
-    return ArrayRecordReader(path, _WITHOUT_THREADS, file_reader_buffer_size=1 << 15), threading.Lock()
+    reader = ArrayRecordReader(path, _WITHOUT_THREADS, file_reader_buffer_size=1 << 15)
+    if not reader.ok():  # It would pass for an empty file.
+        raise RuntimeError("its index is missing or damaged, as when a file is cut short")
+    return reader, threading.Lock()
 
 
 class ArrayRecords:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import re
 import struct
 import warnings
@@ -13,7 +14,9 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from torchtfdata._formats.protos import messages
+from torchtfdata._formats.protos import messages, tensors
+from torchtfdata._values import dtypes
+from torchtfdata._values.errors import InvalidArgumentError
 
 EXAMPLE, SEQUENCE_EXAMPLE, EVENT, RANKING_LIST, TENSOR, PICTURE, MESSAGE, BYTES = (
     "Example", "SequenceExample", "Event", "ExampleListWithContext", "TensorProto", "picture", "message", "bytes",
@@ -34,6 +37,7 @@ _PICTURE_STARTS = re.compile(
     rb"(?P<JPEG>\xff\xd8\xff)|(?P<PNG>\x89PNG\r\n)|(?P<GIF>GIF8[79]a)|(?P<WEBP>RIFF....WEBP)|(?P<BMP>BM....\0\0\0\0)",
     re.DOTALL,
 )
+_TENSOR_DTYPES = {bytes([8, dtype.as_datatype_enum, 0x12]): dtype for dtype in dtypes.ALL}
 _FIXED64, _GROUP, _FIXED32 = 1, 3, 5
 # `write_examples` describes a shard in a field that Examples do not have, so every parser passes over it.
 _NOTE_FIELD, _NOTE_START = 15, b'{"torchtfdata":'
@@ -46,6 +50,14 @@ class Picture(NamedTuple):
     height: int
     width: int
     mode: str
+
+
+class SerializedTensor(NamedTuple):
+    """`values` are flat: a NumPy array, in which bfloat16 is float32, or a list of `bytes`."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    values: Any
 
 
 def as_example(record: bytes) -> Any:
@@ -109,7 +121,7 @@ def type_of(record: bytes, example: Any) -> str:
     outline = [(number, type(value)) for number, value in fields]
     if outline[0] == (1, float) and all(kind is (int if number == 2 else bytes) for number, kind in outline[1:]):
         return EVENT
-    if outline[:2] == [(1, int), (2, bytes)] and 0 < fields[0][1] < 24 and outline[2:] in ([(4, bytes)], [(8, bytes)]):
+    if tensor_of(record):
         return TENSOR
     if set(outline) <= {(1, bytes), (2, bytes)} and all(as_example(value) is not None for _, value in fields):
         return RANKING_LIST
@@ -135,6 +147,23 @@ def wire_fields(data: bytes) -> list[tuple[int, Any]] | None:
             (value,) = struct.unpack(code, value.to_bytes(size, "little"))
         fields.append((field.field_number, value))
     return fields
+
+
+def tensor_of(data: bytes) -> SerializedTensor | None:
+    """None unless `data` is what `tf.io.serialize_tensor` gives: a dtype, a shape, and every value."""
+    dtype = _TENSOR_DTYPES.get(data[:3])
+    if dtype is None:
+        return None
+    try:
+        message = messages.TensorProto.FromString(data)
+        shape = tuple(dim.size for dim in message.tensor_shape.dim[: tensors.MAX_AXES + 1])
+        if len(UnknownFieldSet(message)) or math.prod(shape) > len(data):
+            return None
+        flat = tensors.decode(data, dtype).reshape(-1)
+    except (DecodeError, InvalidArgumentError):
+        return None
+    flat = flat.float() if dtype is dtypes.bfloat16 else flat
+    return SerializedTensor(dtype.name, shape, flat.flat_list() if dtype is dtypes.string else flat.numpy())
 
 
 def picture_of(data: bytes) -> Picture | None:

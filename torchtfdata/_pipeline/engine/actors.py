@@ -32,7 +32,7 @@ def import_ray() -> Any:
         raise ImportError('workers on Ray need it installed. Run: pip install "torchtfdata[ray]"') from error
 
 
-def _joined_ray() -> Any:
+def joined_ray() -> Any:
     """Any other call would start a cluster on this machine, unasked."""
     if not (ray := import_ray()).is_initialized():
         raise FailedPreconditionError("workers on Ray need a cluster: call ray.init(address=...) first")
@@ -49,7 +49,7 @@ def _connection(ray: Any) -> tuple[Any, ...] | None:
 
 def own_share_of_cluster() -> int:
     """Its CPUs, divided among the ranks."""
-    return max(1, int(_joined_ray().cluster_resources().get("CPU", 0)) // int(os.environ.get("WORLD_SIZE", "1")))
+    return max(1, int(joined_ray().cluster_resources().get("CPU", 0)) // int(os.environ.get("WORLD_SIZE", "1")))
 
 
 class Worker:
@@ -91,7 +91,7 @@ def start_actors(
     stage: Stage, size: int, seed: int, prepare: Any, ahead: int, timeout: float, options: dict[str, Any]
 ) -> list[ActorLink]:
     """A link to each of `size` readers. `options` are those of a Ray actor."""
-    ray = _joined_ray()
+    ray = joined_ray()
     pipeline = ray.put(cloudpickle.dumps((stage, seed, prepare)))
     surroundings = os.getcwd(), sys.modules.get("tensorflow") is sys.modules["torchtfdata"]
     # An actor that names no resources needs a free CPU to start, but holds none. So idle workers block nobody.
