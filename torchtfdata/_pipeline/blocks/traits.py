@@ -113,7 +113,9 @@ class Demand(NamedTuple):
         if self.as_in_version_1:
             return None if self.unit or self.inspected else self._replace(unit=1)
         # Unless they are shuffled, neighbours may belong together, as the tokens of a text do.
-        if not (shuffled or self.any_order) or ((self.unit or self.inspected) and not drops):
+        if not (shuffled or self.any_order):
+            return None
+        if (self.unit or self.inspected) and not (drops or endless_input):  # Each reader would add a short one.
             return None
         loses_more = drops and not (self.endless or endless_input) and (self.steady or not self.pools)
         return None if loses_more else self._replace(unit=1, inspected=False)

@@ -5,7 +5,7 @@ A plan is plain data, so that saved state can carry it: a list of places, which 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from torchtfdata._pipeline.blocks.stage import INFINITE, UNKNOWN, Stage
@@ -138,7 +138,7 @@ def warning(planned: Stage, demand: Demand) -> str | None:
             workers = [stage for stage in dealer.input.walk() if stage.traits(dealer.strict).works]
             if dealer.input.traits(dealer.strict).repeats_work:
                 culprit = workers[-1]
-                repeated = f"Each of the {share.readers} {share.among} repeats the work of {culprit.describe()}."
+                repeated = f"Each of the {share.readers} {share.among} repeats the work of {_named(culprit)}."
                 return f"{repeated} {_remedy(culprit, planned, dealer, demand)}"
     return None
 
@@ -148,16 +148,37 @@ def _remedy(culprit: Stage, planned: Stage, dealer: Deal, demand: Demand) -> str
         return culprit.remedy
     if not _may_cut_early(planned):
         return "Add a shuffle, or set options.deterministic = False, to let them divide it."
-    above = culprit.cut_above(Demand(demand.share))
-    if above and above.coarse and not _enough_for_all(culprit.inputs[0], demand.share):
-        return "Give it at least as many files, or elements, as there are readers, or repeat them before it."
-    stage, below = dealer.input, demand._replace(exact=False, any_order=_any_order(planned))
-    while stage is not culprit and (above := _above(stage, below)) is not None and not above.exact:
-        stage, below = next(source for source in stage.inputs if culprit in source.walk()), above
-    if stage is culprit and _above(stage, below) is not None:
+    trail = list(_trail(planned, dealer, culprit, demand._replace(exact=False, any_order=_any_order(planned))))
+    holder, below = trail[-1]
+    above = _above(holder, below)
+    is_held = (above is None or above.exact) and not holder.divides_itself(below)
+    if is_held and below.numbered:
+        numbering = next(stage for stage, asked in reversed(trail) if not asked.numbered)
         return (
-            "They could divide it but for the length or the equal steps that are promised below it: store the data "
-            'already filtered, repeat it without end, or distribute with "keep".'
+            f"They could divide it but for enumerate at {numbering.made_at}, which needs each element's place among "
+            "all. Call it on records as they are read, with only maps before it and no ignore_errors after it."
         )
-    advice = "use ds.workers(n), or repeat before it" if getattr(stage, "drop_remainder", False) else "move it up"
-    return f"They could divide it but for {stage.describe()} at {stage.made_at}: shuffle before that, or {advice}."
+    if is_held:
+        advice = "use ds.workers(n), or repeat before it" if getattr(holder, "drop_remainder", False) else "move it up"
+        return f"They could divide it but for {_named(holder)}: shuffle before that, or {advice}."
+    if above and above.coarse and not _enough_for_all(holder.inputs[0], demand.share):
+        return "Give it at least as many files, or elements, as there are readers, or repeat them before it."
+    uncounted = next((stage for stage, _ in reversed(trail) if not stage.countable), culprit)
+    return (
+        f"They could divide it but for {_named(uncounted)}, whose elements cannot be counted for the length or the "
+        'equal steps that are promised: store its output, repeat before it without end, or distribute with "keep".'
+    )
+
+
+def _named(stage: Stage) -> str:
+    return f"{stage.describe()} at {stage.made_at}"
+
+
+def _trail(stage: Stage, dealer: Deal, culprit: Stage, demand: Demand) -> Iterator[tuple[Stage, Demand]]:
+    """The stages on the way up to `culprit`, each with what is asked of it, as far as a cut can go."""
+    while True:
+        stage = dealer.input if stage is dealer else stage
+        yield stage, demand
+        if stage is culprit or (above := _above(stage, demand)) is None or above.exact:
+            return
+        stage, demand = next(source for source in stage.inputs if culprit in source.walk()), above

@@ -57,12 +57,19 @@ class Batch(Unary):
 
     def cut_above(self, demand: Demand) -> Demand | None:
         above = self._grouped(demand)
+        if above is None and self._nests_in(demand):
+            return demand._replace(unit=demand.unit * self.size)
         if above is not None or demand.unit or demand.inspected:
             return above
         if not demand.exact and (demand.as_in_version_1 or not self.drop_remainder or self.input.endless):
             return None
         spare = self.size if demand.spare else 0
         return demand._replace(exact=True, unit=self.size, whole_units=self.drop_remainder, spare=spare)
+
+    def _nests_in(self, demand: Demand) -> bool:
+        """Whether its batches are batched again, and both stages drop what is short: then they count as one."""
+        is_plain = not (demand.inspected or demand.spare or demand.as_in_version_1)
+        return is_plain and demand.exact and demand.whole_units and self.drop_remainder
 
     def _grouped(self, demand: Demand) -> Demand | None:
         return demand.grouped(self.input.traits().reorders, self.drop_remainder, self.input.endless)

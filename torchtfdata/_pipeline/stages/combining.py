@@ -13,6 +13,7 @@ from torchtfdata._pipeline.blocks.stage import INFINITE, UNKNOWN, Stage
 from torchtfdata._pipeline.blocks.streams import Feed, Stream, skip
 from torchtfdata._pipeline.blocks.traits import Demand, Share
 from torchtfdata._values import nest
+from torchtfdata._values.processes import cached_property
 from torchtfdata._values.specs import common_spec
 
 S = TypeVar("S", bound="Branching")
@@ -97,6 +98,10 @@ class Enumerate(Zip):
     @property
     def countable(self) -> bool:
         return self.branches[1].countable
+
+    @cached_property
+    def endless(self) -> bool:
+        return self.branches[1].endless  # The counter always is.
 
     def count(self, ctx: Context) -> int:
         return self.branches[1].count(self.context_for(ctx, 1))
