@@ -18,6 +18,7 @@ from tests.support.pipelines import D, flat, parse, plain, write_shards
 from torchtfdata._pipeline.blocks.landmarks import Landmarks
 from torchtfdata._pipeline.blocks.stage import Stage
 from torchtfdata._pipeline.engine import planning
+from torchtfdata._pipeline.stages.copies import Copies
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -90,6 +91,7 @@ STAGES = {
     "window": lambda seed, _: mixed(seed).window(4, 3, 2),
     "group_by_window": lambda seed, _: mixed(seed).group_by_window(lambda x: x % 3, lambda _, w: w.shuffle(4), 4),
     "bucket": lambda seed, _: rows(seed).repeat(3).bucket_by_sequence_length(tf.size, [2, 4], [3, 2, 2]),
+    "copies": lambda seed, _: D(Copies(D.range(2)._stage, mixed(seed)._stage)),
     "zip": lambda seed, _: D.zip(mixed(seed), mixed(seed).skip(2)).enumerate(),
     "concatenate": lambda seed, _: mixed(seed).filter(lambda x: x > 9).concatenate(mixed(seed)).concatenate(D.range(5)),
     "scan": lambda seed, _: mixed(seed).scan(np.int64(0), lambda total, x: (total + x, total)),
@@ -170,9 +172,8 @@ def test_every_stage_is_in_the_resume_test(tmp_path):
     covered = {type(stage).__name__ for build in STAGES.values() for stage in build(1, tmp_path)._stage.walk()}
     # These are opened by other stages, or are never iterated by users.
     inner = {"RecordFile", "LineFile", "FixedLengthFile", "CsvFile", "StoredShard", "TensorFlowShard", "Excerpt"}
-    assert (
-        leaves(Stage) - covered - inner - {"_Promised", "_Places", "Pinned", "_Ids", "Steps", "MadeUp", "Save"} == set()
-    )
+    inner |= {"ArrayRecordFile"}
+    assert leaves(Stage) - covered - inner - {"_Promised", "Pinned", "_Ids", "Steps", "MadeUp", "Save"} == set()
 
 
 def test_state_is_small_and_a_far_position_is_reached_without_replaying(tmp_path):

@@ -118,6 +118,9 @@ class Shards(Interleaving):
     def count(self, ctx: Context) -> int:
         return self.cardinality if self.cardinality >= 0 else super().count(ctx)
 
+    def declared_sizes(self, ctx: Context, numbers: np.ndarray, elements: list[Any]) -> Sequence[int]:
+        return [self.parts[int(element)].take if self.trusts_lengths else -1 for element in elements]
+
     def inner_for(self, element: Any, path: int, seed: int) -> Stage:
         part = self.parts[int(element)]
         records: Stage = (

@@ -18,10 +18,15 @@ _MOST_STAMPED = 1 << 16
 
 
 class Stamps:
-    """One for each run."""
+    """One for each run.
+
+    Attributes:
+        is_selective: The reader is one of many, and stamps no local files but those that it has been given to read.
+    """
 
     def __init__(self) -> None:
         self._began, self._lock = time.monotonic(), threading.Lock()
+        self.is_selective = False
         self._known: dict[str, Any] = {}
         self._seen: set[object] = set()
         self._columns: list[StringArray] = []
@@ -37,7 +42,15 @@ class Stamps:
             if source not in self._seen:
                 self._seen.add(source)
                 for column in (column for column in strings if column.ndim == 1 and len(column) <= _MOST_STAMPED):
-                    self._take(ctx, column.flat_list()) if are_paths else self._columns.append(column)
+                    if not are_paths:
+                        self._columns.append(column)
+                    else:
+                        names = column.flat_list()
+                        self._take(ctx, [name for name in names if b"://" in name] if self.is_selective else names)
+
+    def select(self, ctx: Context, paths: list[str]) -> None:
+        with self._lock:
+            self._take(ctx, [os.fsencode(path) for path in paths if files.is_local(path)])
 
     def _take(self, ctx: Context, names: list[bytes]) -> None:
         urls = []

@@ -9,7 +9,6 @@ from __future__ import annotations
 import bisect
 import collections
 import dataclasses
-import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -17,20 +16,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torchtfdata._formats.filesystems import files
-from torchtfdata._pipeline.blocks.blocks import Elements, Fault, join
-from torchtfdata._pipeline.blocks.context import Context, Run
+from torchtfdata._formats.records.indexed_counts import indexed_counts
+from torchtfdata._pipeline.blocks.blocks import Fault, join
+from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.probing import holds_ragged, probe
 from torchtfdata._pipeline.blocks.seeds import Seed
 from torchtfdata._pipeline.blocks.stage import Span, Stage, StagedDataset, Unary
+from torchtfdata._pipeline.blocks.stamps import Stamps
 from torchtfdata._pipeline.blocks.streams import Feed, Stream, settled, skip
-from torchtfdata._pipeline.blocks.tables import Held, Rows
+from torchtfdata._pipeline.blocks.tables import Rows
 from torchtfdata._pipeline.blocks.threads import ahead
 from torchtfdata._pipeline.blocks.traits import Demand, Traits
 from torchtfdata._pipeline.blocks.witness import Witness
 from torchtfdata._pipeline.stages.prefetching import prefetched
+from torchtfdata._pipeline.stages.records import RecordFile
+from torchtfdata._pipeline.stages.sources import FileNames
+from torchtfdata._pipeline.stages.turns import interleaved_places
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._values.chunks.columns import spans as runs
-from torchtfdata._values.chunks.columns import splits_of
 from torchtfdata._values.draws import fold
 from torchtfdata._values.elements import Failure, to_arguments
 from torchtfdata._values.errors import DataLossError
@@ -40,6 +43,7 @@ DEFAULT_CYCLE = 8
 
 _NOTED_CYCLE = 64  # A landmark lists every open dataset, so longer cycles replay instead.
 _COUNTING_THREADS = 8
+_SAMPLED = 16  # Inner datasets that must each be just the file that its element names, for all to be taken as such.
 _BLOCKS_AHEAD = 2
 
 
@@ -47,19 +51,6 @@ def stage_of(result: Any) -> Stage:
     if not isinstance(result, StagedDataset):
         raise TypeError(f"the function must return a Dataset, but returned {type(result).__name__}")
     return result._stage
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class _Places(Stage):
-    """Positions that are never computed."""
-
-    places: np.ndarray
-
-    def stream(self, ctx: Context) -> Stream:
-        return iter([_NOWHERE.rows(self.places)] if len(self.places) else [])
-
-
-_NOWHERE = Held(Elements([]))
 
 
 class Inner(NamedTuple):
@@ -123,6 +114,7 @@ class Interleaving(Unary):
     def _sizes(self, ctx: Context) -> np.ndarray:
         """The length of each inner dataset. They are counted once in an iteration; among many ranks, once for good."""
         known = vars(self).setdefault("_known_sizes", {}) if ctx.run.keeps_counts else ctx.run.memos
+        Stamps.of(ctx.run).is_selective |= ctx.run.keeps_counts
         blocks = list(self.read(ctx, 0, shuffled=False))
         tables = {table for block in blocks for table in (block.tables if isinstance(block, Rows) else [None])}
         if len(tables) != 1 or (names := tables.pop()) is None or not self.has_steady_sizes:
@@ -132,8 +124,25 @@ class Interleaving(Unary):
         if rows.max() >= len(by_row):
             by_row = known[self.seed, names] = np.append(by_row, np.full(rows.max() + 1 - len(by_row), -1))
         if len(missing := np.flatnonzero(by_row[rows] < 0)):
+            if ctx.run.keeps_counts and len(missing) > _SAMPLED:
+                by_row[rows[missing]] = self.declared_sizes(ctx, missing, join(blocks).take(missing).force().elements())
+                missing = missing[by_row[rows[missing]] < 0]
             by_row[rows[missing]] = self._counted(ctx, self._inners_at(ctx, missing))
         return by_row[rows]
+
+    def declared_sizes(self, ctx: Context, numbers: np.ndarray, elements: list[Any]) -> Sequence[int]:
+        """The lengths of the datasets for some outer elements, where that is known without building them; else -1.
+
+        Each reader checks those that it reads.
+        """
+        sampled = np.linspace(0, len(numbers) - 1, _SAMPLED).astype(np.int64).tolist()
+        opened = [_only_file(self._inner(ctx, int(numbers[n]), elements[n])) for n in sampled]
+        if any(file is None or not isinstance(elements[n], bytes) for file, n in zip(opened, sampled)):
+            return [-1] * len(elements)
+        paths, found = list(map(files.as_path, elements)), [file for file in opened if file is not None]
+        if any((file.path, file.compression) != (paths[n], found[0].compression) for file, n in zip(found, sampled)):
+            return [-1] * len(elements)
+        return indexed_counts(paths, found[0].compression)
 
     def _counted(self, ctx: Context, inners: Iterable[Inner | Fault]) -> np.ndarray:
         def size_of(inner: Inner | Fault) -> int:
@@ -182,6 +191,8 @@ class Interleaving(Unary):
                 first, size = int(ends[number] - sizes[number]), int(sizes[number])
                 own[number] += [(max(a - first, 0), min(b - first, size))] * (max(a, first) < min(b, first + size))
         inners: list[Any] = list(self._inners_at(ctx, np.array(sorted(n for n in own if own[n]), np.int64)))
+        if ctx.run.keeps_counts:
+            Stamps.of(ctx.run).select(ctx, [file.path for file in map(_only_file, inners) if file is not None])
         for inner, size in zip(inners, self._counted(ctx, inners)):
             if size != sizes[inner.number]:
                 what = " ".join(filter(None, (getattr(stage, "path", None) for stage in inner.stage.walk())))
@@ -204,28 +215,15 @@ class Interleaving(Unary):
         return skip(cycle.run(part for part in parts if cycle.needs(part.number)), start - cycle.done)
 
     def numbers(self, ctx: Context, spans: Sequence[Span]) -> np.ndarray:
-        """Found by taking turns among the elements' places in the sequence of all inner datasets."""
         sizes = self._sizes(ctx)
-        firsts = splits_of(sizes)
-        places = [
-            firsts[part.number] + part.stage.numbers(part.ctx, part.spans or ())
-            for part in self._parts(ctx, sizes, spans)
-        ]
-        own = np.concatenate([np.arange(0), *self._turns_among(ctx, places)])
-        if self.cycle == 1:
-            return own
-        order, numbers, position = np.argsort(own), np.empty_like(own), 0
-        ordered = own[order]
-        for block in self._turns_among(ctx, (np.arange(a, b) for a, b in itertools.pairwise(firsts.tolist()))):
-            low, high = np.searchsorted(ordered, block), np.searchsorted(ordered, block, "right")
-            numbers[order[runs(low, high - low)]] = position + np.repeat(np.arange(len(block)), high - low)
-            position += len(block)
+        parts = self._parts(ctx, sizes, spans)
+        rows = [part.stage.numbers(part.ctx, part.spans or ()) for part in parts]
+        lengths = np.array(list(map(len, rows)), np.int64)
+        own = np.repeat(np.arange(len(parts)), lengths)
+        order = interleaved_places(lengths, self.cycle, self.block, own, runs(np.zeros_like(lengths), lengths))
+        inners, numbers = np.array([part.number for part in parts], np.int64)[own], np.empty_like(order)
+        numbers[order] = interleaved_places(sizes, self.cycle, self.block, inners, np.concatenate([own[:0], *rows]))
         return numbers
-
-    def _turns_among(self, ctx: Context, arrays: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        ctx = ctx._replace(inner=True, run=Run())
-        inners = (Inner(number, _Places(array), ctx) for number, array in enumerate(arrays))
-        return (block.rows for block in _Cycle(self, ctx, None).run(inners))  # type: ignore[attr-defined]
 
     def stream_of(self, inner: Inner, start: int) -> Stream:
         stage, ctx = inner.stage, inner.ctx
@@ -238,6 +236,18 @@ class Interleaving(Unary):
         if traits.opaque:
             return stream if ctx.shared else prefetched(stream, ctx, _BLOCKS_AHEAD * self.block)
         return ahead(stream, _BLOCKS_AHEAD) if traits.repeats_work else stream
+
+
+def _only_file(inner: Inner | Fault) -> RecordFile | None:
+    """The record file for each of whose records the inner dataset has one element, if there is one."""
+    if isinstance(inner, Fault):
+        return None
+    stage = inner.stage
+    while stage.one_for_one:
+        stage = stage.inputs[0]
+    if isinstance(stage, Files) and isinstance(stage.input, FileNames) and stage.input.cardinality == 1:
+        stage = stage.reader(files.as_path(stage.input.tensors.flat_list()[0]))
+    return stage if isinstance(stage, RecordFile) else None
 
 
 class _Cycle:
