@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dis
 import functools
+import importlib.metadata
 import itertools
+import os
 import sys
 import sysconfig
 import types
@@ -93,7 +95,22 @@ _IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 
 
 def is_users_file(path: str) -> bool:
-    return not (path.startswith(_STANDARD_FOLDERS) or "site-packages" in path or "dist-packages" in path)
+    if path.startswith(_STANDARD_FOLDERS) or "site-packages" in path or "dist-packages" in path:
+        return False
+    return not any(
+        path.startswith(folder) for entry in sys.path if path.startswith(entry) for folder in _installed_in(entry)
+    )
+
+
+@functools.cache
+def _installed_in(entry: str) -> list[str]:
+    """The packages that `pip install --target` has put in a folder of `sys.path`."""
+    files = (file for found in importlib.metadata.distributions(path=[entry]) for file in _recorded_files(found))
+    return list({os.path.join(entry, file.parts[0]) + os.sep for file in files if len(file.parts) > 1})
+
+
+def _recorded_files(distribution: importlib.metadata.Distribution) -> list[Any]:
+    return distribution.files or [] if distribution.read_text("INSTALLER") else []
 
 
 def place(frame: types.FrameType | None) -> str:

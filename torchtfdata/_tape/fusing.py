@@ -110,6 +110,10 @@ _FUNCTIONS: dict[Any, Callable[..., Term]] = {
     convert_image_dtype: _rescale,
 }
 _BUILDERS: dict[Operation, Callable[..., Term]] = {each.operation: build for each, build in _FUNCTIONS.items()}
+_AFTER_A_RESIZE = frozenset(
+    each.operation  # type: ignore[union-attr]
+    for each in (casting.cast, *map(operators.OPERATIONS.get, ("add", "sub", "mul", "truediv")))
+)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -121,6 +125,11 @@ class Fused(Step):
     @functools.cached_property
     def _formulas(self) -> dict[tuple[torch.dtype, ...], Formula | None]:
         return {}
+
+    @functools.cached_property
+    def _suits_a_resize(self) -> bool:
+        """Whether one that has been put off may take these steps on."""
+        return all(step.operation in _AFTER_A_RESIZE for step in self.inner.steps)  # type: ignore[attr-defined]
 
     def _formula(self, dtypes: tuple[torch.dtype, ...]) -> Formula | None:
         if dtypes not in self._formulas:
@@ -139,8 +148,8 @@ class Fused(Step):
     def evaluate(self, values: Mapping[int, Any]) -> Any:
         """The result for one element, or for stacked columns. None if the steps have to be taken singly."""
         given = [values[slot] for slot in self.reads]
-        if any(type(value) is Stacked and value.pending is not None for value in given):
-            return None  # The resize that it waits for may take the steps on.
+        if self._suits_a_resize and any(type(value) is Stacked and value.pending is not None for value in given):
+            return None
         tensors = [value.values if type(value) is Stacked else plain(value) for value in given]
         if not all(map(formulas.is_in_reach, tensors)):
             return None

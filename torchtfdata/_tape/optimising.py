@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from torchtfdata._tape.tape import Choose, Looping, Operate, Step, Tape
 from torchtfdata._values import nest
 
 _MEASURES = frozenset(each.operation for each in (shaping.shape, shaping.size, shaping.rank, facts.size))  # type: ignore[union-attr]
+_known: weakref.WeakKeyDictionary[Tape, dict[Any, Tape]] = weakref.WeakKeyDictionary()
 _KEPT = frozenset((torch.Tensor, int, float))
 
 
@@ -64,7 +66,14 @@ def optimised(tape: Tape) -> Tape:
 
 
 def _optimised(tape: Tape, steady: frozenset[int] | None) -> Tape:
-    """`steady` are the slots whose values follow from shapes."""
+    """`steady` are the slots whose values follow from shapes. A longer tape shares most of its parts with the last."""
+    known = _known.setdefault(tape, {})
+    if steady not in known:
+        known[steady] = dataclasses.replace(tape, steps=_steps(tape, steady))
+    return known[steady]
+
+
+def _steps(tape: Tape, steady: frozenset[int] | None) -> tuple[Step, ...]:
     steps: list[Step] = []
     for step in fused(tape.steps, tape.result):
         if steady is not None and _depends_only_on_arguments(step):
@@ -78,7 +87,7 @@ def _optimised(tape: Tape, steady: frozenset[int] | None) -> Tape:
         elif isinstance(step, Looping):
             step = dataclasses.replace(step, body=_optimised(step.body, steady))
         steps.append(step)
-    return dataclasses.replace(tape, steps=tuple(steps))
+    return tuple(steps)
 
 
 def _depends_only_on_arguments(step: Step) -> bool:

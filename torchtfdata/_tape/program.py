@@ -51,6 +51,7 @@ class Program:
     widest: The bytes of the largest value that one element has needed.
     bytes_each: The size of a result; None until the first is known.
     on_device: Its first result, or what that was made from, was on an accelerator.
+    steps: How many the latest chunk took, loops unrolled.
     seconds_each: How long one element took in the latest chunk.
     gives_empty_lists: It has returned one, which has no dtype of its own.
     dtypes: Those of the leaves of its results, by their number, as far as they are known.
@@ -64,7 +65,7 @@ class Program:
         self.refusal = effects.obstacle(reach)
         self.has_effects: bool | None = True if self.refusal else None
         self.tapes: dict[Hashable, Tape] = {}
-        self.generation = self.widest = self.asked = self.lessons = 0
+        self.generation = self.widest = self.asked = self.lessons = self.steps = 0
         self.bytes_each: float | None = None
         self.seconds_each, self.gives_empty_lists = 0.0, False
         self.dtypes: dict[int, Any] = {}
@@ -229,6 +230,7 @@ class Program:
         singly = self._calls_python and not (any_order or self._order_is_kept)
         direct.rewind()
         finished = replay.play(tape, Group(dict(enumerate(given)), call.path, rows, rows), call.stage_seed, singly)
+        self.steps = int(replay.steps)
         shared = self._constants | self._on_tapes | replay.lent
         return [p._replace(leaves=[_own(x, len(p.places), shared) for x in p.leaves]) for p in finished], replay.failed
 

@@ -64,14 +64,24 @@ _PARTS: dict[type, tuple[str, ...]] = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
 class Own:
-    """The key of a slot that is neither a global name, an attribute nor an item."""
+    """The key of a slot that is neither a global name, an attribute nor an item. Equal ones are one object."""
 
     name: str
-    is_cell: bool = False
+    is_cell: bool
+
+    def __new__(cls, name: str, is_cell: bool = False) -> Own:
+        if (key := _keys.get((name, is_cell))) is None:
+            made = object.__new__(cls)
+            made.name, made.is_cell = name, is_cell
+            key = _keys.setdefault((name, is_cell), made)
+        return key
+
+    def __repr__(self) -> str:
+        return f"Own(name={self.name!r}, is_cell={self.is_cell})"
 
 
+_keys: dict[tuple[str, bool], Own] = {}
 CLASS, BASES, DEFAULTS, KEYWORD_DEFAULTS, WHOLE = map(Own, ("class", "bases", "defaults", "keyword defaults", "whole"))
 _OWN_CLASS = Own("__class__", True)
 
@@ -141,8 +151,9 @@ def _members(kind: type) -> Slots:
 
 
 def _closure(function: types.FunctionType) -> Slots:
-    slots: Slots = {DEFAULTS: function.__defaults__, KEYWORD_DEFAULTS: function.__kwdefaults__, **vars(function)}
-    slots = {key if isinstance(key, Own) else Own(f".{key}"): item for key, item in slots.items()}
+    slots: Slots = {DEFAULTS: function.__defaults__, KEYWORD_DEFAULTS: function.__kwdefaults__}
+    for name, item in vars(function).items():
+        slots[Own(f".{name}")] = item
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
         try:
             slots[Own(name, True)] = cell.cell_contents

@@ -14,11 +14,12 @@ from torchtfdata._tape.tape import Choose, Each, Operate, Ref, Repeat, Tape, fil
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call
 from torchtfdata._values.chunks.columns import (
+    LARGE_ROW,
     Column,
     Listed,
     Stacked,
     Varying,
-    column_of,
+    column_of_rows,
     groups,
     join_columns,
     spans,
@@ -32,7 +33,6 @@ from torchtfdata._values.convert import convert
 from torchtfdata._values.strings import String, StringArray
 
 MIN_CHUNK = 3  # Fewer rows are quicker one by one.
-LARGE_ROW = 128 << 10  # Bytes. To copy a larger value into a column costs more than a call for it alone.
 
 
 class Group:
@@ -107,7 +107,7 @@ def _gathered(items: Sequence[Any]) -> Any:
     first = items[0]
     if not isinstance(first, (torch.Tensor, String, StringArray)):
         return first if all(item is first or _is_equal(item, first) for item in items) else Listed(items)
-    return Listed(items) if _is_large(first) else column_of(items)
+    return column_of_rows(items)
 
 
 def _is_equal(a: Any, b: Any) -> bool:
@@ -172,6 +172,8 @@ class _Mismatch(Exception):
 def _leaves(step: Operate, result: Any, call: Call) -> Sequence[Any]:
     if call.drawn != step.drawn_after:
         raise _Mismatch
+    if step.outline is None and type(result) is torch.Tensor:
+        return (result,)
     if step.outline is None and not nest.is_nested(result, True):
         leaves: Sequence[Any] = (result,)
     elif nest.outline(result, lists=True) == step.outline:
@@ -187,12 +189,14 @@ class Replay:
     Attributes:
         failed: The elements for which an operation raised. The others that are left out took an unknown path.
         lent: The storages of remembered values, which no element may keep.
+        steps: How many it has taken. Rows that take one each by themselves count as one.
     """
 
     def __init__(self, program: Any, global_seed: int | None, tracer: Tracer) -> None:
         self._program, self._global_seed, self._tracer = program, global_seed, tracer
         self.failed: set[int] = set()
         self.lent: set[int] = set()
+        self.steps, self._apart = 0.0, 1
 
     def play(self, tape: Tape, group: Group, seed: int, singly: bool = False) -> list[Finished]:
         finished: list[Finished] = []
@@ -205,8 +209,10 @@ class Replay:
 
     def _play(self, tape: Tape, group: Any, seed: int, finished: list[Finished], singly: bool = False) -> None:
         if type(group.paths) is not int and (singly or len(group) < MIN_CHUNK):
+            self._apart *= len(group)
             for row in group.singly(tape.needs):
                 self._play(tape, row, seed, finished)
+            self._apart //= len(group)
             return
         call = Call(group.paths, seed, self._global_seed, program=self._program)
         CURRENT.set(call)
@@ -216,6 +222,7 @@ class Replay:
     def _run(self, tape: Tape, group: Any, call: Call, finished: list[Finished], frees: bool = True) -> Group | None:
         """The rows that stay on the tape's line, after its steps."""
         step: Any
+        self.steps += len(tape.steps) / self._apart
         for step, freed in zip(tape.steps, tape.freed):
             memo = step.memo
             if memo is None or memo.measures or not memo.recall(step, group.values, self.lent):
@@ -248,7 +255,7 @@ class Replay:
 
     def _operate(self, step: Operate, group: Any, call: Call, finished: list[Finished]) -> Group | None:
         if type(group.paths) is int:
-            leaves = self._for_one(step, group, call)
+            leaves = self._for_one(step, group.values, group.owners[0], call)
         elif (leaves := self._for_all(step, group, call)) is None:
             group, leaves = self._row_by_row(step, group, call)
         if leaves is None:
@@ -267,16 +274,16 @@ class Replay:
                 CURRENT.set(call)
         return staying
 
-    def _for_one(self, step: Operate, row: Group, call: Call) -> Sequence[Any] | None:
+    def _for_one(self, step: Operate, values: dict[int, Any], owner: int, call: Call) -> Sequence[Any] | None:
         operation = step.operation
-        args, kwargs = step.arguments(row.values)
+        args, kwargs = step.arguments(values)
         try:
             if not operation.calls_python:
                 return _leaves(step, operation.function(*args, **kwargs), call)
             result = self._tracer.operate(operation, call, args, kwargs)
             return _leaves(step, result, call)
         except Exception:  # The function itself will be called, to raise it or to handle it.
-            self.failed.add(int(row.owners[0]))
+            self.failed.add(int(owner))
             return None
         finally:
             call.tracer = None
@@ -297,10 +304,13 @@ class Replay:
         return leaves
 
     def _row_by_row(self, step: Operate, group: Group, call: Call) -> tuple[Group, list[Any] | None]:
-        results = []
-        for row in group.singly(step.reads):
-            call.path, call.drawn = row.paths, step.drawn
-            results.append(self._for_one(step, row, call))
+        results, values = [], {slot: group.values[slot] for slot in step.reads}
+        columns = [(slot, _rows(value)) for slot, value in values.items() if isinstance(value, Column)]
+        for row, (call.path, owner) in enumerate(zip(group.paths.tolist(), group.owners.tolist())):
+            call.drawn = step.drawn
+            for slot, rows in columns:
+                values[slot] = rows[row]
+            results.append(self._for_one(step, values, owner, call))
         good = [row for row, leaves in enumerate(results) if leaves is not None]
         if not good:
             return group, None

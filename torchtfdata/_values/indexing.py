@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata._values.chunks.columns import Column, Stacked, Varying, splits_of, take_rows
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, column_of_rows, splits_of, take_rows
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
 from torchtfdata._values.chunks.shortcuts import flat_rows, kept_rows, require, runs, stacked_ints, varies
 from torchtfdata._values.composite import Composite
@@ -25,6 +25,8 @@ def index(value: Any, key: Any) -> Any:
     """`value[key]`. A list is read as a tuple, as in TensorFlow; an integer tensor gathers, as in torch."""
     if isinstance(value, Composite):
         return value[key]  # type: ignore[index]
+    if type(key) is int and type(value) is torch.Tensor:
+        return value[key]
     return _index(convert(value), [_simplified(part) for part in _parts(key)])
 
 
@@ -127,6 +129,10 @@ def _basic(parts: Any) -> list[Any]:
 def _index_chunk(value: Any, key: Any) -> Column:
     if isinstance(key, (Stacked, Varying)) and key.values.dtype is torch.bool:
         return kept_rows(value, key)
+    if type(value) is Listed and type(key) in (Stacked, torch.Tensor):  # One row of each, as in a loop.
+        rows = stacked_ints(key)
+        require(rows.ndim == 1 and all(type(item) is torch.Tensor for item in value.items))
+        return column_of_rows([item[row] for item, row in zip(value.items, rows.tolist())])
     parts = _parts(key)
     first = parts[0] if parts else None
     if type(value) is Stacked and not varies((first.start, first.stop) if type(first) is slice else first):

@@ -106,6 +106,8 @@ def _first_true(flags: list[Any], exclusive: bool) -> Any:
 def _first_true_chunk(flags: list[Any], exclusive: bool) -> Any:
     columns = [stacked(flag) for flag in flags]
     require(all(isinstance(column, torch.Tensor) and column.numel() == len(column) for column in columns))
+    if len(columns) == 1:
+        return Stacked(torch.from_numpy((columns[0].cpu().bool().numpy().reshape(-1) == 0).astype(np.int64)))
     truths = torch.stack([column.reshape(-1).cpu().bool() for column in columns], 1)
     require(not exclusive or (truths.sum(1) <= 1).all())
     return Stacked((~truths).cumprod(1).sum(1))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import types
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,15 @@ def _gather_axes(value: Any, indices: torch.Tensor, axis: Any, batch_dims: int) 
     return axis, batch
 
 
+def _table(params: Any) -> Any:
+    """`convert` with no copy of an array, of which only some entries will be copied."""
+    is_plain = type(params) in (np.ndarray, np.memmap) and params.dtype.kind in "biuf" and params.dtype.isnative
+    if not (is_plain and params.flags.c_contiguous and params.flags.aligned):
+        return convert(params)
+    writable = {**params.__array_interface__, "data": (params.ctypes.data, False)}  # Or torch would warn.
+    return torch.from_numpy(np.asarray(types.SimpleNamespace(__array_interface__=writable, owner=params)))
+
+
 def _gather(value: Any, indices: torch.Tensor, axis: int, batch: int) -> Any:
     sizes = tuple(value.shape)
     check(sizes[:batch] == indices.shape[:batch], "the batch axes differ: {} and {}", sizes, tuple(indices.shape))
@@ -80,7 +90,7 @@ def gather(
     """
     if any_ragged(params, indices):
         return ragged_arrays.gather(params, indices, axis, batch_dims)
-    value = convert(params)
+    value = _table(params)
     indices = positions(indices)
     if isinstance(value, StringArray) and value.ndim and not axis and not batch_dims and within(indices, len(value)):
         return value.select(indices.cpu().numpy())  # Its cost does not grow with a vocabulary's size.
@@ -144,7 +154,7 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None, 
     """
     if any_ragged(params, indices):
         return ragged_arrays.gather_nd(params, indices, batch_dims)
-    value = convert(params)
+    value = _table(params)
     indices = positions(indices)
     check(value.ndim and indices.ndim, "params and indices must have at least one axis")
     if not 0 <= batch_dims < min(value.ndim, indices.ndim):

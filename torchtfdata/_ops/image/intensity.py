@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 
 from torchtfdata._formats.pictures.levels import rescaled
+from torchtfdata._ops.arrays import formulas
 from torchtfdata._ops.image import kernels
 from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op
 from torchtfdata._values.call import probe_size
@@ -48,7 +50,12 @@ def adjusted(pictures: Pictures, change: Callable[..., torch.Tensor], amount: An
 
 
 def brighten(images: torch.Tensor, delta: Any) -> torch.Tensor:
-    return images + kernels.aligned(delta, images)
+    delta = kernels.aligned(delta, images)
+    quick = formulas.at_once(_sum, (images, torch.as_tensor(delta, dtype=torch.float32)))
+    return images + delta if quick is None else quick
+
+
+_sum = functools.partial(formulas.term, "add")
 
 
 @picture_op("delta")

@@ -27,22 +27,30 @@ def _device(*parameters: Any) -> torch.device | None:
     return next((item.device for item in parameters if isinstance(item, torch.Tensor) and not item.is_cpu), None)
 
 
-def _one_uniform(key: int, dtype: torch.dtype, low: Any, high: Any) -> torch.Tensor | None:
-    """The commonest draw by far, with no arrays. It equals the general way's, bit for bit."""
+def _one_uniform(key: Key, dtype: torch.dtype, low: Any, high: Any) -> torch.Tensor | None:
+    """The commonest draw by far, one number for each key. It equals the general way's, bit for bit."""
     bits = fold(key, 0)
+    drawn: Any
     if dtype is torch.float32 and type(low) is type(high) is float:
-        unit = np.float32((bits & (2**24 - 1)) * 2.0**-24)
-        return torch.scalar_tensor(float(unit * np.float32(high - low) + np.float32(low)), dtype=dtype)
-    if not dtype.is_floating_point and 0 < (width := int(high) - int(low)) < 2**63:
-        return torch.scalar_tensor((bits & (2**63 - 1)) % width + int(low), dtype=dtype)
-    return None
+        drawn = np.float32(bits & (2**24 - 1)) * np.float32(2.0**-24) * np.float32(high - low) + np.float32(low)
+    elif dtype in (torch.int32, torch.int64) and _is_one_number(low) and _is_one_number(high):
+        if not 0 < (width := int(high) - int(low)) < 2**63:
+            return None
+        drawn = np.int64((bits & (2**63 - 1)) % width) + int(low)
+    else:
+        return None
+    return torch.from_numpy(np.asarray(drawn)).to(dtype)
+
+
+def _is_one_number(parameter: Any) -> bool:
+    return type(parameter) is int or (isinstance(parameter, torch.Tensor) and parameter.numel() == 1)
 
 
 def uniform(key: Key, sizes: Sequence[int], dtype: torch.dtype, low: Any, high: Any) -> torch.Tensor:
     device = _device(low, high)
     # Probes must get different values, so that a size computed from a draw comes out unknown.
     probe = probe_size()
-    is_one = not sizes and type(key) is int and device is None and not probe
+    is_one = not sizes and device is None and not probe
     if is_one and (value := _one_uniform(key, dtype, low, high)) is not None:
         return value
     if dtype.is_floating_point:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchtfdata._values import dtypes
@@ -68,6 +69,10 @@ def checked_positions(indices: torch.Tensor, shape: Sequence[int], ordered: bool
     return positions
 
 
+def _every_index(shape: tuple[int, ...]) -> np.ndarray:
+    return np.indices(shape).reshape(len(shape), math.prod(shape)).T
+
+
 @op(vmap=False)
 def to_dense(sp_input: Any, default_value: Any = None, validate_indices: bool = True, name: str | None = None) -> Any:
     """The dense tensor, with `default_value` (0 or "") where there is no entry.
@@ -79,10 +84,11 @@ def to_dense(sp_input: Any, default_value: Any = None, validate_indices: bool = 
     if default.ndim:
         raise InvalidArgumentError("default_value must be a scalar")
     size, count = math.prod(shape), len(values)
-    slots = torch.arange(count, device=indices.device)
-    if size == count and len(shape) == 1 and torch.equal(indices[:, 0], slots):  # What VarLenFeature gives.
-        return values if isinstance(values, StringArray) else values.clone()
+    # What VarLenFeature gives, unless its lists differ in length.
+    if size == count and indices.is_cpu and np.array_equal(indices.numpy(), _every_index(tuple(shape))):
+        return (values if isinstance(values, StringArray) else values.clone()).reshape(shape)
     positions = checked_positions(indices, shape, validate_indices)
+    slots = torch.arange(count, device=indices.device)
     source = indices.new_zeros(size).scatter_reduce_(0, positions, slots + 1, "amax")  # The last repeat wins.
     return take(concatenate([default.reshape((1,)), values]), source).reshape(shape)
 

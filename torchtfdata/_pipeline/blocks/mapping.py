@@ -41,7 +41,10 @@ VECTORISE = "experimental_optimization.map_vectorization"
 
 _WORTH_RECORDING = 8  # Elements.
 _FIRST_GRAIN = 16
-_GRAINS_ON_THE_WAY = 2  # How large the largest value on the way to a chunk's results may be.
+_ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
+# A chunk of many steps spends its time in Python, whatever its size, so it may take up to four times the room.
+_STEPS_PER_GRAIN, _MOST_GRAINS = 300, 4
+_LOOPING = 2000  # Steps. Such a chunk is worth gathering from several blocks.
 # An element that takes this long is mostly decoding, resizing or waiting, with the GIL released.
 _WORTH_THREADS = 250e-6
 
@@ -88,7 +91,7 @@ class Caller:
             return 1
         if asked != AUTOTUNE and program.in_order:  # It may be waiting for a network, whatever the cores.
             return asked
-        if program.seconds_each < _WORTH_THREADS or program.on_device:
+        if program.seconds_each < _WORTH_THREADS or program.on_device or self.loops:
             return 1
         return self.run.threads if asked == AUTOTUNE else min(asked, self.run.threads)
 
@@ -101,8 +104,13 @@ class Caller:
         if program.on_device:
             grain = grain_for(max(program.bytes_each, program.widest), on_device=True)
         else:
-            grain = min(_grain_of_results(program.bytes_each), grain_for(program.widest / _GRAINS_ON_THE_WAY))
+            room = min(1 + program.steps // _STEPS_PER_GRAIN, _MOST_GRAINS)
+            grain = min(_grain_of_results(program.bytes_each / room), grain_for(program.widest / _ON_THE_WAY / room))
         return min(grain, _FIRST_GRAIN) if program.variables else grain
+
+    @property
+    def loops(self) -> bool:
+        return self.program.steps >= _LOOPING and self.replays and not self.program.in_order
 
     def pending(self, block: Block, position: int) -> Mapped:
         return Mapped(self, block, fold(self.path, np.arange(position, position + len(block))))
@@ -289,7 +297,7 @@ class Mapped(Block):
 
     @property
     def _chunk(self) -> int:
-        return min(self.caller.grain, self.inner.grain)
+        return self.caller.grain if self.caller.loops else min(self.caller.grain, self.inner.grain)
 
     @property
     def grain(self) -> int:
@@ -310,6 +318,7 @@ class Mapped(Block):
     def suits_threads(self) -> bool:
         program = self.caller.program
         worth_it = (bool(program.tapes) or program.seconds_each >= _WORTH_THREADS) and not program.on_device
+        worth_it &= not self.caller.loops  # They would only take turns with the GIL.
         return worth_it and not program.in_order and not program.variables and self.inner.suits_threads
 
     def origin(self, row: int) -> str | None:

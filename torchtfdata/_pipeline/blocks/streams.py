@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from torchtfdata._pipeline.blocks.blocks import MAX_PIECE, Block, Computed, Fault, join
 from torchtfdata._values.errors import OpError
@@ -29,6 +29,21 @@ def limit(stream: Stream, count: int) -> Stream:
     while count > 0 and (block := next(stream, None)) is not None:
         yield block.take(slice(count)) if len(block) > count else block
         count -= len(block)
+
+
+def gathered(stream: Stream, wanted: Callable[[], int]) -> Stream:
+    """The stream in blocks of `wanted()` elements or more. That may only double each time, so the first come soon."""
+    parts: list[Block] = []
+    most = 4
+    for block in stream:
+        parts += [] if isinstance(block, Fault) else [block]
+        if parts and (isinstance(block, Fault) or sum(map(len, parts)) >= min(most, wanted())):
+            most, whole, parts = min(2 * most, MAX_PIECE), join(parts), []
+            yield whole
+        if isinstance(block, Fault):
+            yield block
+    if parts:
+        yield join(parts)
 
 
 def pieces(stream: Iterable[Block], pooled: bool = False) -> Stream:

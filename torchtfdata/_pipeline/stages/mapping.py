@@ -11,7 +11,7 @@ from torchtfdata._pipeline.blocks.mapping import Caller
 from torchtfdata._pipeline.blocks.probing import probe
 from torchtfdata._pipeline.blocks.seeds import Seed
 from torchtfdata._pipeline.blocks.stage import Unary
-from torchtfdata._pipeline.blocks.streams import Stream, settled, skip
+from torchtfdata._pipeline.blocks.streams import Stream, gathered, settled, skip
 from torchtfdata._pipeline.blocks.tables import movable
 from torchtfdata._pipeline.blocks.traits import Traits
 from torchtfdata._tape.functions import UserFunction
@@ -71,7 +71,10 @@ class Map(Producing):
         return _in_source_order(pending, caller) if ctx.shuffled and not ctx.run.split else pending
 
     def _pending(self, ctx: Context, caller: Caller, position: int) -> Stream:
-        for block in self.read(ctx, position):
+        stream = self.read(ctx, position)
+        if all(function.binds and function.pure for stage in self.input.walk() for function in stage.functions):
+            stream = gathered(stream, lambda: caller.grain if caller.loops else 1)
+        for block in stream:
             yield block if isinstance(block, Fault) else caller.pending(block, position)
             position += len(block)
 

@@ -17,6 +17,8 @@ from torchtfdata._values.memory import HUGE, empty
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import String, StringArray
 
+LARGE_ROW = 128 << 10  # Bytes. To copy a larger value into a column costs more than a call for it alone.
+
 
 class Column:  # Not an ABC: `isinstance` is asked of every argument of every operation, and would be slow.
     """The values that one leaf of an element's structure takes over a chunk."""
@@ -237,6 +239,21 @@ def column_of(items: Sequence[Any]) -> Column:
             out = _room_for(items, (len(items), *shape))
             return Stacked(stack(items) if out is None else torch.stack(list(items), out=out))
     return Listed(items)
+
+
+def column_of_rows(items: Sequence[Any]) -> Column:
+    """`column_of` for values on the way: large ones stay apart, and those that differ in length are `Varying`."""
+    if type(first := items[0]) is not torch.Tensor:
+        return column_of(items)
+    if first.nbytes >= LARGE_ROW and first.is_cpu:
+        return Listed(items)
+    if type(column := column_of(items)) is not Listed:
+        return column
+    if not all(type(item) is torch.Tensor and item.ndim and item.nbytes < LARGE_ROW for item in items):
+        return column
+    if len({(item.dtype, item.device, item.shape[1:]) for item in items}) > 1:
+        return column
+    return Varying(torch.cat(list(items)), splits_of([item.shape[0] for item in items]))
 
 
 def join_columns(columns: Sequence[Any]) -> Column:
