@@ -164,6 +164,14 @@ def test_error_names_the_file(tmp_path, between, decode):
         list(between(contents).map(decode))
 
 
+def test_error_names_the_record(tmp_path):
+    with tf.io.TFRecordWriter(path := str(tmp_path / "a")) as writer:
+        for end in (None, 100, None):
+            writer.write(saved("JPEG")[:end])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="a: record 1"):
+        list(tf.data.TFRecordDataset(path).enumerate().shuffle(3).map(lambda _, data: tf.io.decode_jpeg(data)))
+
+
 def test_codec_libraries_load_on_first_use():
     code = "import sys, torchtfdata.image; sys.exit('PIL' in sys.modules or 'simplejpeg' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

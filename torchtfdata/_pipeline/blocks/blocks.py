@@ -375,6 +375,9 @@ class Zipped(Block):
     def parts(self) -> Sequence[Block]:
         return self._parts
 
+    def origin(self, row: int) -> str | None:
+        return " and ".join(dict.fromkeys(filter(None, (part.origin(row) for part in self.parts)))) or None
+
     def bytes_held(self) -> float:
         return sum(part.bytes_held() for part in self.parts)
 
