@@ -157,11 +157,12 @@ def without_blanks(piece: text.Piece, spans: np.ndarray, dialect: Dialect, empty
     spans = spans[spans & text.LENGTH_MASK != 0]
     if not empty_cells_too:
         return spans
-    data, starts, is_filler = np.frombuffer(piece.data, np.uint8), spans >> 32, np.zeros(256, np.bool_)
+    data, is_filler = np.frombuffer(piece.data, np.uint8), np.zeros(256, np.bool_)
     is_filler[list(PADDING + dialect.delimiter + b'"')] = True
-    suspects = np.flatnonzero(is_filler[data[starts]])
-    for offset in range(1, 4):  # Rules out nearly all the rows that only start with a quote or an empty cell.
-        places = starts[suspects] + np.minimum(offset, (spans[suspects] & text.LENGTH_MASK) - 1)
-        suspects = suspects[is_filler[data[places]]]
+    starts, lasts = spans >> 32, (spans >> 32) + (spans & text.LENGTH_MASK) - 1
+    suspects, offset = np.flatnonzero(is_filler[data[starts]] & is_filler[data[lasts]]), 1
+    while len(suspects) > offset:  # Many rows of a quoted or sparse table start and end so. One step rules out many.
+        suspects = suspects[is_filler[data[np.minimum(starts[suspects] + offset, lasts[suspects])]]]
+        offset += 1
     blank = [row for row in suspects.tolist() if dialect.is_blank(piece.record(int(spans[row])))]
     return np.delete(spans, blank) if blank else spans

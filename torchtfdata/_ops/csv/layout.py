@@ -133,6 +133,7 @@ class Expectation:
         first_lines = _FIRST_LINES.match(head, start)
         lines = first_lines[0] if first_lines else head[start:]
         is_whole = not first_lines and len(head) < text.READ_BYTES // 2
+        lines = self._first_if_plain(lines, dialects[0])
         reading, top = self._choose(path, (_Reading(lines, is_whole, dialect) for dialect in dialects))
         dialect = reading.dialect
         if self.header and reading.rows and not self.is_named:
@@ -140,6 +141,14 @@ class Expectation:
             if any(later_names) and all(name.startswith(b" ") for name in later_names if name):
                 dialect = dialect.with_spaces()
         return dialect, start + (reading.rows[top].start if top else 0)
+
+    def _first_if_plain(self, lines: bytes, dialect: Dialect) -> bytes:
+        """Where a full first line has as many delimiters as each of the others, it alone need be read."""
+        first, feed, _ = lines.partition(b"\n")
+        cells = first.strip().split(dialect.delimiter)
+        is_even = lines.count(dialect.delimiter) == (len(cells) - 1) * lines.count(b"\n")
+        is_full = max(self.fewest, 2) <= len(cells) <= self.most and all(cell.strip(b' "') for cell in cells)
+        return first + feed if is_even and is_full and b'"' not in lines else lines
 
     def _choose(self, path: str, readings: Iterator[_Reading]) -> tuple[_Reading, int]:
         """A table that starts at once wins over one below a title, and the first delimiter over the others."""
