@@ -7,6 +7,7 @@ copy runs in which that holds its old values. What the function writes is its ow
 from __future__ import annotations
 
 import contextlib
+import importlib
 import types
 import weakref
 from collections.abc import Iterator
@@ -15,7 +16,9 @@ from typing import Any
 import torch
 
 from torchtfdata._tape import twins
+from torchtfdata._tape.code import is_users
 from torchtfdata._tape.reach import ARRAYS, CLASS, CONTAINERS, MANY, Holder, Reach, Slots, differences, slots_of_code
+from torchtfdata._tape.surroundings import Surroundings
 from torchtfdata._values.processes import new_lock
 
 MUTATORS = frozenset(
@@ -58,6 +61,7 @@ class Binding:
     def __init__(self, function: Any) -> None:
         self.reach = Reach(function)
         self.function = function
+        self.surroundings = Surroundings(self.reach)
         self.version = self.writes = 0
         self._all = [holder for holder in self.reach.holders.values() if can_change(holder)]
         self._near = [holder for holder in self._all if not holder.bulk and not _is_library_module(holder)][:_NEAR]
@@ -93,7 +97,11 @@ class Binding:
             self._running += 1
             self._has_run |= may_write
         try:
-            yield self.function
+            if self.surroundings:
+                with self.surroundings.restored():
+                    yield self.function
+            else:
+                yield self.function
         finally:
             with self._lock:
                 self._running -= 1
@@ -103,12 +111,15 @@ class Binding:
 
     def original(self, function: Any) -> Any:
         """The live form of a function that the bound one hands to `py_function`."""
-        return function if self._twins is None else twins.unbound(function, self._twins, self.reach)
+        live = function if self._twins is None else twins.unbound(function, self._twins, self.reach)
+        return self.surroundings.lifted(live)
 
-    def detached(self) -> Any:
-        """A copy that carries its globals along, for another process."""
+    def detached(self) -> tuple[Any, list[types.FunctionType]]:
+        """A copy that carries its globals along, for another process; and the parts of it that need `attach` there."""
         self.begin_pass()
-        return twins.Twins(self.reach, self._copied(self._stale | self._plain_functions())).root
+        copy = twins.Twins(self.reach, self._copied(self._stale | self._plain_functions()))
+        functions = [twin for twin in copy.made.values() if isinstance(twin, types.FunctionType)]
+        return copy.root, [function for function in functions if not is_users(function, self.reach.package)]
 
     def sandboxed(self) -> Any:
         """A copy whose writes reach nothing of the user's."""
@@ -205,6 +216,12 @@ class Binding:
                 self._lent[holder] = after
                 for key in keys:
                     self._mark(holder, key)
+
+
+def attach(wrappers: list[types.FunctionType]) -> None:
+    """Gives the copies of libraries' wrappers, such as a decorator's, the globals of their modules in this process."""
+    for wrapper in wrappers:
+        wrapper.__globals__.update(vars(importlib.import_module(wrapper.__globals__["__name__"])))
 
 
 def _is_library_module(holder: Holder) -> bool:

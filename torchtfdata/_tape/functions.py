@@ -9,7 +9,9 @@ from typing import Any
 
 import cloudpickle
 
+from torchtfdata._tape.binding import attach
 from torchtfdata._tape.program import Program
+from torchtfdata._tape.surroundings import Surroundings
 from torchtfdata._values import draws
 from torchtfdata._values.call import CURRENT, Call
 from torchtfdata._values.chunks.control import Tracer
@@ -68,7 +70,8 @@ class UserFunction:
     def probed(self, *arguments: Any) -> Any:
         """Calls it on made-up values."""
         if QUIET.get() and self.program.may_write:
-            return self.program.binding.sandboxed()(*arguments)
+            with self.program.binding.surroundings.restored():
+                return self.program.binding.sandboxed()(*arguments)
         with self.program.binding.calling() as function:
             return function(*arguments)
 
@@ -101,9 +104,12 @@ class UserFunction:
         return Failure(error)
 
     def __getstate__(self) -> bytes:
-        function = self.program.binding.detached() if self.binds else self.original
-        return cloudpickle.dumps((self.role, self.name, self.binds, self.global_seed, function))
+        function = self.program.binding.detached() if self.binds else (self.original, [])
+        surroundings = self.program.binding.surroundings.named() if self.binds else []
+        return cloudpickle.dumps((self.role, self.name, self.binds, self.global_seed, function, surroundings))
 
     def __setstate__(self, state: bytes) -> None:
-        self.role, self.name, self.binds, self.global_seed, function = cloudpickle.loads(state)
-        self._bind(function)
+        self.role, self.name, self.binds, self.global_seed, (function, wrappers), surroundings = cloudpickle.loads(state)
+        attach(wrappers)
+        with Surroundings.of_named(surroundings).restored():
+            self._bind(function)
