@@ -98,6 +98,7 @@ from tensorflow.keras.optimizers import *
 assert keras.layers.Dense is Dense and Adam is tf_keras.optimizers.Adam and array_ops.concat is torchtfdata.concat
 assert sequence is torchtfdata.keras.preprocessing.sequence
 import einops, torch
+assert next(iter(tensorflow.data.Dataset.range(3).batch(3)))._numpy().tolist() == [0, 1, 2]
 assert type(einops.reduce(torch.ones(2, 3), "a b -> a", "mean")) is torch.Tensor
 rows = tensorflow.data.Dataset.range(4).map(lambda n: einops.repeat(tensorflow.stack([n, 1]), "a -> (a 2)"))
 assert next(iter(rows.batch(4)))[3].tolist() == [3, 3, 1, 1]

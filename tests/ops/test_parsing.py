@@ -227,7 +227,7 @@ def within(call, function, value):
 def probed_shapes(function):
     """The shapes on which two probes agree, with None elsewhere."""
     first, second = (nest.flatten(within(Call(0, 0, None, probe=size), function, b"1" * size)) for size in (2, 3))
-    return [a.shape.most_specific_compatible_shape(b.shape).dims for a, b in zip(first, second)]
+    return [a.shape.most_specific_compatible_shape(b.shape) for a, b in zip(first, second)]
 
 
 def test_probes_give_the_static_shapes():

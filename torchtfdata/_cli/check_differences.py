@@ -35,7 +35,7 @@ def differences(trees: list[ast.Module], dotted: dict[ast.AST, str]) -> Iterator
 
 def _anywhere(node: ast.AST, dotted: dict[ast.AST, str]) -> str | None:
     if isinstance(node, ast.Attribute) and node.attr == "value" and _is_axis_size(node.value):
-        return "an axis's size is a plain int: drop .value"
+        return "an axis's size is a plain int unless disable_v2_behavior() was called: call it, or drop .value"
     if not isinstance(node, ast.Call):
         return None
     keywords = {keyword.arg: keyword.value for keyword in node.keywords}
@@ -54,7 +54,7 @@ def _anywhere(node: ast.AST, dotted: dict[ast.AST, str]) -> str | None:
 def _is_axis_size(node: ast.AST) -> bool:
     if not isinstance(node, ast.Subscript):
         return False
-    return last_name(getattr(node.value, "func", node.value)) in ("shape", "get_shape", "dims")
+    return last_name(getattr(node.value, "func", node.value)) in ("shape", "get_shape")
 
 
 def _in_a_map(node: ast.AST, dotted: dict[ast.AST, str]) -> str | None:

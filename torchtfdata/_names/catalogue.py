@@ -20,6 +20,15 @@ _LOOKUP_OPS = (
     "index_table_from_file", "index_table_from_tensor", "index_to_string_table_from_file",
     "index_to_string_table_from_tensor",
 )  # fmt: skip
+_NEST = ("flatten", "is_nested", "map_structure", "pack_sequence_as")
+# A private module, a public one, and the functions that the public one only wraps.
+_NAMESAKES = (
+    ("framework.ops", "compat.v1.", "convert_to_tensor name_scope"),
+    ("ops.array_ops", "", "constant"),
+    ("ops.image_ops", "image.", "adjust_brightness adjust_gamma random_crop"),
+    ("ops.image_ops", "image.", "random_brightness stateless_random_brightness"),
+    ("ops.math_ops", "math.", "maximum minimum mod"),
+)
 
 # The ties that the recording cannot see: objects that differ in TensorFlow, and paths of its earlier versions.
 _LINKS = {
@@ -30,6 +39,14 @@ _LINKS = {
     "compat.v1.flags": "torchtfdata.compat.flags:",
     "keras.backend.is_keras_tensor": "torchtfdata._names.resolving:is_keras_tensor",
     "python.data.ops.dataset_ops.DatasetV1Adapter": "data.Dataset",
+    "python.data.ops.dataset_ops.UnaryDataset": "torchtfdata.compat.private_datasets:UnaryDataset",
+    "python.data.ops.dataset_ops.UnaryUnchangedStructureDataset": "torchtfdata.compat.private_datasets:UnaryDataset",
+    **{f"python.data.util.nest.{name}": f"torchtfdata.compat.private:{name}" for name in _NEST},
+    "python.ops.gen_experimental_dataset_ops.sliding_window_dataset": (
+        "torchtfdata.compat.private_datasets:sliding_window_dataset"
+    ),
+    **{f"python.{home}.{name}": f"{public}{name}" for home, public, names in _NAMESAKES for name in names.split()},
+    "python.framework.ops.internal_convert_to_tensor": "compat.v1.convert_to_tensor",
     "python.data.ops.iterator_ops.OwnedIterator": "data.Iterator",
     "python.eager.context.executing_eagerly": "executing_eagerly",
     "python.framework.ops.Tensor": "Tensor",

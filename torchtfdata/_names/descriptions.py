@@ -86,14 +86,14 @@ class Related(abc.ABCMeta):
     """The metaclass of a class that is related to offered ones, so that `isinstance` is never wrong in silence.
 
     Instances of its `_heirs` are its own. Of an instance of its `_uncertain` bases, such as a dataset, nobody can say
-    which private subclass TensorFlow would have given it.
+    whether TensorFlow would have given it the private subclass at `_path`.
     """
 
     def __instancecheck__(cls, instance: Any) -> bool:
         if super().__instancecheck__(instance) or isinstance(instance, vars(cls).get("_heirs", ())):
             return True
         if isinstance(instance, vars(cls).get("_uncertain", ())):
-            raise NotOfferedError(explanation(vars(cls)["_unoffered"]))
+            raise NotOfferedError(explanation(vars(cls)["_path"]))
         return False
 
     def __subclasscheck__(cls, subclass: type) -> bool:

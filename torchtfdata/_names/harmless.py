@@ -51,10 +51,10 @@ def _getter(describe: Callable[[], Any]) -> Callable[..., Any]:
 # A pattern for the whole of a path, without "compat.v1.", and what such a function does.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     r"no_gradient|register_tensor_conversion_function|(en|dis)able_(control_flow_v2|resource_variables)"
-    r"|enable_(tensor_equality|v2_tensorshape)|experimental\.output_all_intermediates"
+    r"|enable_tensor_equality|experimental\.output_all_intermediates"
     r"|config\.experimental\.(enable_tensor_float_32_execution|(en|dis)able_mlir_bridge|set_synchronous_execution)"
     r"|debugging\.(set_log_device_placement|(en|dis)able_traceback_filtering)"
-    r"|keras\.(backend\.clear_session|Model\.compile|config\.(en|dis)able_(traceback_filtering|interactive_logging))"
+    r"|keras\.(backend\.clear_session|Model\.(build|compile)|config\.(en|dis)able_(traceback_filtering|interactive_logging))"
     r"|(keras\.)?__internal__\.[\w.]*register_\w+": _nothing,
     r"recompute_grad|autograph\.to_graph|Module\.with_name_scope"
     r"|tools\.docs\.doc_controls\.(do|for|set)\w+": _unchanged,

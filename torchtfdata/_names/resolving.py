@@ -14,8 +14,8 @@ from typing import Any
 
 from torchtfdata._names import catalogue, harmless
 from torchtfdata._names.catalogue import Entry
-from torchtfdata._names.descriptions import Constant, Description, Related, refusing
-from torchtfdata._names.refusals import explanation
+from torchtfdata._names.descriptions import Constant, Description, Related, is_unoffered, refusing
+from torchtfdata._names.refusals import NotOfferedError, explanation
 
 _ROOT = "torchtfdata"
 _SPECIAL = ("__internal__", "__operators__", "__version__")
@@ -170,6 +170,8 @@ def _class(path: str, entry: Entry) -> type:
     members.update(entry.constants, **_methods(path, entry, members))
     if entry.parts:
         members["_parts"] = {name: lambda part=part: resolve(part)() for name, part in entry.parts.items()}
+    if path == "keras.Model":
+        members["__init__"] = _init_model
     if harmless.BUSY_CLASSES.fullmatch(path):
         members["__init__"] = refusing(path)
     inherited = [base for base in bases if issubclass(base, Description)] or [Description]
@@ -179,7 +181,7 @@ def _class(path: str, entry: Entry) -> type:
         inherited.append(resolve("keras.Layer"))
         members.update(__call__=_call_layer, forward=_call_layer, get_config=refusing(f"{path}.get_config"))
     elif offered and catalogue.is_private(path):
-        members["_uncertain"] = tuple(offered)
+        members.update(_uncertain=tuple(offered), _path=path)
     if heirs := tuple(heir for heir in map(_real, entry.heirs) if isinstance(heir, type)):
         members["_heirs"] = heirs
     metaclass = Related if members.keys() & {"_heirs", "_uncertain"} else type
@@ -207,12 +209,24 @@ def is_keras_tensor(x: Any) -> bool:
 
 
 def _call_layer(self: Description, /, *args: Any, **kwargs: Any) -> Any:
-    """A layer that is called on Keras's symbolic tensors only describes a model."""
+    """A layer that is called on Keras's symbolic tensors only describes a model. On data, a model's own `call` runs."""
     first = args[0] if args else None
     inputs = first.values() if isinstance(first, dict) else first if isinstance(first, (list, tuple)) else [first]
     if inputs and all(map(is_keras_tensor, inputs)):
         return resolve("keras.KerasTensor")()
+    if self._unoffered == "keras.Model" and not is_unoffered(type(self).call):  # type: ignore[attr-defined]
+        return resolve("keras.Layer").forward(self, *args, **kwargs)
     return refusing(self._unoffered)()
+
+
+def _init_model(self: Any, /, *args: Any, dtype: Any = None, autocast: bool = True, **kwargs: Any) -> None:
+    """Keeps what decides how inputs are cast. A policy of mixed precision only describes."""
+    Description.__init__(self, *args, **kwargs)
+    self.autocast = autocast
+    try:
+        self._dtype = resolve("as_dtype")(dtype or "float32")
+    except (TypeError, NotOfferedError):
+        self._dtype = describe("keras.DTypePolicy")
 
 
 _MAKERS: dict[str, Callable[[str, Entry], Any]] = {

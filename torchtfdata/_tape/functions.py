@@ -104,12 +104,13 @@ class UserFunction:
         return Failure(error)
 
     def __getstate__(self) -> bytes:
-        function = self.program.binding.detached() if self.binds else (self.original, [])
+        detached = self.program.binding.detached() if self.binds else (self.original, [])
         surroundings = self.program.binding.surroundings.named() if self.binds else []
-        return cloudpickle.dumps((self.role, self.name, self.binds, self.global_seed, function, surroundings))
+        return cloudpickle.dumps((self.role, self.name, self.binds, self.global_seed, detached, surroundings))
 
     def __setstate__(self, state: bytes) -> None:
-        self.role, self.name, self.binds, self.global_seed, (function, wrappers), surroundings = cloudpickle.loads(state)
+        self.role, self.name, self.binds, self.global_seed, detached, surroundings = cloudpickle.loads(state)
+        function, wrappers = detached
         attach(wrappers)
         with Surroundings.of_named(surroundings).restored():
             self._bind(function)

@@ -236,6 +236,11 @@ class RecordedNumber:
     def __class__(self) -> type:
         return type(real_of(self))
 
+    @property
+    def value(self) -> RecordedNumber:
+        """As a `Dimension`'s."""
+        return self
+
     def fixed(self) -> Any:
         return _guard(facts.number, self, type(real_of(self)))
 

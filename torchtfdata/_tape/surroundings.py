@@ -1,6 +1,7 @@
 """Thread-local and context variables, such as Gin's scope, as they were where a stage was built.
 
-TensorFlow traces a function there, so it sees the `with` blocks around the call of `map`. Here it runs later, and on any thread.
+TensorFlow traces a function there, so it sees the `with` blocks around the call of `map`.
+Here it runs later, and on any thread.
 """
 
 from __future__ import annotations

@@ -7,6 +7,70 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from torchtfdata._values.dtypes import torch_is_asking
+
+
+class Dimension:
+    """An axis's size with a `value`, as in `TensorShape.dims`. A known one is an `int`.
+
+    >>> TensorShape([None, 3]).dims[1].value, (Dimension(None) * 2).value
+    (3, None)
+    """
+
+    value: int | None = None
+
+    def __new__(cls, value: Any) -> Dimension:
+        size = TensorShape([value]).as_list()[0]
+        return object.__new__(_UnknownSize) if size is None else int.__new__(_KnownSize, size)
+
+    def is_compatible_with(self, other: Any) -> bool:
+        return TensorShape([self]).is_compatible_with([other])
+
+    def assert_is_compatible_with(self, other: Any) -> None:
+        TensorShape([self]).assert_is_compatible_with([other])
+
+    def merge_with(self, other: Any) -> Dimension:
+        return Dimension(TensorShape([self]).merge_with([other])[0])
+
+    def __repr__(self) -> str:
+        return f"Dimension({self.value})"
+
+    def __str__(self) -> str:
+        return "?" if self.value is None else str(self.value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dimension, (self.value,)
+
+
+class _KnownSize(Dimension, int):
+    @property
+    def value(self) -> int:  # type: ignore[override]
+        return int(self)
+
+
+class _UnknownSize(Dimension):
+    def __bool__(self) -> bool:
+        return False
+
+    def __index__(self) -> int:
+        raise TypeError("the size of this axis is not known yet; tf.shape gives it")
+
+
+def _arithmetic(name: str) -> None:
+    def known(self: _KnownSize, other: Any) -> Any:
+        result = getattr(int, name)(self, other)
+        return Dimension(result) if type(result) is int and result >= 0 else result
+
+    setattr(_KnownSize, name, known)
+    setattr(_UnknownSize, name, lambda self, other: self)
+
+
+for _name in ("add", "sub", "mul", "floordiv", "mod"):
+    _arithmetic(f"__{_name}__")
+    _arithmetic(f"__r{_name}__")
+for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    setattr(_UnknownSize, f"__{_name}__", lambda self, other: None)
+
 
 class TensorShape(tuple):
     """Sizes by axis, with None for an unknown size. `TensorShape(None)` has an unknown rank.
@@ -26,7 +90,7 @@ class TensorShape(tuple):
             dims = dims.tolist()
         if isinstance(dims, int):
             dims = (dims,)
-        sizes = [None if size is None else operator.index(size) for size in dims]
+        sizes = [None if size is None or type(size) is _UnknownSize else int(operator.index(size)) for size in dims]
         if any(size is not None and size < 0 for size in sizes):
             raise ValueError(f"a shape cannot hold a negative size, but got {sizes}; None marks an unknown one")
         return tuple.__new__(TensorShape, sizes)
@@ -41,7 +105,7 @@ class TensorShape(tuple):
 
     @property
     def dims(self) -> list[Any] | None:
-        return None if self.rank is None else list(self)
+        return None if self.rank is None else list(map(_as_dimension, self))
 
     def as_list(self) -> list[Any]:
         return list(self)
@@ -117,7 +181,9 @@ class TensorShape(tuple):
 
     def __getitem__(self, key: Any) -> Any:
         found = tuple.__getitem__(self, key)
-        return tuple.__new__(TensorShape, found) if isinstance(key, slice) else found
+        if isinstance(key, slice):
+            return tuple.__new__(TensorShape, found)
+        return _as_dimension(found) if _gives_dimensions and not torch_is_asking() else found
 
     def __eq__(self, other: object) -> bool:
         try:
@@ -132,13 +198,16 @@ class TensorShape(tuple):
     __hash__ = tuple.__hash__
 
     def __repr__(self) -> str:
-        return f"TensorShape({self.dims})"
+        return f"TensorShape({self._sizes()})"
 
     def __str__(self) -> str:
         return "<unknown>" if self.rank is None else str(tuple(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TensorShape, (self.dims,)
+        return TensorShape, (self._sizes(),)
+
+    def _sizes(self) -> list[Any] | None:
+        return None if self.rank is None else list(self)
 
 
 class _UnknownRank(TensorShape):
@@ -158,7 +227,34 @@ class _UnknownRank(TensorShape):
         return False
 
     def __getitem__(self, key: Any) -> Any:
-        return self if isinstance(key, slice) else None
+        if isinstance(key, slice):
+            return self
+        return Dimension(None) if _gives_dimensions and not torch_is_asking() else None
+
+
+_gives_dimensions = False
+
+
+def _as_dimension(size: Any) -> Any:
+    return size if hasattr(type(size), "_recorded") else Dimension(size)
+
+
+def _dimensions(shape: TensorShape) -> Iterator[Any]:
+    return tuple.__iter__(shape) if torch_is_asking() else map(_as_dimension, tuple.__iter__(shape))
+
+
+def disable_v2_tensorshape() -> None:
+    """From now on the program finds a `Dimension` at each axis of a shape, as in TensorFlow 1."""
+    global _gives_dimensions
+    _gives_dimensions = True
+    TensorShape.__iter__ = _dimensions  # type: ignore[assignment,method-assign]  # Other programs keep tuple's speed.
+
+
+def enable_v2_tensorshape() -> None:
+    """Undoes `disable_v2_tensorshape`."""
+    global _gives_dimensions
+    _gives_dimensions = False
+    TensorShape.__iter__ = tuple.__iter__  # type: ignore[method-assign]
 
 
 def known_shape(sizes: Any) -> TensorShape:

@@ -29,6 +29,10 @@ class TypeSpec:
         vars(changed).update(vars(self), shape=TensorShape(shape))
         return changed
 
+    def _batch(self, batch_size: int | None) -> Any:
+        """The spec of a batch of such values. Libraries that define datasets call it by this name."""
+        return self.with_shape(TensorShape([batch_size]).concatenate(self.shape))
+
     def is_same_kind(self, other: TypeSpec) -> bool:
         return type(self) is type(other) and self._kind() == other._kind()
 
@@ -126,6 +130,10 @@ class RaggedTensorSpec(TypeSpec):
 
     def _kind(self) -> tuple[Any, ...]:
         return self.dtype, self.ragged_rank, self.row_splits_dtype
+
+    def _batch(self, batch_size: int | None) -> RaggedTensorSpec:
+        shape = super()._batch(batch_size).shape
+        return RaggedTensorSpec(shape, self.dtype, self.ragged_rank + 1, self.row_splits_dtype)
 
     def __repr__(self) -> str:
         return f"RaggedTensorSpec({self.shape!r}, {self.dtype!r}, {self.ragged_rank}, {self.row_splits_dtype!r})"

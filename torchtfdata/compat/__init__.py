@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from torchtfdata._names import namespaces
+from torchtfdata._values.shapes import Dimension
 from torchtfdata.compat.aliasing import alias_tensorflow
 
 __all__ = [
@@ -53,7 +54,7 @@ def path_to_str(path: Any) -> Any:
 
 def dimension_value(dimension: Any) -> int | None:
     """An axis's size, or None if it is unknown."""
-    return None if dimension is None else int(dimension)
+    return Dimension(dimension).value
 
 
 def dimension_at_index(shape: Any, index: int) -> int | None:

@@ -8,7 +8,10 @@ import os
 import sys
 from typing import Any
 
+import torch
+
 from torchtfdata._names import namespaces
+from torchtfdata._values.strings import String, StringArray
 
 # What `alias_tensorflow` makes importable: a module's name, and the public namespace that it gives. The namespaces
 # within that one follow. A row with dots is a path that has no namespace of its name here.
@@ -37,6 +40,8 @@ def alias_tensorflow() -> None:
     if sys.modules.get("tensorflow") is not None:
         raise RuntimeError("TensorFlow itself is loaded already: call alias_tensorflow() before anything imports it")
     _keep_einops_on_torch()
+    for kind in (torch.Tensor, String, StringArray):  # Training loops call this in place of `numpy`, to save a copy.
+        kind._numpy = kind.numpy  # type: ignore[union-attr]
     sys.modules["tensorflow"] = ours
     namespaces.importer.install(ALIASES)
     if os.environ.get("KERAS_BACKEND", "tensorflow") != "tensorflow":  # Such a Keras runs without TensorFlow.
@@ -49,7 +54,6 @@ def _keep_einops_on_torch() -> None:
     """
     if importlib.util.find_spec("einops"):
         import einops
-        import torch
 
         einops.rearrange(torch.empty(1), "a -> a")
 

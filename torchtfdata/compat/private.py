@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from torchtfdata import lookup
 from torchtfdata._ops import arrays as ops
-from torchtfdata._values import dtypes
+from torchtfdata._values import dtypes, nest
 from torchtfdata._values.convert import convert
 from torchtfdata.io import gfile
 from torchtfdata.lookup import TextFileIndex
@@ -29,6 +30,27 @@ def write_string_to_file(filename: Any, file_content: Any) -> None:
 def with_dependencies(dependencies: Any, output_tensor: Any, name: str | None = None) -> Any:
     """`output_tensor`: the others have run already."""
     return ops.identity(output_tensor)
+
+
+def is_nested(structure: Any) -> bool:
+    """As the next three, it sees a dataset's structure, in which a list is a leaf."""
+    return nest.is_nested(structure)
+
+
+def flatten(structure: Any) -> list[Any]:
+    return nest.flatten(structure)
+
+
+def pack_sequence_as(structure: Any, flat_sequence: Any) -> Any:
+    if (count := len(nest.flatten(structure))) != len(flat_sequence):
+        raise ValueError(f"the structure has {count} leaves, but {len(flat_sequence)} were given")
+    return nest.pack(structure, flat_sequence)
+
+
+def map_structure(func: Callable[..., Any], *structure: Any) -> Any:
+    if len(set(map(nest.outline, structure))) != 1:
+        raise ValueError(f"the structures must be alike, but are {' and '.join(map(nest.sketch, structure))}")
+    return nest.pack(structure[0], map(func, *map(nest.flatten, structure)))
 
 
 def _index_table(initializer: Any, buckets: int, default_value: int, hasher_spec: Any, key_dtype: Any) -> Any:

@@ -115,6 +115,11 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
     def _of(stage: Stage) -> Dataset:
         return Dataset(stage)
 
+    @property
+    def _variant_tensor(self) -> Dataset:
+        """See `compat/private_datasets.py`."""
+        return self
+
     def _same_elements(self, stage: Stage) -> Dataset:
         """For a stage that changes only speed or place."""
         dataset = Dataset(stage)

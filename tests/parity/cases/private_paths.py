@@ -58,3 +58,39 @@ def case_whole_files(tf, tmp):
 def case_with_dependencies(tf, tmp):
     ops = private(tf, "ops.control_flow_ops")
     return tf.data.Dataset.range(2).map(lambda x: ops.with_dependencies([tf.Assert(x >= 0, [x])], x))
+
+
+def case_functions_that_public_ones_wrap(tf, tmp):
+    ops, maths = private(tf, "framework.ops"), private(tf, "ops.math_ops")
+    with ops.name_scope("sizes", "other", []):
+        sizes = ops.convert_to_tensor([3, 8], dtype=tf.int64, name="sizes")
+    brighter = private(tf, "ops.image_ops").adjust_brightness(tf.zeros([1, 1, 1]), 0.5)
+    return maths.maximum(sizes, 5), maths.mod(sizes, 3), private(tf, "ops.array_ops").constant(1.5), brighter
+
+
+def case_a_list_is_a_leaf_of_a_datasets_structure(tf, tmp):
+    nest, structure = private(tf, "data.util.nest"), {"b": ([1, 2], 3), "a": 4}
+    sums = nest.map_structure(lambda x, y: x + y, structure, structure)
+    return nest.flatten(structure), nest.is_nested([1]), sums, nest.pack_sequence_as(structure, [7, 8, 9])
+
+
+def case_a_dataset_class_of_sliding_windows(tf, tmp):
+    class Windows(private(tf, "data.ops.dataset_ops").UnaryDataset):
+        def __init__(self, source, *sizes, whole):
+            self._source = source
+            self._spec = tf.nest.map_structure(lambda spec: spec._batch(None), source.element_spec)
+            slide = private(tf, "ops.gen_experimental_dataset_ops").sliding_window_dataset
+            super().__init__(source, slide(source._variant_tensor, *sizes, drop_remainder=whole, **self._flat_structure))
+
+        @property
+        def element_spec(self):
+            return self._spec
+
+    numbers = tf.data.Dataset.range(7)
+    steps = numbers.map(lambda n: {"seen": {"pose": tf.fill([2], n)}, "last": n == 6})
+    return (
+        Windows(steps, 3, 2, 1, whole=False).map(lambda window: window["seen"]),
+        Windows(steps, 3, 2, 1, whole=False).element_spec["seen"]["pose"].shape.as_list(),
+        Windows(numbers.enumerate(), 2, 1, 3, whole=True),
+        Windows(numbers, 2, 3, 2, whole=False),
+    )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from torchtfdata import __version__, compat, errors
 from torchtfdata._ops import arrays as ops
 from torchtfdata._ops.strings.splitting import string_split_v1
+from torchtfdata._values import shapes
 from torchtfdata.compat.aliasing import stand_for_the_package
 from torchtfdata.compat.spelling import respelled
 from torchtfdata.compat.v1 import (
@@ -46,10 +47,10 @@ _AT_THE_TOP = {
     arrays: " ".join(arrays.__all__),
     control_flow: " ".join(control_flow.__all__),
     graphs: """
-        Graph GraphKeys add_to_collection disable_eager_execution disable_v2_behavior=disable_eager_execution
-        enable_eager_execution enable_v2_behavior=enable_eager_execution get_collection get_default_graph
-        get_default_session reset_default_graph
+        Graph GraphKeys add_to_collection disable_eager_execution disable_v2_behavior enable_eager_execution
+        enable_v2_behavior get_collection get_default_graph get_default_session reset_default_graph
     """,
+    shapes: "Dimension disable_v2_tensorshape enable_v2_tensorshape",
     placeholders: "placeholder placeholder_with_default sparse_placeholder",
     sessions: """
         ConfigProto GPUOptions=ConfigProto InteractiveSession Session initialize_all_tables=tables_initializer

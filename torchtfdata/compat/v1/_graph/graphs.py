@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from torchtfdata._ops import arrays as ops
-from torchtfdata._values import draws
+from torchtfdata._values import draws, shapes
 from torchtfdata._values.call import CURRENT, Call
 
 
@@ -176,6 +176,18 @@ def enable_eager_execution(*_: Any, **__: Any) -> None:
     """Undoes `disable_eager_execution`."""
     global _eager
     _eager = True
+
+
+def disable_v2_behavior() -> None:
+    """`disable_eager_execution` and `disable_v2_tensorshape`."""
+    disable_eager_execution()
+    shapes.disable_v2_tensorshape()
+
+
+def enable_v2_behavior() -> None:
+    """Undoes `disable_v2_behavior`."""
+    enable_eager_execution()
+    shapes.enable_v2_tensorshape()
 
 
 def set_random_seed(seed: int | None) -> None:

@@ -56,9 +56,16 @@ class Symbol:
     def graph(self) -> Graph:
         return self.node.graph
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
         return f"{self.node.name}:{self.index}"
+
+    @functools.cached_property
+    def op(self) -> Symbol:
+        """The operation that gives it, for which a session returns None."""
+        operation = _later(_nothing, self)
+        operation.name = self.node.name
+        return operation
 
     @functools.cached_property
     def spec(self) -> Any:
@@ -91,6 +98,10 @@ class Symbol:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
+
+
+def _nothing(symbol: Any) -> None:
+    """Waits for `symbol`."""
 
 
 def _later(function: Callable[..., Any], symbol: Symbol, /, *args: Any, **kwargs: Any) -> Any:
