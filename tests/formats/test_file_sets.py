@@ -60,6 +60,7 @@ def test_checksums_from_spark_are_called_so(tmp_path):
 
 
 READERS = {
+    "list_files": tf.data.Dataset.list_files,
     "make_csv_dataset": lambda paths: tf.data.experimental.make_csv_dataset(paths, 1, num_epochs=1),
 }
 

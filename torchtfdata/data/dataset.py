@@ -18,6 +18,7 @@ import torch
 import torch.utils.data
 
 from torchtfdata._formats.filesystems import files
+from torchtfdata._formats.filesystems.patterns import matching
 from torchtfdata._formats.storage import tensorflow_saves
 from torchtfdata._formats.storage.store import read_manifest
 from torchtfdata._pipeline.blocks.probing import quiet_spec
@@ -375,7 +376,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         1
         """
         patterns = [os.fsdecode(pattern) for pattern in convert(file_pattern, dtypes.string).flat_list()]
-        paths = sorted(os.fsencode(path) for pattern in patterns for path in files.glob(pattern))
+        paths = sorted(map(os.fsencode, matching(patterns)))
         if not paths and not probe_size():
             raise InvalidArgumentError(f"no file matches {', '.join(patterns)}")
         stage: Stage = sources.FileNames(StringArray.from_list(paths), name=name)
