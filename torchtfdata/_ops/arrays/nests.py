@@ -2,17 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import collections
+from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
 from torchtfdata._values import nest as _nest
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.sparse import SparseTensor
 
+# Containers here, though not in an element or among an operation's arguments. The first two are packed as lists.
+_READ_ONLY = (MappingView, range)
+_OTHER_SEQUENCES = (*_READ_ONLY, collections.deque, collections.UserList)
+
 
 def is_nested(seq: Any) -> bool:
     """Whether `seq` is a container that these functions look inside."""
-    return _nest.is_nested(seq, lists=True)
+    return _nest.is_nested(seq, lists=True) or issubclass(type(seq), _OTHER_SEQUENCES)
+
+
+def _children(structure: Any) -> list[Any]:
+    return list(structure) if isinstance(structure, _OTHER_SEQUENCES) else _nest.children(structure)
+
+
+def _leaves(structure: Any) -> list[Any]:
+    return [leaf for child in _children(structure) for leaf in _leaves(child)] if is_nested(structure) else [structure]
+
+
+def _packed(structure: Any, leaves: Iterator[Any]) -> Any:
+    if not is_nested(structure):
+        return next(leaves)
+    items = [_packed(child, leaves) for child in _children(structure)]
+    if isinstance(structure, _OTHER_SEQUENCES):
+        return items if isinstance(structure, _READ_ONLY) else type(structure)(items)  # type: ignore[call-arg]
+    return _nest.like(structure, items)
 
 
 def _components(leaf: Any) -> list[Any]:
@@ -37,7 +59,7 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     >>> tf.nest.flatten({"b": [1, 2], "a": 3})
     [3, 1, 2]
     """
-    leaves = _nest.flatten(structure, lists=True)
+    leaves = _leaves(structure)
     return [part for leaf in leaves for part in _components(leaf)] if expand_composites else leaves
 
 
@@ -51,7 +73,7 @@ def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any], expand_compos
     if expand_composites:
         parts = iter(flat_sequence)
         flat_sequence = [_rebuilt(leaf, parts) for leaf in flatten(structure)]
-    return _nest.pack(structure, flat_sequence, lists=True)
+    return _packed(structure, iter(flat_sequence))
 
 
 def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False) -> None:
@@ -71,7 +93,7 @@ def _mismatch(first: Any, second: Any, check_types: bool, expand_composites: boo
         return ValueError
     if check_types and not mappings and not _same_type(first, second):
         return TypeError
-    left, right = _nest.children(first), _nest.children(second)
+    left, right = _children(first), _children(second)
     if len(left) != len(right):
         return ValueError
     return next(filter(None, (_mismatch(a, b, check_types, expand_composites) for a, b in zip(left, right))), None)

@@ -24,7 +24,6 @@ from torchtfdata._values.convert import concatenate, convert, stack
 from torchtfdata._values.devices import device_of, to_device, together
 from torchtfdata._values.errors import DataLossError, InvalidArgumentError, UnimplementedError
 from torchtfdata._values.ragged.tensor import RaggedTensor
-from torchtfdata._values.shapes import TensorShape
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.specs import RaggedTensorSpec
 from torchtfdata._values.strings import StringArray
@@ -240,14 +239,6 @@ def _row_range(value: Any, first: int, stop: int) -> Any:
     return RaggedTensor.unchecked(
         _row_range(value.values, int(splits[0]), int(splits[-1])), splits - splits[0], value.uniform_length
     )
-
-
-def stacked_spec(spec: Any, size: int | None) -> Any:
-    if isinstance(spec, RaggedTensorSpec):
-        return RaggedTensorSpec(
-            TensorShape([size]).concatenate(spec.shape), spec.dtype, spec.ragged_rank + 1, spec.row_splits_dtype
-        )
-    return spec.with_shape(TensorShape([size]).concatenate(spec.shape))
 
 
 def unstacked_spec(spec: Any) -> Any:

@@ -32,7 +32,7 @@ class Dense(BatchForm):
     title = "Batch"
 
     def spec(self, element_spec: Any, size: int | None) -> Any:
-        return nest.map_leaves(lambda spec: stacking.stacked_spec(spec, size), element_spec)
+        return nest.map_leaves(lambda spec: spec._batch(size), element_spec)
 
     def combiner(self, source: Stage) -> Combiner:
         return _BySpec(source, self)
