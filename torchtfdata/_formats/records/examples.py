@@ -133,6 +133,15 @@ def record_name(row: int, count: int, names: Sequence[bytes] = ()) -> str:
     return "the record" if count == 1 else f"record {row} of the {count} parsed together"
 
 
+def keys_of(record: bytes, of_lists: bool) -> list[str]:
+    """The keys of a record's features, or of its feature lists. It must have been parsed for those before."""
+    from torchtfdata._formats.protos import messages
+
+    outline = (messages.SequenceOutline if of_lists else messages.ExampleOutline).FromString(record)
+    keys = (outline.feature_lists if of_lists else outline.features).by_key
+    return [key.decode(errors="replace") if isinstance(key, bytes) else key for key in keys]
+
+
 class _ProtobufReader:
     def __init__(self, records: StringArray, names: Sequence[bytes], sequences: bool) -> None:
         from google.protobuf.message import DecodeError

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from torchtfdata._formats.records.examples import (
     Field,
     Layout,
     Lists,
+    keys_of,
     record_name,
 )
 from torchtfdata._ops.io import feature_lists
@@ -39,6 +41,7 @@ from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.shapes import TensorShape
 from torchtfdata._values.strings import StringArray
 
+_KEYS_LISTED = 30
 # What the caller wants: one record's tensors, a batch's, or a column of each record's.
 SINGLE, BATCH, CHUNK = range(3)
 
@@ -79,6 +82,18 @@ def shape_of(key: str, feature: Any) -> tuple[int, ...]:
             "FixedLenSequenceFeature and RaggedFeature take any number of values."
         )
     return tuple(shape)
+
+
+def _lacking(field: Field, records: StringArray, row: int, names: Sequence[bytes]) -> str:
+    """Names a record that lacks `field`, and the keys that it does have, the likeliest to be meant first."""
+    where = record_name(row, records.numel(), names)
+    keys = keys_of(records.reshape(-1).select(slice(row, row + 1)).flat_list()[0], field.size == STEPS)
+    if field.key in keys:
+        return f"{where}, where it has no values"
+    keys.sort(key=lambda key: (-difflib.SequenceMatcher(None, field.key, key[:100]).ratio(), key))
+    listed = ", ".join(f"{key!r:.100}" for key in keys[:_KEYS_LISTED])
+    more = f" and {len(keys) - _KEYS_LISTED} more" if len(keys) > _KEYS_LISTED else ""
+    return f"{where}, which has {listed or 'none'}{more}"
 
 
 def _stored_fields(key: str, feature: Any, size: int) -> list[tuple[Field, Any]]:
@@ -220,7 +235,7 @@ class Plan:
             defaults = defaults | {key: self._default(key, value) for key, value in late_defaults.items()}
         columns = self.layout.parse(records, names)
         if columns.absent is not None:
-            self._fill_in(columns, defaults, names)
+            self._fill_in(columns, defaults, records, names)
         features = self.order.copy()
         self._add_fixed(features, columns, () if form == SINGLE else records.starts.shape, form)
         if self.is_fixed:
@@ -248,7 +263,9 @@ class Plan:
                 values = torch.from_numpy(columns.fixed[kind][span].reshape(sizes)).unbind()
             features.update(zip(keys, map(Stacked, values) if form == CHUNK else values))
 
-    def _fill_in(self, columns: Columns, defaults: Mapping[str, Any], names: Sequence[bytes]) -> None:
+    def _fill_in(
+        self, columns: Columns, defaults: Mapping[str, Any], records: StringArray, names: Sequence[bytes]
+    ) -> None:
         assert columns.absent is not None
         count, used = columns.absent.shape[1], dict.fromkeys(KINDS.values(), 0)
         fallbacks = []
@@ -259,17 +276,18 @@ class Plan:
                 continue
             if field.size == STEPS:
                 if field.key in self._step_shapes and not self.sequence_features[field.key].allow_missing:
-                    record = record_name(int(missing.argmax()), count, names)
+                    where = _lacking(field, records, int(missing.argmax()), names)
                     raise InvalidArgumentError(
-                        f"feature list {field.key!r} is missing from {record}. Check its name, or pass "
+                        f"feature list {field.key!r} is missing from {where}. Check its name, or pass "
                         "allow_missing=True to take it as empty."
                     )
                 continue
             default, block = defaults.get(field.key), columns.fixed[field.kind]
             if default is None or not field.size:
+                where = _lacking(field, records, int(missing.argmax()), names)
                 raise InvalidArgumentError(
-                    f"feature {field.key!r} is required, but is missing from "
-                    f"{record_name(int(missing.argmax()), count, names)}. Check its name, or give it a default_value."
+                    f"feature {field.key!r} is required, but is missing from {where}. Check its name, or give it a "
+                    "default_value."
                 )
             if field.kind != BYTES:
                 block[span].reshape(count, -1)[missing] = default
