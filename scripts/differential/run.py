@@ -10,6 +10,9 @@ A file in tables/ defines `TABLE`, which maps a function's name below `tf.` to a
 expression instead. `TOLERANCE` may map names to a relative and absolute tolerance. Calls are source
 text so that a finding can be pasted into tests/parity/cases.
 
+A file whose calls are a fixed grid defines `calls()` instead, which yields each one's name, its source text and a
+function that says whether two arrays are close enough.
+
 A *silent* difference is one where both sides return; the exit status is 1 if there is any.
 """
 
@@ -22,6 +25,7 @@ import json
 import os
 import pathlib
 import runpy
+import signal
 import subprocess
 import sys
 import tempfile
@@ -32,6 +36,7 @@ from inputs import Inputs
 
 TABLES = pathlib.Path(__file__).parent / "tables"
 TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float64": 1e-9, "complex128": 1e-9}
+PATIENCE_S = 60
 IN_MAP = "next(iter(tf.data.Dataset.range(1).map(lambda _: tf.nest.flatten({}))))"
 SPACES = (
     "audio", "bitwise", "debugging", "dtypes", "image", "io", "linalg", "math", "nest", "nn", "ragged", "random",
@@ -42,7 +47,7 @@ VERDICTS = {
     "we_raise": "only torchtfdata raises",
     "tf_raises": "only TensorFlow raises",
     "error_kind": "both raise, with different kinds of error",
-    "tf_crashes": "TensorFlow's process dies",
+    "tf_crashes": "TensorFlow's process dies or hangs",
 }
 
 
@@ -51,7 +56,8 @@ def generated_calls(selections, count, seed):
     for selection in selections or sorted(path.stem for path in TABLES.glob("*.py")):
         stem, _, word = selection.partition(":")
         table = runpy.run_path(str(TABLES / f"{stem}.py"))
-        for name, arguments in table["TABLE"].items():
+        yield from (call for call in table.get("calls", tuple)() if word in call[0])
+        for name, arguments in table.get("TABLE", {}).items():
             if word in name:
                 inputs = Inputs(f"{seed} {name}")
                 for text in dict.fromkeys(arguments(inputs) for _ in range(count)):
@@ -100,10 +106,12 @@ def work(module, calls, results):
     tf = importlib.import_module(module)
     with results.open("a", buffering=1) as out:
         for source in json.loads(calls.read_text())[len(results.read_text().splitlines()) :]:
+            signal.alarm(PATIENCE_S)  # Some bad inputs hang TensorFlow.
             try:
                 outcome = {"value": describe(evaluate(source, tf), tf)}
             except Exception as error:
                 outcome = {"raises": [kind.__name__ for kind in type(error).__mro__], "message": str(error)[:150]}
+            signal.alarm(0)
             out.write(json.dumps(outcome) + "\n")
 
 
@@ -126,6 +134,9 @@ def outcomes(python, module, calls, count):
 
 def same(want, got, tolerance):
     if isinstance(want, dict) and isinstance(got, dict) and want.keys() == got.keys():
+        if "flat" in want and callable(tolerance) and want["dtype"] != "string":
+            alike = (want["dtype"], want["shape"]) == (got["dtype"], got["shape"])
+            return alike and tolerance(*(np.array(one["flat"], one["dtype"]) for one in (want, got)))
         if "flat" in want and want["dtype"].startswith(("float", "bfloat", "complex")):
             bound = max(tolerance or 0, TOLERANCES.get(want["dtype"], 1e-5))
             alike = (want["dtype"], want["shape"]) == (got["dtype"], got["shape"])
@@ -164,7 +175,7 @@ def compare(args):
         for name, rows in findings[kind].items():
             print(f"[{kind}] {name}: {len(rows)}")
             for source, want, got in sorted(rows, key=lambda row: len(row[0]))[: args.examples]:
-                print(f"  {source}\n    TensorFlow: {summary(want)}\n    ours:       {summary(got)}")
+                print(f"  {source:.2000}\n    TensorFlow: {summary(want)}\n    ours:       {summary(got)}")
     returned = collections.Counter(call[0] for call, a, b in zip(calls, wanted, found) if "value" in a and "value" in b)
     names = {name for name, _, _ in calls}
     print(f"{len(calls)} calls of {len(names)} functions; both sides returned from {sum(returned.values())}")
