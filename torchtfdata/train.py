@@ -1,8 +1,8 @@
 """`tf.train`: the `Example` and `SequenceExample` protobuf messages, and their parts.
 
->>> ids = Feature(int64_list=Int64List(value=[3, 5]))
->>> record = Example(features=Features(feature={"ids": ids})).SerializeToString()
->>> list(Example.FromString(record).features.feature["ids"].int64_list.value)
+>>> ids = tf.train.Feature(int64_list=tf.train.Int64List(value=[3, 5]))
+>>> record = tf.train.Example(features=tf.train.Features(feature={"ids": ids})).SerializeToString()
+>>> list(tf.train.Example.FromString(record).features.feature["ids"].int64_list.value)
 [3, 5]
 """
 

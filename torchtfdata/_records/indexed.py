@@ -28,7 +28,8 @@ class IndexedRecords(torch.utils.data.Dataset):
 
     Both checksums of a record are verified when it is read. The files are indexed now, and none stays open.
 
-    >>> paths = tf.write_examples([{"n": n} for n in range(10)], getfixture("tmp_path") / "rows", num_shards=3)
+    >>> import pathlib, tempfile
+    >>> paths = tf.write_examples([{"n": n} for n in range(10)], pathlib.Path(tempfile.mkdtemp(), "rows"), num_shards=3)
     >>> records = tf.IndexedRecords(paths)
     >>> len(records), tf.io.parse_single_example(records[-1], tf.infer_features(paths))
     (10, {'n': tensor(9)})

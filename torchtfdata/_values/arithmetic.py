@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -103,6 +102,14 @@ def matching(x: Any, y: Any, kinds: str = NUMBERS, check: Kernel | None = None) 
     return checked(x, kinds), y
 
 
+class OfOne(Protocol):
+    def __call__(self, x: Any, name: str | None = None) -> Any: ...
+
+
+class OfTwo(Protocol):
+    def __call__(self, x: Any, y: Any, name: str | None = None) -> Any: ...
+
+
 def named(function: Any, name: str, module: str, doc: str) -> Any:
     """Gives a function that a factory made the name under which help and pickle will look it up."""
     function.__name__ = function.__qualname__ = name
@@ -139,7 +146,7 @@ class Binary:
             return convert(np.asarray(result, object), dtypes.string)
         return convert(np.asarray(result, bool))
 
-    def function(self, name: str, module: str, doc: str) -> Callable[..., Any]:
+    def function(self, name: str, module: str, doc: str) -> OfTwo:
         """The `tf.*` function, which refuses mixed dtypes."""
         kinds = self.kinds + "S" * (self.on_strings is not None)
 
@@ -151,7 +158,7 @@ class Binary:
         return op(elementwise=True)(named(apply, name, module, doc))
 
 
-def unary(name: str, module: str, kernel: Kernel, kinds: str, doc: str, sparse: bool = False) -> Callable[..., Any]:
+def unary(name: str, module: str, kernel: Kernel, kinds: str, doc: str, sparse: bool = False) -> OfOne:
     """An elementwise `tf.*` function of one tensor. With `sparse`, it also maps a `SparseTensor`'s values."""
 
     def apply(x: Any, name: str | None = None) -> Any:

@@ -174,7 +174,7 @@ _SPELLINGS: dict[Any, DType] = {
 def as_dtype(type_value: Any) -> DType:
     """Our dtype for one of ours, torch's or NumPy's, or for a name.
 
-    >>> as_dtype(torch.int64), as_dtype(np.float32), as_dtype("string")
+    >>> tf.as_dtype(torch.int64), tf.as_dtype(np.float32), tf.as_dtype("string")
     (tf.int64, tf.float32, tf.string)
     """
     if type(type_value) is DType:

@@ -48,7 +48,8 @@ def compression_argument(compression_type: Any) -> str | None:
 class TFRecordDataset(Dataset):
     """The records of TFRecord files, as scalar strings. Both checksums of each record are verified.
 
-    >>> path = getfixture("tmp_path") / "words.tfrecord"
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "words.tfrecord")
     >>> with tf.io.TFRecordWriter(path, "GZIP") as writer:
     ...     writer.write(b"hello")
     >>> list(tf.data.TFRecordDataset(path))

@@ -32,7 +32,8 @@ class TextLineDataset(Dataset):
 
     Lines end in LF, CRLF or CR. Stray carriage returns and a byte order mark are dropped; all other bytes are kept.
 
-    >>> path = getfixture("tmp_path") / "poem.txt"
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "poem.txt")
     >>> _ = path.write_bytes(b"one\r\n\nthree")
     >>> list(tf.data.TextLineDataset(path))
     [b'one', b'', b'three']
@@ -59,7 +60,8 @@ class TextLineDataset(Dataset):
 class FixedLengthRecordDataset(Dataset):
     """Records of `record_bytes` bytes each, as scalar strings. A file must hold a whole number of them.
 
-    >>> path = getfixture("tmp_path") / "pairs.bin"
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "pairs.bin")
     >>> _ = path.write_bytes(b"Haabb")
     >>> list(tf.data.FixedLengthRecordDataset(path, 2, header_bytes=1))
     [b'aa', b'bb']

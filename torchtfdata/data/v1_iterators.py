@@ -73,7 +73,7 @@ def check_fit(expected: Any, found: Any) -> None:
 class Iterator(iterators.Iterator):
     """An iterator that can be started again, on one dataset or on several of one structure.
 
-    >>> iterator = Iterator.from_structure(tf.int64)
+    >>> iterator = tf.compat.v1.data.Iterator.from_structure(tf.int64)
     >>> train, test = (iterator.make_initializer(tf.data.Dataset.range(n, 9)) for n in (0, 7))
     >>> test()
     >>> int(iterator.get_next())
@@ -110,7 +110,7 @@ class Iterator(iterators.Iterator):
         To switch, pass a function without arguments: it is asked for the handle at each step.
 
         >>> numbers = tf.data.Dataset.range(5).make_one_shot_iterator()
-        >>> fed = Iterator.from_string_handle(numbers.string_handle(), tf.int64)
+        >>> fed = tf.compat.v1.data.Iterator.from_string_handle(numbers.string_handle(), tf.int64)
         >>> int(fed.get_next()), int(numbers.get_next())
         (0, 1)
         """

@@ -33,6 +33,7 @@ class SeedGenerator:
     """Each draw with it gives new values. In a map function they depend on the element, as a seeded layer's do.
 
     >>> first, second = (tf.keras.random.SeedGenerator(7) for _ in range(2))
+    >>> uniform = tf.keras.random.uniform
     >>> bool(uniform((), seed=first) == uniform((), seed=second) != uniform((), seed=first))
     True
     """

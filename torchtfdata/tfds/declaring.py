@@ -14,7 +14,7 @@ VERSION = re.compile(r"\d+\.\d+\.\d+")
 class Version(str):
     """A text such as "1.2.0" that is ordered by its numbers.
 
-    >>> Version("1.10.0") > "1.9.0", Version("1.10.0").match("1.*.*")
+    >>> tf.tfds.core.Version("1.10.0") > "1.9.0", tf.tfds.core.Version("1.10.0").match("1.*.*")
     (True, True)
     """
 

@@ -72,7 +72,7 @@ def decode_raw(
 
     The strings must be of one length, unless `fixed_length` cuts them, or pads them with zeros, to that many bytes.
 
-    >>> decode_raw(b"\\x01\\x00\\x02\\x00", tf.int16).tolist()
+    >>> tf.io.decode_raw(b"\\x01\\x00\\x02\\x00", tf.int16).tolist()
     [1, 2]
     """
     records, dtype = strings(input_bytes, "input_bytes"), _raw_dtype(out_type)
@@ -126,7 +126,7 @@ def serialize_tensor(tensor: Any, name: str | None = None) -> Any:
 def parse_tensor(serialized: Any, out_type: Any, name: str | None = None) -> Any:
     """The tensor that `serialize_tensor` wrote; `out_type` must be its dtype. The limit is 2 GiB.
 
-    >>> parse_tensor(serialize_tensor([[1, 2]]), tf.int32).tolist()
+    >>> tf.io.parse_tensor(tf.io.serialize_tensor([[1, 2]]), tf.int32).tolist()
     [[1, 2]]
     """
     return tensors.decode(one_string(serialized, "serialized"), as_dtype(out_type))

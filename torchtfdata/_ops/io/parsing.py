@@ -30,7 +30,7 @@ def parse_single_example(
     >>> four = tf.train.Feature(int64_list={"value": [4]})
     >>> record = tf.train.Example(features={"feature": {"n": four}}).SerializeToString()
     >>> spec = {"n": tf.io.FixedLenFeature([], tf.int64), "w": tf.io.FixedLenFeature([], tf.float32, 0.5)}
-    >>> parse_single_example(record, spec)
+    >>> tf.io.parse_single_example(record, spec)
     {'n': tensor(4), 'w': tensor(0.5000)}
     """
     return _run(serialized, features, None, example_names, True, 1)[0]

@@ -81,7 +81,7 @@ def decode_proto(
     `FileDescriptorSet`, or "bytes://" and such a set; "local://" knows `Example` and the types that are imported.
 
     >>> record = tf.train.Int64List(value=[4, 5]).SerializeToString()
-    >>> sizes, (values,) = decode_proto([record, b""], "tensorflow.Int64List", ["value"], [tf.int64])
+    >>> sizes, (values,) = tf.io.decode_proto([record, b""], "tensorflow.Int64List", ["value"], [tf.int64])
     >>> sizes.tolist(), values.tolist()
     ([[2], [0]], [[4, 5], [0, 0]])
     """

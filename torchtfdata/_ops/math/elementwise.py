@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -20,11 +20,11 @@ from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.unsigned import WIDE_UNSIGNED, Kernel, modular, ordinal
 
 
-def _unary(name: str, kernel: Kernel, kinds: str, doc: str, sparse: bool = False) -> Callable[..., Any]:
+def _unary(name: str, kernel: Kernel, kinds: str, doc: str, sparse: bool = False) -> arithmetic.OfOne:
     return arithmetic.unary(name, __name__, kernel, kinds, doc, sparse)
 
 
-def _binary(name: str, kernel: Kernel, kinds: str, doc: str, check: Kernel | None = None) -> Callable[..., Any]:
+def _binary(name: str, kernel: Kernel, kinds: str, doc: str, check: Kernel | None = None) -> arithmetic.OfTwo:
     return Binary(kernel, kinds, check=check).function(name, __name__, doc)
 
 

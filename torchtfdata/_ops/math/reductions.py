@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
@@ -113,7 +112,11 @@ def _reduce_varying(how: str, x: Varying, axis: Any, keepdims: Any) -> Column:
     return Stacked(result.unsqueeze(1) if keepdims else result)
 
 
-def _reduction(name: str, how: str, kinds: str, doc: str) -> Callable[..., Any]:
+class Reduction(Protocol):
+    def __call__(self, input_tensor: Any, axis: Any = None, keepdims: Any = False, name: str | None = None) -> Any: ...
+
+
+def _reduction(name: str, how: str, kinds: str, doc: str) -> Reduction:
     def reduce(input_tensor: Any, axis: Any = None, keepdims: Any = False, name: str | None = None) -> Any:
         if isinstance(input_tensor, RaggedTensor):
             flat = convert(input_tensor.flat_values)

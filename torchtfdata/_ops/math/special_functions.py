@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from torchtfdata._values.arithmetic import FLOATS, checked, full_precision, matching, unary
+from torchtfdata._values.arithmetic import FLOATS, OfOne, checked, full_precision, matching, unary
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.unsigned import Kernel
 
 
-def _function(name: str, kernel: Kernel, doc: str, sparse: bool = False) -> Callable[..., Any]:
+def _function(name: str, kernel: Kernel, doc: str, sparse: bool = False) -> OfOne:
     def in_full_precision(x: torch.Tensor) -> torch.Tensor:
         return kernel(x.to(torch.promote_types(x.dtype, torch.float32))).to(x.dtype)
 

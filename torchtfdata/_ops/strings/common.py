@@ -12,7 +12,7 @@ import torch
 from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, splits_of
-from torchtfdata._values.chunks.dispatch import chunk_rule, probe_rule
+from torchtfdata._values.chunks.dispatch import F, chunk_rule, probe_rule
 from torchtfdata._values.convert import convert, placeholder
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.nest import map_leaves
@@ -69,7 +69,7 @@ def with_pieces(texts: Layout, pieces: Any, counts: np.ndarray) -> Any:
     return assemble(Layout(pieces, (*texts.levels, rows_of(counts)), texts.splits_dtype)) if texts.rank else pieces
 
 
-def splits_strings(*piece_dtypes: Any) -> Callable[[Any], Any]:
+def splits_strings(*piece_dtypes: Any) -> Callable[[F], F]:
     """Gives an operation that cuts each string into pieces, in one result for each dtype, its chunk and probe rule."""
 
     def register(operation: Any) -> Any:

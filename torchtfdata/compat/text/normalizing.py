@@ -52,7 +52,7 @@ def case_folded(text: str) -> str:
 def case_fold_utf8(input: Any, name: str | None = None) -> Any:
     """Unicode's NFKC_Casefold: no case, no variant forms, and no invisible characters.
 
-    >>> case_fold_utf8("Stra\\xdfe \\u2167").numpy()
+    >>> tf.compat.text.case_fold_utf8("Stra\\xdfe \\u2167").numpy()
     b'strasse viii'
     """
     return map_strings(lambda text: text.lower() if text.isascii() else encoded(case_folded(decoded(text))), input)

@@ -62,7 +62,7 @@ class WaterfallTrimmer(_Trimmer):
 class RoundRobinTrimmer(_Trimmer):
     """Gives the segments one item each in turn.
 
-    >>> RoundRobinTrimmer(3).trim([tf.ragged.constant([[1, 2, 3]]), tf.ragged.constant([[4, 5]])])
+    >>> tf.compat.text.RoundRobinTrimmer(3).trim([tf.ragged.constant([[1, 2, 3]]), tf.ragged.constant([[4, 5]])])
     [<tf.RaggedTensor [[1, 2]]>, <tf.RaggedTensor [[4]]>]
     """
 
@@ -105,7 +105,7 @@ def _joined(parts: list[tuple[int, Layout]]) -> tuple[Any, Any]:
 def combine_segments(segments: Sequence[Any], start_of_sequence_id: Any, end_of_segment_id: Any) -> tuple[Any, Any]:
     """One id, then each segment followed by the other; and each token's segment number.
 
-    >>> combine_segments([tf.ragged.constant([[5, 6]]), tf.ragged.constant([[7]])], 101, 102)
+    >>> tf.compat.text.combine_segments([tf.ragged.constant([[5, 6]]), tf.ragged.constant([[7]])], 101, 102)
     (<tf.RaggedTensor [[101, 5, 6, 102, 7, 102]]>, <tf.RaggedTensor [[0, 0, 0, 0, 1, 1]]>)
     """
     layouts = _ids_of(segments)

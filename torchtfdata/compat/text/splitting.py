@@ -48,7 +48,7 @@ _PLAIN_SPACES = CharacterMap(lambda character: " " if is_space(character) else c
 class WhitespaceTokenizer(Splitting):
     """Splits at Unicode's white space.
 
-    >>> WhitespaceTokenizer().tokenize(["to be,\\u2003or", ""])
+    >>> tf.compat.text.WhitespaceTokenizer().tokenize(["to be,\\u2003or", ""])
     <tf.RaggedTensor [[b'to', b'be,', b'or'], []]>
     """
 

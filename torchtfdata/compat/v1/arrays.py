@@ -99,7 +99,7 @@ def _choose(condition: Any, x: Any, y: Any) -> Any:
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Any:
     """`tf.where` without broadcasting, except that a vector of conditions chooses whole rows.
 
-    >>> where([True, False], [[1, 2], [3, 4]], [[0, 0], [0, 0]]).tolist()
+    >>> tf.compat.v1.where([True, False], [[1, 2], [3, 4]], [[0, 0], [0, 0]]).tolist()
     [[1, 2], [0, 0]]
     """
     if x is None or y is None or any(isinstance(value, RaggedTensor) for value in (condition, x, y)):

@@ -1,5 +1,8 @@
 """`tf.compat.v1.strings`."""
 
+# Names of the star import are replaced on purpose.
+# mypy: disable-error-code="assignment"
+
 from torchtfdata import strings as _current
 from torchtfdata._ops.strings.splitting import split_v1
 from torchtfdata.compat.spelling import respelled

@@ -7,8 +7,8 @@ from torchtfdata.compat.aliasing import stand_for_the_package
 
 if TYPE_CHECKING:
     from torchtfdata import *  # noqa: F403
-
-__all__ = ["enable_v2_behavior"]
+else:
+    __all__ = ["enable_v2_behavior"]
 
 
 def enable_v2_behavior() -> None:

@@ -72,7 +72,8 @@ def _places(count: int, select_cols: Any, exclude_cols: Any) -> tuple[list[int],
 class CsvDataset(Dataset):
     r"""The records of CSV files, each as a tuple of scalars. A byte order mark and blank rows are passed over.
 
-    >>> path = getfixture("tmp_path") / "pets.csv"
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "pets.csv")
     >>> _ = path.write_text('name,age\n"Rex, Jr.",3\nTom,\n')
     >>> [(name, int(age)) for name, age in tf.data.experimental.CsvDataset(path, [tf.string, -1], header=True)]
     [(b'Rex, Jr.', 3), (b'Tom', -1)]

@@ -23,7 +23,7 @@ from torchtfdata.data.readers import STRINGS, compression_argument
 def at(dataset: Dataset, index: Any) -> Any:
     """The element at `index` of a dataset whose length is known. Random stages give the same order at each call.
 
-    >>> int(at(tf.data.Dataset.range(10**9).map(lambda x: 2 * x), 10**8))
+    >>> int(tf.data.experimental.at(tf.data.Dataset.range(10**9).map(lambda x: 2 * x), 10**8))
     200000000
     """
     stage, index = stage_argument(dataset, "dataset"), as_int(index)
@@ -71,8 +71,9 @@ def save(
 class TFRecordWriter:
     """Writes a dataset of scalar strings to one TFRecord file.
 
-    >>> path = getfixture("tmp_path") / "words.tfrecord"
-    >>> TFRecordWriter(path).write(tf.data.Dataset.from_tensor_slices(["a", "b"]))
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "words.tfrecord")
+    >>> tf.data.experimental.TFRecordWriter(path).write(tf.data.Dataset.from_tensor_slices(["a", "b"]))
     >>> list(tf.data.TFRecordDataset(path))
     [b'a', b'b']
     """

@@ -53,11 +53,12 @@ def make_batched_features_dataset(
     By default it shuffles and has no end. `reader(filename, *reader_args)` opens each file, and
     `reader_num_threads` files are interleaved.
 
-    >>> path = getfixture("tmp_path") / "pets.tfrecord"
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "pets.tfrecord")
     >>> with tf.io.TFRecordWriter(path) as writer:
     ...     writer.write(tf.train.Example().SerializeToString())
     >>> legs = {"legs": tf.io.FixedLenFeature([], tf.int64, default_value=4)}
-    >>> next(iter(make_batched_features_dataset(path, 2, legs)))
+    >>> next(iter(tf.data.experimental.make_batched_features_dataset(path, 2, legs)))
     {'legs': tensor([4, 4])}
     """
     if label_key and label_key not in features:

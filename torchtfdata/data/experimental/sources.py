@@ -35,9 +35,10 @@ class SqlDataset(Dataset):
     """The rows of a query, as tuples of scalars. The database is a local SQLite file, opened read-only.
 
     >>> import sqlite3
-    >>> path = getfixture("tmp_path") / "pets.db"
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "pets.db")
     >>> sqlite3.connect(path).executescript("CREATE TABLE pets AS SELECT 'cat' AS kind, 4 AS legs").connection.close()
-    >>> list(SqlDataset("sqlite", path, "SELECT kind, legs FROM pets", (tf.string, tf.int64)))
+    >>> list(tf.data.experimental.SqlDataset("sqlite", path, "SELECT kind, legs FROM pets", (tf.string, tf.int64)))
     [(b'cat', tensor(4))]
     """
 
@@ -54,7 +55,7 @@ class SqlDataset(Dataset):
 def from_list(elements: Sequence[Any], name: str | None = None) -> Dataset:
     """The given elements, which may differ in shape.
 
-    >>> [row.tolist() for row in from_list([[1], [2, 3]])]
+    >>> [row.tolist() for row in tf.data.experimental.from_list([[1], [2, 3]])]
     [[1], [2, 3]]
     """
     if not isinstance(elements, list) or not elements:

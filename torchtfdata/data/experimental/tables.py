@@ -56,7 +56,7 @@ def table_from_dataset(
     Other keys are hashed into `num_oov_buckets` further ids, or else give `default_value`, which is -1 for numbers.
 
     >>> pairs = tf.data.Dataset.from_tensor_slices((["cat", "hen"], [4, 2]))
-    >>> table_from_dataset(pairs).lookup(tf.constant(["hen", "eel"])).tolist()
+    >>> tf.data.experimental.table_from_dataset(pairs).lookup(tf.constant(["hen", "eel"])).tolist()
     [2, -1]
     """
     initializer, key_dtype = DatasetInitializer(dataset), dtypes.as_dtype(key_dtype)
@@ -88,7 +88,8 @@ def index_table_from_dataset(
 ) -> StaticHashTable | StaticVocabularyTable:
     """A table from each of the dataset's keys to its position.
 
-    >>> index_table_from_dataset(tf.data.Dataset.from_tensor_slices(["cat", "hen"]))[tf.constant(["hen"])].tolist()
+    >>> words = tf.data.Dataset.from_tensor_slices(["cat", "hen"])
+    >>> tf.data.experimental.index_table_from_dataset(words)[tf.constant(["hen"])].tolist()
     [1]
     """
     pairs = Dataset.zip(dataset, Dataset.counter())

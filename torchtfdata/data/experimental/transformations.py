@@ -94,8 +94,8 @@ class Reducer:
 def group_by_reducer(key_func: Callable[..., Any], reducer: Reducer) -> Transformation:
     """Folds the elements of each integer key into one. The results come at the end, in the order of their keys.
 
-    >>> total = Reducer(lambda key: np.int64(0), lambda state, x: state + x, lambda state: state)
-    >>> [int(x) for x in tf.data.Dataset.range(6).apply(group_by_reducer(lambda x: x % 2, total))]
+    >>> total = tf.data.experimental.Reducer(lambda key: np.int64(0), lambda state, x: state + x, lambda state: state)
+    >>> [int(x) for x in tf.data.Dataset.range(6).apply(tf.data.experimental.group_by_reducer(lambda x: x % 2, total))]
     [6, 9]
     """
 
@@ -148,7 +148,7 @@ def _zeros(spec: Any) -> Any:
 def pad_to_cardinality(cardinality: Any, mask_key: str = "valid") -> Transformation:
     """Appends dicts of zeros up to a length. A boolean at `mask_key` tells the real elements from them.
 
-    >>> ds = tf.data.Dataset.from_tensor_slices({"x": [7]}).apply(pad_to_cardinality(2))
+    >>> ds = tf.data.Dataset.from_tensor_slices({"x": [7]}).apply(tf.data.experimental.pad_to_cardinality(2))
     >>> [(int(row["x"]), bool(row["valid"])) for row in ds]
     [(7, True), (0, False)]
     """

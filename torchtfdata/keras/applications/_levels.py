@@ -23,7 +23,7 @@ def preprocess_input(x: Any, data_format: str | None = None, mode: str = "caffe"
 
     Integers become float32. An array gives an array, and as in Keras one of floats is overwritten.
 
-    >>> preprocess_input(np.array([[[0, 51, 255]]]), mode="tf")
+    >>> tf.keras.applications.imagenet_utils.preprocess_input(np.array([[[0, 51, 255]]]), mode="tf")
     array([[[-1. , -0.6,  1. ]]], dtype=float32)
     """
     steps = _STEPS[one_of("mode", mode, tuple(_STEPS))]

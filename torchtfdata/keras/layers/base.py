@@ -39,7 +39,7 @@ class Layer(torch.nn.Module):
     If `call` has a `training` parameter, it gets the first of: the argument; that of an enclosing
     layer's call; the mode last set by `train()` or `eval()`; its own default.
 
-    >>> class Shift(Layer):
+    >>> class Shift(tf.keras.Layer):
     ...     def call(self, x, training=True):
     ...         return x + 1 if training else x
     >>> shift = Shift()

@@ -24,7 +24,7 @@ from torchtfdata.sparse import cross_hashed
 class CategoryEncoding(Layer):
     """Ids below `num_tokens` as "one_hot" rows, a "multi_hot" set for each row, or a "count" for each row.
 
-    >>> CategoryEncoding(3, "count")([[0, 0, 2]]).tolist()
+    >>> tf.keras.layers.CategoryEncoding(3, "count")([[0, 0, 2]]).tolist()
     [[2.0, 0.0, 1.0]]
     """
 
@@ -126,7 +126,7 @@ class Discretization(Layer):
 
     A value on a boundary goes into the bin above it.
 
-    >>> Discretization([0.0, 1.0])([-3.0, 0.0, 0.5, 7.0]).tolist()
+    >>> tf.keras.layers.Discretization([0.0, 1.0])([-3.0, 0.0, 0.5, 7.0]).tolist()
     [0, 1, 1, 2]
     """
 

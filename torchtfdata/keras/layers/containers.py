@@ -146,7 +146,7 @@ class _Chain(Layer):
 class Sequential(_Chain):
     """Calls layers, or any torch modules, in order. Numbers are first cast to the first layer's dtype.
 
-    >>> prepare = Sequential([tf.keras.layers.Resizing(2, 2), tf.keras.layers.Rescaling(1 / 255)])
+    >>> prepare = tf.keras.Sequential([tf.keras.layers.Resizing(2, 2), tf.keras.layers.Rescaling(1 / 255)])
     >>> prepare(np.full((4, 4, 1), 255, np.uint8))[..., 0].tolist()
     [[1.0, 1.0], [1.0, 1.0]]
     """

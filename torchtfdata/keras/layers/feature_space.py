@@ -44,7 +44,7 @@ class FeatureSpace(Layer):
     A feature is the name of one of the class methods, or what that returns. A row holds the features in the
     order of their names, and then the crosses.
 
-    >>> space = FeatureSpace({"age": "float_normalized", "job": "string_categorical"})
+    >>> space = tf.keras.utils.FeatureSpace({"age": "float_normalized", "job": "string_categorical"})
     >>> space.adapt({"age": [20, 40], "job": ["cook", "cook"]})
     >>> space({"age": 40, "job": "cook"}).tolist()
     [1.0, 0.0, 1.0]

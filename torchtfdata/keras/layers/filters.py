@@ -76,7 +76,7 @@ class RandomEmboss(ColourLayer):
     """Blends in a relief by a share drawn from `factor`. Flat areas keep their colour. Not in Keras.
 
     >>> step = torch.tensor([[10.0, 10.0, 20.0, 20.0]])[..., None]
-    >>> RandomEmboss((1, 1))(step).flatten().tolist()
+    >>> tf.keras.layers.RandomEmboss((1, 1))(step).flatten().tolist()
     [10.0, 40.0, 50.0, 20.0]
     """
 

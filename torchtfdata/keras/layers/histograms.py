@@ -21,7 +21,7 @@ def _counts(bins: torch.Tensor, size: int) -> torch.Tensor:
 class Equalization(PictureLayer):
     """Equalises each channel, when training. As in Keras, the pictures of a batch share their histograms.
 
-    >>> Equalization()([[[10], [11], [12], [90]]]).flatten().tolist()
+    >>> tf.keras.layers.Equalization()([[[10], [11], [12], [90]]]).flatten().tolist()
     [0.0, 85.0, 170.0, 255.0]
     """
 

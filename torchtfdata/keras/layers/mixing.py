@@ -14,7 +14,7 @@ from torchtfdata.keras.layers.randomness import Draws
 class MixUp(BlendingLayer):
     """Blends each picture with another of the batch, by a share drawn from Beta(`alpha`, `alpha`).
 
-    >>> mixed = MixUp()({"images": np.eye(2).reshape(2, 1, 1, 2), "labels": np.eye(2)})
+    >>> mixed = tf.keras.layers.MixUp()({"images": np.eye(2).reshape(2, 1, 1, 2), "labels": np.eye(2)})
     >>> torch.equal(mixed["images"].reshape(2, 2), mixed["labels"])
     True
     """

@@ -48,7 +48,7 @@ class Normalization(Layer):
 
     Each index along `axis` has its own; `axis=None` has one for all.
 
-    >>> scale = Normalization()
+    >>> scale = tf.keras.layers.Normalization()
     >>> scale.adapt([[0.0, 10.0], [2.0, 30.0]])
     >>> scale([[2.0, 10.0]]).tolist()
     [[1.0, -1.0]]

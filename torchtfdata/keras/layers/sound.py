@@ -68,7 +68,7 @@ class MelSpectrogram(Layer):
 
     Frames are centred. As in Keras, `top_db` counts down from the loudest value of the whole batch.
 
-    >>> MelSpectrogram(fft_length=256, sequence_stride=100, num_mel_bins=20)(np.ones((2, 1000))).shape
+    >>> tf.keras.layers.MelSpectrogram(fft_length=256, sequence_stride=100, num_mel_bins=20)(np.ones((2, 1000))).shape
     TensorShape([2, 20, 11])
     """
 

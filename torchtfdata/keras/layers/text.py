@@ -31,7 +31,7 @@ class TextVectorization(Layer):
     It standardises, splits, forms `ngrams`, and looks up. `standardize` and `split` may be functions of
     a string tensor. Only ASCII letters are lowered, and only ASCII punctuation is removed.
 
-    >>> words = TextVectorization(output_sequence_length=4)
+    >>> words = tf.keras.layers.TextVectorization(output_sequence_length=4)
     >>> words.adapt(["The cat.", "the dog"])
     >>> words(["The DOG barks"]).tolist()
     [[2, 3, 1, 0]]

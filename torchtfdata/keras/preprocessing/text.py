@@ -33,7 +33,7 @@ class Tokenizer:
 
     Other words become `oov_token`, or are dropped if there is none.
 
-    >>> words = Tokenizer(oov_token="?")
+    >>> words = tf.keras.preprocessing.text.Tokenizer(oov_token="?")
     >>> words.fit_on_texts(["A cat, a hat."])
     >>> words.texts_to_sequences(["a red hat"])
     [[2, 1, 4]]

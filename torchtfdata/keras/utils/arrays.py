@@ -17,7 +17,7 @@ from torchtfdata.keras.ops import nn
 def to_categorical(x: Any, num_classes: Any = None) -> Any:
     """One-hot rows: a float32 tensor for a tensor, else a float64 array. A last axis of size 1 is dropped.
 
-    >>> to_categorical([0, 2]).tolist()
+    >>> tf.keras.utils.to_categorical([0, 2]).tolist()
     [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]
     """
     labels = convert(x).long() if is_tensor(x) else np.array(x, np.int64)
@@ -56,7 +56,7 @@ def pad_sequences(
 ) -> np.ndarray:
     """A NumPy array of the sequences at one length. By default it pads and cuts at the front.
 
-    >>> pad_sequences([[1], [2, 3, 4]], maxlen=2).tolist()
+    >>> tf.keras.preprocessing.sequence.pad_sequences([[1], [2, 3, 4]], maxlen=2).tolist()
     [[0, 1], [3, 4]]
     """
     one_of("padding", padding, ("pre", "post"))

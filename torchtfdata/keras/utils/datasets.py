@@ -37,7 +37,8 @@ def timeseries_dataset_from_array(
 
     A window takes every `sampling_rate`-th step, and the next starts `sequence_stride` steps later.
 
-    >>> next(iter(timeseries_dataset_from_array(np.arange(6), None, 3, sequence_stride=2))).tolist()
+    >>> windows = tf.keras.utils.timeseries_dataset_from_array(np.arange(6), None, 3, sequence_stride=2)
+    >>> next(iter(windows)).tolist()
     [[0, 1, 2], [2, 3, 4]]
     """
     one_of("format", format, ("tf",))
@@ -80,7 +81,7 @@ def split_dataset(
     A size is a count, a share, or None for the rest. A `seed` gives the same sides as in Keras. A dataset
     that ends in `batch` is split by examples and batched again. A map-style torch dataset gives two `Subset`s.
 
-    >>> [len(side) for side in split_dataset(tf.data.Dataset.range(10), 0.8)]
+    >>> [len(side) for side in tf.keras.utils.split_dataset(tf.data.Dataset.range(10), 0.8)]
     [8, 2]
     """
     is_torchs = isinstance(dataset, torch.utils.data.Dataset) and not isinstance(dataset, Dataset)

@@ -57,7 +57,7 @@ def img_to_array(img: Any, data_format: str | None = None, dtype: Any = None) ->
 def array_to_img(x: Any, data_format: str | None = None, scale: bool = True, dtype: Any = None) -> Image.Image:
     """A Pillow image of 1, 3 or 4 channels. With `scale`, the levels are first stretched from 0 to 255.
 
-    >>> np.asarray(array_to_img([[[0.25], [0.5], [0.75]]])).tolist()
+    >>> np.asarray(tf.keras.preprocessing.image.array_to_img([[[0.25], [0.5], [0.75]]])).tolist()
     [[0, 127, 255]]
     """
     levels = np.asarray(x, dtype or np.float32)

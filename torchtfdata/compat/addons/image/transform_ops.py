@@ -77,7 +77,7 @@ def rotate(
 ) -> Any:
     """Turns pictures anticlockwise about their middle, by one angle in radians or by one each.
 
-    >>> rotate([[1, 2], [3, 4]], np.pi / 2).tolist()
+    >>> tf.compat.addons.image.rotate([[1, 2], [3, 4]], np.pi / 2).tolist()
     [[2, 4], [1, 3]]
     """
     turns = angles_to_projective_transforms(angles, *as_batch(images)[0].shape[1:3])

@@ -28,7 +28,7 @@ def _angles(matrix: torch.Tensor, lock: float) -> torch.Tensor:
 @op
 def from_quaternion(quaternions: Any, name: str | None = None) -> Any:
     """
-    >>> from_quaternion([0.0, 0.0, 0.6, 0.8]).round(decimals=3).abs()
+    >>> tf.compat.graphics.geometry.transformation.euler.from_quaternion([0.0, 0.0, 0.6, 0.8]).round(decimals=3).abs()
     tensor([0.0000, 0.0000, 1.2870])
     """
     quaternions = floats(quaternions, "quaternions", 4)
