@@ -137,6 +137,8 @@ def ending_in_fault(stream: Stream) -> Stream:
     """For a source that raises at damage: the error becomes its last item, so that the next file can follow."""
     try:
         yield from stream
+    except GeneratorExit:  # That may come as the interpreter ends, when the name below is gone.
+        raise
     except OpError as error:
         if error.ends_pass:
             raise

@@ -15,11 +15,13 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
+import torch
 
 from torchtfdata._pipeline.blocks.stage import Stage
 from torchtfdata._pipeline.blocks.traits import Share
 from torchtfdata._pipeline.engine.readers import Message, Order, Reader, failure
 from torchtfdata._values.errors import DeadlineExceededError, FailedPreconditionError, UnavailableError
+from torchtfdata._values.memory import empty
 
 _START_SECONDS = 600  # Long enough for a cluster to add a node.
 _MOST_LOSSES = 3  # In a row, of actors that gave nothing. One element may be what kills them.
@@ -102,6 +104,13 @@ def start_actors(
     return [ActorLink(kind, own, ahead, timeout, crew) for own in arguments]
 
 
+def _copy(array: np.ndarray) -> np.ndarray:
+    """Ray's memory is read-only, and a batch that the user keeps must not fill its store."""
+    copy = empty(array.shape, torch.uint8).numpy()
+    copy[:] = array
+    return copy
+
+
 class ActorLink:
     """Keeps `ahead` messages on order. If its actor is lost, a new one resumes after the last that was received."""
 
@@ -154,8 +163,7 @@ class ActorLink:
         body, arrays = self._get(self._requests.popleft(), self._timeout or None, "to give an element")
         self._requests.append(self._actor.answer.remote())  # type: ignore[attr-defined]
         self._ray.wait(list(self._requests), timeout=0)  # Starts fetching those that are ready on another node.
-        # Ray's memory is read-only, and a batch that the user keeps must not fill its store.
-        message, rest = pickle.loads(body, buffers=[array.copy() for array in arrays]), self._rest
+        message, rest = pickle.loads(body, buffers=list(map(_copy, arrays))), self._rest
         if message.block is None or rest is None:
             self._rest, self._requests = None, collections.deque()
         else:

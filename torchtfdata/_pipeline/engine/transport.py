@@ -23,6 +23,8 @@ _THROUGH_THE_PIPE = 32 << 10
 _ALIGNMENT = 64
 _MOST_LENT = 16  # Segments of one worker that the user may hold; each takes a file descriptor.
 _MOST_SPARE = 4
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}  # By size: stand-ins for other dtypes.
+_IN_NUMPY = {*_INTEGERS.values(), torch.bool, torch.uint8, torch.float32, torch.float64, torch.complex128}
 
 
 def _aligned(size: int) -> int:
@@ -67,13 +69,16 @@ class _Packer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is not torch.Tensor or not value.is_cpu or value.layout != torch.strided:
             return NotImplemented
-        flat = value.detach().resolve_conj().contiguous().view(-1)
-        flat = flat if flat.stride(0) == 1 else flat.clone(memory_format=torch.contiguous_format)
-        return _tensor, (pickle.PickleBuffer(flat.view(torch.uint8).numpy().data), value.dtype, tuple(value.shape))
+        stored = value.dtype if value.dtype in _IN_NUMPY else _INTEGERS[value.dtype.itemsize]
+        array = (value if stored is value.dtype else value.detach().resolve_conj().view(stored)).numpy(force=True)
+        data = pickle.PickleBuffer(np.ascontiguousarray(array).reshape(-1).data)
+        return _tensor, (data, array.dtype.char, array.shape, None if stored is value.dtype else value.dtype)
 
 
-def _tensor(data: Any, dtype: torch.dtype, shape: tuple[int, ...]) -> torch.Tensor:
-    return torch.frombuffer(data, dtype=dtype).view(shape) if len(data) else torch.empty(shape, dtype=dtype)
+def _tensor(data: Any, stored: str, shape: tuple[int, ...], dtype: torch.dtype | None) -> torch.Tensor:
+    """NumPy shapes it, as each of torch's calls costs several times more, and a batch may have hundreds of leaves."""
+    tensor = torch.from_numpy(np.ndarray(shape, stored, data))
+    return tensor if dtype is None else tensor.view(dtype)
 
 
 def pack(value: Any) -> tuple[bytes, list[memoryview]]:

@@ -152,7 +152,8 @@ class Interleaving(Unary):
                 raise TypeError(f"{self.describe()} opens some datasets that can be counted and some that cannot")
             return inner.stage.count(inner.ctx)
 
-        return np.array(ctx.run.pools.map(_COUNTING_THREADS, size_of, list(inners)), np.int64)
+        inners = list(inners)  # A reader among many has one or two, and starting threads would cost it more.
+        return np.array(ctx.run.pools.map(_COUNTING_THREADS if len(inners) > 2 else 1, size_of, inners), np.int64)
 
     def _inners_at(self, ctx: Context, numbers: np.ndarray) -> Iterator[Inner | Fault]:
         """Those of some outer elements, whose `numbers` rise. The others are not computed."""
