@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How time and memory scale: with the data, the epochs, the position resumed at, and the ranks.
+"""How time and memory scale: with the data, the epochs, and the position resumed at.
 
     python benchmarks/scaling.py [MEASUREMENT ...]
 
@@ -73,21 +73,6 @@ def far_resume():
         print(f"{name} ({'gzip' if name == 'tags' else 'plain'}): {seconds:.3f} s")
 
 
-def many_ranks():
-    """One reader's examples per second, alone and among 1,024. Files are listed many times to give it enough."""
-    for name, copies, batches in (("clicks_batched", 4000, 300), ("photos_augmented", 1000, 25)):
-        files = workloads.files_for(tf, FOLDER, name.partition("_")[0]) * copies
-        rates = []
-        for world in (1, 1024):
-            share = workloads.WORKLOADS[name](tf, files, -1).distribute("drop", rank=world // 3, world_size=world)
-            iterator = iter(share)
-            _, wait = timed(lambda: next(iterator))  # noqa: B023
-            count, seconds = timed(lambda: sum(len(b["label"]) for b in itertools.islice(iterator, batches)))  # noqa: B023
-            rates.append(count / seconds)
-            print(f"{name}, world size {world}: {rates[-1]:,.0f} examples/s, first batch in {wait:.2f} s")
-        print(f"{name}, {len(files):,} files: keeps {rates[1] / rates[0]:.0%}")
-
-
 GROWTH = {
     "shuffle": lambda n: D.range(n).shuffle(n),
     "window": lambda n: D.range(n).window(100).flat_map(lambda window: window),
@@ -107,7 +92,7 @@ def growth(name=None, count=None):
     print(f"{name}, {seen:,} elements: {seconds:.2f} s, {megabytes('VmHWM') - before:.0f} MB added")
 
 
-MEASUREMENTS = {f.__name__: f for f in (two_gigabytes, twenty_epochs, far_resume, many_ranks, growth)}
+MEASUREMENTS = {f.__name__: f for f in (two_gigabytes, twenty_epochs, far_resume, growth)}
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
