@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._values import dtypes
 from torchtfdata._values.composite import Composite
 
 HOST = torch.device("cpu")
@@ -25,6 +26,9 @@ def to_device(value: Any, device: torch.device, dtype: torch.dtype | None = None
     """
     if isinstance(value, np.ndarray):
         value = torch.from_numpy(value)
+    elif isinstance(value, Composite):  # What describes the places of strings stays with them.
+        is_text = value.dtype is dtypes.string  # type: ignore[attr-defined]
+        return value if is_text else value.map_components(lambda part: to_device(part, device))
     elif not isinstance(value, torch.Tensor):
         return value.to(device)
     if dtype is not None:

@@ -34,6 +34,8 @@ def combine_rows(how: str, rows: torch.Tensor, groups: torch.Tensor, count: int,
     rows, groups = together(rows, groups)
     if rows.dtype is torch.bool:  # CUDA cannot scatter them.
         return combine_rows(how, rows.int(), groups, count, finite).gt(0)
+    if rows.is_complex() and how == "prod" and not (rows.is_cpu or rows.is_meta):  # Nor multiply these.
+        return to_device(combine_rows(how, rows.cpu(), groups.cpu(), count, finite), rows.device)
 
     def scatter(start: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
         if how == "sum":

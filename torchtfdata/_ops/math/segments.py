@@ -15,6 +15,7 @@ from torchtfdata._values.convert import as_int, convert, placeholder, rearrange
 from torchtfdata._values.devices import holds, to_device, together
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.unsigned import modular
 
 
 def _sizes(groups: torch.Tensor, count: int, like: torch.Tensor) -> torch.Tensor:
@@ -84,7 +85,7 @@ def _unsorted(name: str, how: str, kinds: str, doc: str, size_power: float = 0) 
             sizes = _combine_unsorted("sum", kinds, ones, segment_ids, count)
         else:
             sizes = _combine_unsorted("sum", kinds, torch.ones_like(convert(data)), segment_ids, count)
-            sizes = torch.where(sizes == 0, 1, sizes)
+            sizes = modular(lambda counts: counts.masked_fill(counts == 0, 1))(sizes)
         return arithmetic.truediv(result, sizes if size_power == 1 else sizes**size_power)
 
     return op(named(reduce, name, __name__, f"{doc} Rows with a negative id are left out."))

@@ -94,13 +94,17 @@ def ragged(column: Column, splits_dtype: torch.dtype, sizes: Sequence[int | None
     """The column as a ragged tensor. Dense values become ragged along `sizes`, in which None varies."""
     if isinstance(column, Varying) and len(sizes) == 1:
         splits = torch.tensor(column.splits, dtype=splits_dtype)
-        return RaggedTensor.unchecked(*together(compact(column.values), splits), sizes[0])
+        return _in_rows(compact(column.values), splits, sizes[0])
     items = column.rows()
     _check_alike(items)
     if not isinstance(items[0], RaggedTensor):
         items = [_partitioned(item, sizes[1:], splits_dtype) for item in items]
     splits = torch.from_numpy(splits_of([item.shape[0] for item in items])).to(splits_dtype)
-    return RaggedTensor.unchecked(*together(_joined_rows(items), splits), sizes[0])
+    return _in_rows(_joined_rows(items), splits, sizes[0])
+
+
+def _in_rows(values: Any, splits: torch.Tensor, uniform_length: int | None) -> RaggedTensor:
+    return RaggedTensor.unchecked(values, to_device(splits, device_of(values)), uniform_length)
 
 
 def _partitioned(value: Any, sizes: Sequence[int | None], splits_dtype: torch.dtype) -> Any:
@@ -108,7 +112,7 @@ def _partitioned(value: Any, sizes: Sequence[int | None], splits_dtype: torch.dt
         return value
     rows, length, *rest = value.shape
     inner = _partitioned(value.reshape((rows * length, *rest)), sizes[1:], splits_dtype)
-    return RaggedTensor.unchecked(*together(inner, torch.arange(rows + 1, dtype=splits_dtype) * length), sizes[0])
+    return _in_rows(inner, torch.arange(rows + 1, dtype=splits_dtype) * length, sizes[0])
 
 
 def _joined_rows(items: Sequence[Any]) -> Any:

@@ -13,15 +13,17 @@ import torch
 
 from torchtfdata._pipeline.blocks.blocks import Computed, Elements, Fault
 from torchtfdata._pipeline.blocks.context import Context
-from torchtfdata._pipeline.blocks.stage import Unary
+from torchtfdata._pipeline.blocks.stage import Stage, Unary
 from torchtfdata._pipeline.blocks.streams import Stream, pieces
 from torchtfdata._pipeline.blocks.tables import movable
 from torchtfdata._pipeline.blocks.threads import AUTOTUNE, ahead
 from torchtfdata._pipeline.blocks.traits import Traits
 from torchtfdata._pipeline.stages.generating import Generator
 from torchtfdata._tape.functions import CUDA_IN_WORKER
+from torchtfdata._values import nest
+from torchtfdata._values.composite import Composite
 from torchtfdata._values.devices import to_device
-from torchtfdata._values.elements import Failure, is_on_device, map_tensors, tensors_in
+from torchtfdata._values.elements import Failure, is_on_device, tensors_in
 from torchtfdata._values.processes import cached_property
 
 _AUTO_CHUNKS = 2
@@ -96,8 +98,7 @@ class Prefetch(Transparent):
             return
         # With a pool, a result waits for the next block to arrive, and a generator of the user's may take for ever.
         pooled = not any(isinstance(stage, Generator) for stage in self.walk())
-        gpu = next((stage.gpu() for stage in self.walk() if isinstance(stage, ToDevice)), None)
-        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, pooled, gpu)
+        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, pooled, _gpu_of(self))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -124,14 +125,20 @@ class ToDevice(Transparent):
         gpu = self.gpu()
         copies = _copies(self.read(ctx, start), gpu or self.device)
         if not self.input.swaps_randomness() and not ctx.shared:
-            copies = ahead(copies, self.size, gpu)
+            copies = ahead(copies, self.size, _gpu_of(self))
         for block, ready in copies:
             if ready is not None:
                 user = torch.cuda.current_stream(gpu)
                 user.wait_event(ready)
                 for tensor in tensors_in(block.items[0]):
-                    tensor.record_stream(user)  # Or the side stream could reuse its memory while it is being read.
+                    if not tensor.is_cpu:
+                        tensor.record_stream(user)  # Or the side stream could reuse its memory while it is read.
             yield block
+
+
+def _gpu_of(pipeline: Stage) -> torch.device | None:
+    """The one that a thread has to work on, to read it."""
+    return next(filter(None, (stage.gpu() for stage in pipeline.walk() if isinstance(stage, ToDevice))), None)
 
 
 def _copies(stream: Stream, device: torch.device) -> Iterator[tuple[Any, Any]]:
@@ -139,7 +146,8 @@ def _copies(stream: Stream, device: torch.device) -> Iterator[tuple[Any, Any]]:
     side = torch.cuda.Stream(device) if device.type == "cuda" else None
 
     def copied(element: Any) -> Elements:
-        return Elements([map_tensors(lambda tensor: to_device(tensor, device), element)])
+        moved = [to_device(x, device) if isinstance(x, (torch.Tensor, Composite)) else x for x in nest.flatten(element)]
+        return Elements([nest.pack(element, moved)])
 
     for block in pieces(stream):
         if isinstance(block, Fault):

@@ -27,6 +27,7 @@ from torchtfdata._pipeline.stages import loading, origins
 from torchtfdata._pipeline.stages.caching import as_first_epoch
 from torchtfdata._pipeline.stages.interleaving import stage_of
 from torchtfdata._pipeline.stages.origins import Recipe
+from torchtfdata._pipeline.stages.prefetching import ToDevice
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._values import nest
 from torchtfdata._values.chunks.columns import Column, Stacked, groups
@@ -219,6 +220,9 @@ class FileCache(_Writing):
 
     def _read_back(self, ctx: Context, manifest: Manifest, start: int) -> Stream:
         stage = self._reader(ctx, manifest)
+        moved = next((above for above in self.walk() if isinstance(above, ToDevice)), None)
+        if moved is not None and moved.device.type != "cpu":  # Where the first pass gave them.
+            stage = ToDevice(stage, moved.device)
         return stage.open(stage.inner_context(ctx, ctx.path), start)
 
     def open(self, ctx: Context, start: int) -> Stream:
