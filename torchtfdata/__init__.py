@@ -28,7 +28,7 @@ if TYPE_CHECKING:
         debugging as debugging, distribute as distribute, dtypes as dtypes, errors as errors, image as image, io as io,
         keras as keras, linalg as linalg, lookup as lookup, math as math, nest as nest, nn as nn, ragged as ragged,
         random as random, raw_ops as raw_ops, sets as sets, signal as signal, sparse as sparse, strings as strings,
-        tfds as tfds, train as train, version as version,
+        frameworks as frameworks, tfds as tfds, train as train, version as version,
     )  # fmt: skip
     from torchtfdata._ops.arrays import *  # noqa: F403
     from torchtfdata._ops.math.top_level import *  # noqa: F403

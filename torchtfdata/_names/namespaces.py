@@ -16,9 +16,9 @@ from typing import Any
 from torchtfdata._names import refusals, resolving
 
 TOP = frozenset((
-    "audio", "autograph", "bitwise", "compat", "config", "data", "debugging", "distribute", "dtypes", "errors", "image",
-    "io", "keras", "linalg", "lookup", "math", "nest", "nn", "ragged", "random", "raw_ops", "sets", "signal", "sparse",
-    "strings", "tfds", "train", "version",
+    "audio", "autograph", "bitwise", "compat", "config", "data", "debugging", "distribute", "dtypes", "errors",
+    "frameworks", "image", "io", "keras", "linalg", "lookup", "math", "nest", "nn", "ragged", "random", "raw_ops",
+    "sets", "signal", "sparse", "strings", "tfds", "train", "version",
 ))  # fmt: skip
 
 

@@ -85,10 +85,6 @@ class Operate(Step):
         return list(self.exits.values())
 
     @cached_property
-    def is_guard(self) -> bool:
-        return any(leaf is not None for leaf in self.outcome)
-
-    @cached_property
     def _places(self) -> tuple[list[tuple[int, int]], list[int], bool]:
         direct = [(place, item.slot) for place, item in enumerate(self.args) if type(item) is Ref]
         nested = [place for place, item in enumerate(self.args) if type(item) is not Ref and slots_in(item)]

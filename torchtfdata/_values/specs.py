@@ -55,7 +55,7 @@ class TypeSpec:
 class TensorSpec(TypeSpec):
     """A dense or string tensor.
 
-    >>> TensorSpec([None, 3], tf.uint8)
+    >>> tf.TensorSpec([None, 3], tf.uint8)
     TensorSpec(shape=(None, 3), dtype=tf.uint8, name=None)
     """
 

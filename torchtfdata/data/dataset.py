@@ -883,7 +883,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
     ) -> Dataset:
         """A cache in the folder `path`, which keeps one for each pipeline that has come before it.
 
-        >>> folder = getfixture("tmp_path")
+        >>> import tempfile
+        >>> folder = tempfile.mkdtemp()
         >>> def scaled(factor):
         ...     return tf.data.Dataset.range(3).map(lambda x: x * factor).snapshot(folder)
         >>> [[int(x) for x in scaled(factor)] for factor in (2, 3, 2)]
@@ -916,7 +917,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
     ) -> None:
         """Writes all the elements to the folder `path`, in place of any dataset saved there.
 
-        >>> folder = getfixture("tmp_path")
+        >>> import tempfile
+        >>> folder = tempfile.mkdtemp()
         >>> tf.data.Dataset.range(5).save(folder, "GZIP", shard_func=lambda x: x % 2)
         >>> len(tf.data.Dataset.load(folder))
         5
@@ -947,7 +949,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
     ) -> Dataset:
         """What `save`, ours or TensorFlow's, wrote: an element from each shard in turn.
 
-        >>> folder = getfixture("tmp_path")
+        >>> import tempfile
+        >>> folder = tempfile.mkdtemp()
         >>> tf.data.Dataset.range(5).save(folder, shard_func=lambda x: x % 2)
         >>> [int(x) for x in tf.data.Dataset.load(folder, reader_func=lambda shards: shards.flat_map(lambda s: s))]
         [0, 2, 4, 1, 3]
@@ -999,7 +1002,12 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         return self._same_elements(ToDevice(self._stage, device_argument(device)))
 
     def distribute(
-        self, remainder: str, *, group: Any = None, rank: int | None = None, world_size: int | None = None
+        self,
+        remainder: Literal["drop", "pad", "keep"],
+        *,
+        group: Any = None,
+        rank: int | None = None,
+        world_size: int | None = None,
     ) -> Dataset:
         """This rank's share of the elements. Every rank of the group must call it, on the same pipeline.
 
