@@ -155,8 +155,7 @@ class ActorLink:
         ) from cause
 
     def _receive(self) -> Message:
-        if not self.is_alive():
-            raise FailedPreconditionError("this process has left the Ray cluster on which the pass began")
+        _joined_ray()
         if self._node is None:
             hint = "to start. It needs a node with a free CPU, or with what ray_remote_args asks for"
             self._node = self._get(self._starting, self._timeout or _START_SECONDS, hint)
