@@ -20,6 +20,11 @@ QUIET = {"logger": False, "enable_progress_bar": False, "enable_model_summary": 
 SAMPLE = pathlib.Path(__file__).parents[1] / "samples" / "lightning-1.json"
 
 
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 class Module(lightning.LightningModule):
     def __init__(self, make_loader, estimates=False, fails_at=None):
         super().__init__()
@@ -87,7 +92,7 @@ def test_a_run_resumes_after_any_step(kind, tmp_path):
     ids=["epoch end", "max_steps", "validation", "validation in mid-epoch"],
 )
 def test_a_run_resumes_from_the_default_checkpoints(kind, settings, tmp_path):
-    saver = ModelCheckpoint(tmp_path, "{step}", save_top_k=-1)
+    saver = ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, save_on_train_epoch_end=len(settings) < 2)
     whole = fit(Module(LOADERS[kind]), callbacks=[saver], **settings)
     for step in (3, 4) if "val_check_interval" in settings else (3,):
         assert fit(Module(LOADERS[kind]), tmp_path / f"step={step}.ckpt", **settings) == whole[step:], step
@@ -109,7 +114,7 @@ def test_the_batch_that_failed_is_given_again(kind, tmp_path):
 
 
 def test_a_checkpoint_that_cannot_be_followed_is_refused(tmp_path):
-    fit(Module(lambda: list(torch.ones(3, 2))), callbacks=[every_step(tmp_path / "other")], max_epochs=1)
+    fit(Module(lambda: DataLoader(range(6), 2)), callbacks=[every_step(tmp_path / "other")], max_epochs=1)
     with pytest.raises(tf.errors.FailedPreconditionError, match="set_epoch"):
         fit(Module(LOADERS["dataset"]), tmp_path / "other" / "step=1.ckpt")
     (placed := sized().batch(2)).set_epoch(1)

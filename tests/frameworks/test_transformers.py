@@ -124,13 +124,13 @@ def test_the_stock_trainer_resumes_exactly_on_two_ranks(kind, tmp_path):
 
 def test_the_stock_trainer_is_refused_where_skipping_goes_wrong(tmp_path):
     def run():
-        next(iter(unseeded := sized().take(6)))
+        next(iter(unseeded := sized().cache()))
         whole = train(transformers.Trainer, unsized(), max_steps=8)
         assert train(transformers.Trainer, unsized(), 2, max_steps=8) == whole[2:]
         with pytest.raises(tf.errors.FailedPreconditionError, match=r"first epoch.*frameworks\.transformers"):
             train(transformers.Trainer, unsized(), 5, max_steps=8)
         with pytest.raises(tf.errors.FailedPreconditionError, match="has no seed"):
-            train(transformers.Trainer, unseeded.cache(), 2)
+            train(transformers.Trainer, unseeded, 2)
 
     on_ranks(run, tmp_path, world_size=1)
 

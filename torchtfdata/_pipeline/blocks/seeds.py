@@ -42,6 +42,7 @@ class Seed(Named):
         epoch: The epoch of the next iteration.
         was_set: Whether `epoch` comes from `set_epoch`.
         used: Whether it has given elements.
+        follows_torch: Nothing but torch's seed has gone into it.
         is_random: Its value was fixed with no seed to go by, so another run has another.
     """
 
@@ -63,7 +64,7 @@ class Seed(Named):
         self.source: Any = [self.given, global_seed] if self._key is None else [_torch_seed()]
         if self._value is None and self._key is None:
             self.source = None
-        self.epoch = 0
+        self.epoch, self.follows_torch = 0, self._value is None
         self.for_all_ranks = self.was_set = self.used = self.is_random = False
 
     @property
@@ -81,10 +82,6 @@ class Seed(Named):
             self._value = draws.fold(key, 0 if self.for_all_ranks else draws.process_rank())
             self.is_random = self._key is None and draws.torch_seeding() is None
         return self._value
-
-    def unsettle(self) -> None:
-        """Has a random value wait for its first use again."""
-        self._value = None
 
     def __getstate__(self) -> dict[str, Any]:
         if torch.utils.data.get_worker_info() is None:  # A worker leaves that to the process that owns the seed.

@@ -7,7 +7,7 @@ import dataclasses
 import multiprocessing
 import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from torchtfdata._pipeline.blocks.seeds import Pair, Seed
@@ -132,6 +132,10 @@ def next_pairs(seeds: Sequence[Seed]) -> list[Pair]:
         return [Pair(seed.value, seed.epoch - (getattr(seed, "unfinished", None) == "look")) for seed in seeds]
 
 
+def pairs_of(state: Mapping[str, Any]) -> list[Pair]:
+    return [Pair(int(seed, 16), epoch) for seed, epoch in zip(state["seeds"], state["epochs"])]
+
+
 def _refusal(seed: Seed) -> str | None:
     if not isinstance(seed, EpochCount) or seed.unfinished is None:
         return None
@@ -153,6 +157,8 @@ def begin_pass(members: Members) -> Ticket:
     family, seeds = members.family, members.seeds
     with _lock:
         pairs, state, refusal = next_pairs(seeds), family.state, next(filter(None, map(_refusal, seeds)), None)
+        if state is not None:  # Another dataset with the same shuffle may have been read since it was loaded.
+            pairs = pairs_of(state)
         was_set = state is not None or any(seed.was_set for seed in seeds)
         ticket = Ticket(pairs, [part.pin for part, _ in members.parts], was_set, state, family.arrangement, refusal)
         if refusal is not None:
@@ -178,7 +184,8 @@ def set_next_pass(members: Members, pairs: Sequence[Pair], state: Any, arrangeme
     """The next pass, in this process or its workers, has `pairs` and goes on from `state`."""
     with _lock:
         for seed, (value, epoch) in zip(members.seeds, pairs):
-            seed.value, seed.epoch, seed.was_set, seed.is_random = value, epoch, False, False
+            seed.value, seed.epoch, seed.was_set = value, epoch, False
+            seed.is_random = seed.follows_torch = False
             vars(seed).update({"unfinished": None} if isinstance(seed, EpochCount) else {})
         members.family.state, members.family.arrangement, members.family.in_workers = state, arrangement, False
         members.family.is_placed = True
@@ -186,7 +193,7 @@ def set_next_pass(members: Members, pairs: Sequence[Pair], state: Any, arrangeme
 
 def set_epoch(members: Members, epoch: int) -> None:
     with _lock:
-        if any(seed.epoch != epoch for seed in members.seeds):
+        if (state := members.family.state) and any(saved != epoch for saved in state["epochs"]):
             members.family.state = None  # It belongs to another epoch. A loop that sets its own keeps it.
         members.family.is_placed = True
         for seed in members.seeds:

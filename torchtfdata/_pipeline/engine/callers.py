@@ -6,14 +6,20 @@ import sys
 from typing import Any
 
 
-def locals_of(function: str, *modules: str) -> dict[str, Any]:
-    """Those of the nearest caller of that name whose module's name begins with one of `modules`; empty if none."""
+def frame_of(function: str, *modules: str) -> Any:
+    """The nearest caller of that name whose module's name begins with one of `modules`, if any."""
     frame: Any = sys._getframe()
     while frame is not None:
         if frame.f_code.co_name == function and frame.f_globals.get("__name__", "").startswith(modules):
-            return frame.f_locals
+            break
         frame = frame.f_back
-    return {}
+    return frame
+
+
+def locals_of(function: str, *modules: str) -> dict[str, Any]:
+    """Empty if there is no such caller."""
+    frame = frame_of(function, *modules)
+    return {} if frame is None else frame.f_locals
 
 
 def prepared_loader(method: str) -> Any:

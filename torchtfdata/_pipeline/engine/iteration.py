@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import os
 import warnings
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -19,7 +20,7 @@ from torchtfdata._pipeline.blocks.seeds import Pair, distinct_pairs
 from torchtfdata._pipeline.blocks.stage import Stage
 from torchtfdata._pipeline.blocks.streams import Stream, pieces
 from torchtfdata._pipeline.blocks.traits import Demand, Share
-from torchtfdata._pipeline.engine import agreement, callers, owner, planning, state, stock_loader
+from torchtfdata._pipeline.engine import agreement, callers, descent, owner, planning, state, stock_loader
 from torchtfdata._pipeline.engine.agreement import LOOK, Family, Members, Ticket
 from torchtfdata._pipeline.engine.arranging import arranged, choices_for, cuts_of
 from torchtfdata._pipeline.engine.cuts import Deal
@@ -104,7 +105,7 @@ class Pipeline:
         return agreement.join_pass(self.members, outline, worker)
 
     def resumed(self, saved: dict[str, Any]) -> Ticket:
-        pairs = state.pairs_of(saved)
+        pairs = agreement.pairs_of(saved)
         following = [Pair(seed, epoch + 1) for seed, epoch in pairs]
         agreement.set_next_pass(self.members, following, None, saved["arrangement"])
         if stock_loader.worker_for(self.stage) is not None:
@@ -126,6 +127,7 @@ class Pipeline:
                 "a stock DataLoader does not tell how far its workers' elements have been used: "
                 "use ds.workers(n), or torchdata's StatefulDataLoader"
             )
+        descent.check_not_read_through(self.stage, family)
         if (latest := family.latest) is None:
             return self.state_of_next_pass()
         if latest.is_read_ahead and latest.is_open and not latest.ended:
@@ -149,8 +151,9 @@ class Pipeline:
             self._resume_here = None if saved["ended"] else saved
             self.resumed(saved)
             return
-        pairs = [Pair(seed, epoch + saved["ended"]) for seed, epoch in state.pairs_of(saved)]
+        pairs = [Pair(seed, epoch + saved["ended"]) for seed, epoch in agreement.pairs_of(saved)]
         agreement.set_next_pass(self.members, pairs, None if saved["ended"] else saved, saved["arrangement"])
+        descent.note_loaded(self.stage, self.family)
 
 
 class Progress:
@@ -160,6 +163,9 @@ class Progress:
         share: That of the stock DataLoader's worker that this is, if any.
         loader: For such a worker, the places of its cut and how many elements it is dealt at a time.
         is_read_ahead: Whether Accelerate holds batches that have been counted here, but not used.
+        is_held: Whether its iterator is still there.
+        took_state: Whether its state, if it has one, was loaded into the dataset and not into its iterator.
+        earlier: The dataset's latest pass when this one began, if that was under way.
     """
 
     def __init__(self, pipeline: Pipeline, ticket: Ticket, run: Run, worker: Any) -> None:
@@ -167,7 +173,9 @@ class Progress:
         self.whole = self.description = pipeline.description(pipeline.stage)
         self.share = worker and Share(worker.id, worker.num_workers, "workers")
         self.position, self.ended, self.mid_pass, self.is_open = 0, False, False, False
-        self.is_read_ahead = False
+        self.is_read_ahead, self.is_held, self.took_state = False, True, False
+        self._family, self.earlier = weakref.ref(pipeline.family), pipeline.family.latest
+        self.earlier = self.earlier if self.earlier and self.earlier.is_under_way else None
         self.pins: Any = ticket.pins
         self.loader: list[Any] | None = None
         if (saved := ticket.state) is None:
@@ -180,6 +188,25 @@ class Progress:
             self.loader = (saved["arrangement"] or {}).get("loader")
         elif self.share and self.share.readers > 1 and self.mid_pass:  # The workers deal from there on.
             run.notes["dealt from"], self.position, self.loader = self.position, 0, [[], None]
+
+    @property
+    def family(self) -> Family | None:
+        return self._family()
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.is_held and self.position > 0 and not self.ended
+
+    def let_go(self) -> None:
+        """A look such as `next(iter(ds))` hands back to the pass that it interrupted; a bare `iter`, its state."""
+        family, earlier, self.earlier, self.is_held = self.family, self.earlier, None, False
+        if family is None or family.latest is not self:
+            return
+        if self.ticket.state is None:
+            if self.position <= 1 and earlier and earlier.is_under_way and earlier.position > 1:
+                family.latest = earlier
+        elif self.took_state and not self.is_open:
+            family.latest, family.state = None, self.ticket.state
 
     def saved(self) -> dict[str, Any]:
         arrangement = self.ticket.arrangement
@@ -200,8 +227,10 @@ class Pass(Iterator[Any]):
         self._nested = CURRENT.get() is not None
         self._worker = None if whole or self._nested else stock_loader.worker_for(pipeline.stage)
         self._begin(pipeline.ticket(self._worker))
-        if not whole and not self._nested:
+        self._is_followed = not whole and not self._nested  # By the dataset's `state_dict`.
+        if self._is_followed:
             pipeline.family.latest = self._progress
+            self._progress.took_state = self._worker is None
             loader = callers.prepared_loader("__iter__")
             self._progress.is_read_ahead = loader is not None and not getattr(loader, "use_stateful_dataloader", False)
 
@@ -211,6 +240,7 @@ class Pass(Iterator[Any]):
         self._ready: list[Any] = []  # Computed elements, the next one last.
         self._broken: BaseException | None = None
         self._ranks: Distribute | None = None
+        self._side: stock_loader.SideReading | None = None
         self._steps, self._process, self._collates = 0, os.getpid(), False
 
     def _open(self) -> Stream:
@@ -218,6 +248,8 @@ class Pass(Iterator[Any]):
         ticket, run = progress.ticket, progress.run
         if ticket.refusal is not None:
             raise FailedPreconditionError(ticket.refusal)
+        if self._is_followed:
+            descent.note_pass(pipeline.stage, pipeline.family, progress)
         choices = choices_for(pipeline.stage, ticket.arrangement, ticket.pins, progress.mid_pass)
         stage = arranged(pipeline.stage, choices)
         progress.description, progress.pins, progress.is_open = pipeline.description(stage), choices.pins, True
@@ -259,6 +291,7 @@ class Pass(Iterator[Any]):
     def _own_share(self, stage: Stage) -> Stage:
         progress, share = self._progress, self._progress.share
         stock_loader.check_not_divided_twice(stage, self._worker)
+        self._side = stock_loader.SideReading(stage, self._worker)
         size, drops = stock_loader.collation(self._worker)
         self._collates = size > 1
         demand = Demand(share, exact=drops, unit=size * drops, whole_units=drops)
@@ -278,6 +311,8 @@ class Pass(Iterator[Any]):
                 self._step(self._ranks)
             element = self._ready.pop()
             self._progress.position += 1
+            if self._is_followed and (family := self._pipeline.family).latest is not None:
+                family.latest = self._progress
         if type(element) is Failure:
             raise element.error
         return element if self._worker is None else for_stock_loader(element, self._collates)
@@ -327,6 +362,8 @@ class Pass(Iterator[Any]):
         if self._ranks is not None:
             self._finish(self._ranks)
         self.close()
+        if self._side is not None:
+            self._side.end(self._progress.position)
         raise StopIteration
 
     def close(self) -> None:
@@ -340,6 +377,8 @@ class Pass(Iterator[Any]):
     def __del__(self) -> None:
         if os is not None:  # The interpreter may be shutting down.
             self.close()
+            if hasattr(self, "_progress"):
+                self._progress.let_go()
 
     def state_dict(self) -> dict[str, Any]:
         with self._lock:

@@ -27,8 +27,6 @@ from torchtfdata._pipeline.engine.agreement import EpochCount
 from torchtfdata._pipeline.engine.roll_call import RollCall
 from torchtfdata._pipeline.engine.workers import Workers
 from torchtfdata._pipeline.stages.prefetching import Prefetch, ToDevice, Transparent
-from torchtfdata._pipeline.stages.selecting import Skip, Take
-from torchtfdata._pipeline.stages.splitting import ordering_stages
 from torchtfdata._values.draws import fold, seeded_key
 from torchtfdata._values.errors import FailedPreconditionError
 
@@ -133,10 +131,8 @@ def distribute(stage: Stage, remainder: Any, group: Any, rank: int | None, world
 
 
 def _seeds_of_splits(stage: Stage) -> set[Seed]:
-    """Those that decide which elements a `take` or `skip` has in every epoch."""
-    selecting = (part for part in stage.walk() if isinstance(part, (Take, Skip)))
-    orders = (order for part in selecting for order in ordering_stages(part, anew=False))
-    return {order.seed for order in orders if order.seed.for_all_ranks}
+    """Those that decide which elements some part of the data has in every epoch."""
+    return {seed for seed in stage.seeds if seed.for_all_ranks}
 
 
 def _take_seeds(

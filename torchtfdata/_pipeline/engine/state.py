@@ -58,10 +58,6 @@ def saved(
     }
 
 
-def pairs_of(state: Mapping[str, Any]) -> list[Pair]:
-    return [Pair(int(seed, 16), epoch) for seed, epoch in zip(state["seeds"], state["epochs"])]
-
-
 def is_mid_pass(state: Mapping[str, Any]) -> bool:
     return not state["ended"] and bool(state["position"] or state["rank_offset"] or state["notes"].get("dealt from"))
 

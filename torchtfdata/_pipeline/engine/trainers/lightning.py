@@ -78,6 +78,7 @@ class Tracked:
     """A loader whose state is that after the last batch that was trained on, for each rank.
 
     A *mark* holds the dataset's state at the start of the pass, the batches given since, and the loader's own state.
+    The state of the next pass is saved beside it, since validating on a part of the same shuffle uses up epochs.
     A loader that has none resumes by reading those batches again.
     """
 
@@ -87,6 +88,7 @@ class Tracked:
         self._was_placed = self._dataset._pipeline.family.is_placed
         self._start: dict[str, Any] | None = None
         self._given, self._epoch = 0, 0
+        self._progress: Any = None
         self._marks: dict[int, dict[str, Any]] = {}  # By the number, in its epoch, of the batch that follows.
         self._resumed: dict[str, Any] | None = None
         self._is_spent = self.begins_epoch = False
@@ -113,11 +115,12 @@ class Tracked:
         mark, self._resumed = self._resumed, None
         self._start = mark["start"] if mark else self._dataset._pipeline.state_of_next_pass()
         self._given, batches = mark["given"] if mark else 0, iter(self._loader)
+        self._progress = self._dataset._pipeline.family.latest  # Later ones may be a callback's.
         for _ in range(self._given if mark and mark["own"] is None else 0):
             next(batches, None)
         self._note(self._run.loop.epoch_loop.batch_progress.current.processed if mark else None)
         for batch in batches:
-            self._given, self._epoch = self._given + 1, self._run.loop.trainer.current_epoch
+            self._given, self._epoch = self._given + 1, self._run.loop.epoch_progress.current.processed
             yield batch
             self._note()
 
@@ -128,7 +131,9 @@ class Tracked:
         self._marks = dict([*earlier, (number, self._mark())])
 
     def _mark(self) -> dict[str, Any]:
-        own = self._keeper.state_dict() if self._keeper is not None and self._given else None
+        own = None
+        if self._keeper is not None and self._given:
+            own = self._progress.saved() if self._keeper is self._dataset else self._keeper.state_dict()
         return {"start": self._start or self._dataset._pipeline.state_of_next_pass(), "given": self._given, "own": own}
 
     def _readers(self) -> list[Any]:
@@ -144,6 +149,7 @@ class Tracked:
         mark = self._resumed or (counts_batches and self._marks.get(progress.current.processed)) or self._mark()
         is_over = progress.is_last_batch and progress.current.ready == progress.current.processed
         common = {"epoch": self._epoch, "is_over": is_over, "readers": self._readers()}
+        mark = {**mark, "next": self._dataset._pipeline.state_of_next_pass()}
         return {"format": FORMAT, "version": VERSION, **common, "ranks": ranks.of_all_ranks(mark)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -158,10 +164,10 @@ class Tracked:
         mark = marks[trainer.global_rank if len(marks) == trainer.world_size else 0]
         self._start, self._epoch, self._marks = mark["start"], state["epoch"], {}
         if state["is_over"] or not loop.restarting:
-            self.begins_epoch = trainer.current_epoch != state["epoch"]
+            self.begins_epoch = loop.epoch_progress.current.processed != state["epoch"]
             self._is_spent = not self.begins_epoch  # It has yet to validate, or to call the hooks of the epoch's end.
             if mark["start"]["stages"] == dataset._pipeline.profile.stages:  # A new epoch may be on other data.
-                dataset.load_state_dict({**mark["start"], "ended": True})
+                dataset.load_state_dict(mark["next"])
             return
         replays = mark["given"] and (mark["own"] is None or self._keeper is None)
         if replays and (state["readers"] != self._readers() or state["readers"][-1] is False):

@@ -7,10 +7,12 @@ import pathlib
 
 from torch.utils.data import DataLoader
 
-from torchtfdata._pipeline.blocks.stage import StagedDataset
+from torchtfdata._pipeline.blocks.stage import Stage, StagedDataset
 from torchtfdata._pipeline.engine import callers
 from torchtfdata._pipeline.engine.iteration import Pipeline
+from torchtfdata._pipeline.engine.ranks import Distribute
 from torchtfdata._pipeline.engine.trainers import replaying
+from torchtfdata._values.draws import fold, process_rank
 from torchtfdata._values.errors import FailedPreconditionError
 
 _REMEDY = "use torchtfdata.frameworks.transformers.Trainer, which saves the dataset's state"
@@ -18,13 +20,13 @@ _REMEDY = "use torchtfdata.frameworks.transformers.Trainer, which saves the data
 
 def notice(pipeline: Pipeline) -> None:
     """For `len`, which the trainer asks of its loader before it begins."""
-    loader = callers.locals_of("set_initial_training_values", "transformers.").get("dataloader")
-    if not isinstance(loader, (DataLoader, StagedDataset)):
+    asking = callers.locals_of("set_initial_training_values", "transformers.")
+    if not isinstance(asking.get("dataloader"), (DataLoader, StagedDataset)):
         return
+    args = asking["args"]
     stage, run = pipeline.stage, callers.locals_of("_inner_training_loop", "transformers.")
-    if pipeline.profile.ranks == 1:
-        _follow_trainers_seed(pipeline)
-    if not run.get("resume_from_checkpoint") or run["args"].ignore_data_skip:
+    _follow_trainers_seed(stage, args.seed if args.data_seed is None else args.data_seed)
+    if not run.get("resume_from_checkpoint") or args.ignore_data_skip:
         return
     path = pathlib.Path(run["resume_from_checkpoint"], "trainer_state.json")
     epoch, fraction = divmod(json.loads(path.read_bytes())["epoch"] or 0, 1)
@@ -38,10 +40,11 @@ def notice(pipeline: Pipeline) -> None:
     pipeline.set_epoch(int(epoch) if stage.cardinality >= 0 else 0)
 
 
-def _follow_trainers_seed(pipeline: Pipeline) -> None:
-    """A look at the data before the trainer has seeded torch must not keep the run from being resumed."""
-    kept = {seed for part in pipeline.stage.walk() if part.keeps_elements for seed in part.seeds}
-    for seed in pipeline.stage.seeds:
-        if seed.is_random and not seed.for_all_ranks and seed not in kept:
-            seed.unsettle()
-        seed.settle()
+def _follow_trainers_seed(stage: Stage, trainers: int) -> None:
+    """Both runs then have one order, whether the dataset was built or looked at before torch was seeded or after."""
+    kept = {seed for part in stage.walk() if part.keeps_elements for seed in part.seeds}
+    shared = {seed for part in stage.walk() if isinstance(part, Distribute) for seed in part.seeds}
+    for number, seed in enumerate(stage.seeds):
+        if seed.follows_torch and not ((seed.for_all_ranks or seed in kept) and (seed.used or seed in shared)):
+            rank = 0 if seed.for_all_ranks or seed in shared else process_rank()
+            seed.value, seed.is_random = fold(fold(trainers, number), rank), False
