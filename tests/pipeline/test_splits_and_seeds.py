@@ -1,4 +1,4 @@
-"""Where seeds come from, and `take` and `skip` that split a shuffled dataset."""
+"""Where seeds come from, and splits of a shuffled dataset."""
 
 import itertools
 
@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import torchtfdata as tf
-from tests.support.pipelines import D, flat, plain
+from tests.support.pipelines import D, flat, parse, plain, write_shards
 from torchtfdata._values import draws
 
 
@@ -60,12 +60,25 @@ def test_a_given_rank_that_leaves_a_pass_half_way_must_set_the_epoch():
     assert len(plain(share)) == 50
 
 
+def by_number(dataset, wanted):
+    return dataset.enumerate().filter(lambda number, _: (number % 4 == 0) == wanted).map(lambda _, x: x)
+
+
 SPLITS = {
     "two": lambda ds: (ds.take(10), ds.skip(10)),
     "three": lambda ds: (ds.take(30), ds.skip(30).take(10), ds.skip(40)),
     "of a rest": lambda ds: (ds.take(30), (rest := ds.skip(30)).take(10), rest.skip(10)),
     "of batches": lambda ds: ((batches := ds.map(lambda x: x).batch(5)).take(3).unbatch(), batches.skip(3).unbatch()),
     "in workers": lambda ds: (ds.take(10).workers(2), ds.skip(10).workers(3)),
+    "shards": lambda ds: [ds.shard(3, index) for index in range(3)],
+    "uneven shards": lambda ds: (ds.shard(2, 0).workers(2), ds.shard(4, 1), ds.shard(4, 3)),
+    "shards of a rest": lambda ds: (ds.take(10), ds.skip(10).shard(2, 0), ds.skip(10).shard(2, 1)),
+    "of a shard": lambda ds: (ds.shard(2, 0), (odd := ds.shard(2, 1)).take(10), odd.skip(10)),
+    "by number": lambda ds: [by_number(ds, wanted) for wanted in (True, False)],
+    "by number, of a rest": lambda ds: (ds.take(10), by_number(ds.skip(10), True), by_number(ds.skip(10), False)),
+    "windows": lambda ds: [part.flat_map(lambda w: w) for part in (ds.window(4, 5), ds.skip(4).window(1, 5))],
+    "numbered": lambda ds: (ds.enumerate().take(10).map(lambda _, x: x), ds.skip(10)),
+    "of twins": lambda ds: (ds.batch(5).unbatch().take(10), ds.batch(5).unbatch().skip(10)),
 }
 
 
@@ -79,6 +92,45 @@ def test_parts_keep_their_members_and_still_reshuffle(name, buffer):
     for orders in zip(*epochs):
         assert len({frozenset(order) for order in orders}) == 1
     assert len({tuple(flat(epoch)) for epoch in epochs}) == 3
+
+
+@pytest.mark.filterwarnings("ignore:Each of the")
+@pytest.mark.parametrize("name", ["shards", "by number", "windows"])
+def test_a_sifted_part_resumes_and_is_shared_among_ranks(name, tmp_path):
+    def parts():
+        return SPLITS[name](tf.data.TFRecordDataset(paths).shuffle(50, seed=1).map(parse))
+
+    paths, _ = write_shards(tmp_path, (20, 30), "GZIP")
+    part, resumed = parts()[1], parts()[1]
+    members, iterator = sorted(plain(part)), iter(part)
+    next(iterator)
+    resumed.load_state_dict(iterator.state_dict())
+    assert plain(resumed) == plain(iterator)
+    shares = [parts()[1].distribute("keep", rank=rank, world_size=2) for rank in range(2)]
+    assert [sorted(flat(plain(shares))) for _ in range(2)] == [members] * 2
+
+
+def test_parts_with_a_gap_between_them_stay_apart():
+    mixed = D.range(100).shuffle(100)
+    train, test = mixed.take(30), mixed.skip(80)
+    assert len({*flat([plain(part) for part in (train, test) * 3])}) == 50
+
+
+def test_sieves_that_complement_nothing_give_other_elements_in_each_epoch():
+    mixed = D.range(500).shuffle(500)
+    for some in (mixed.shard(2, 0), mixed.shard(4, 2), by_number(mixed, True), by_number(mixed, True)):
+        assert set(plain(some)) != set(plain(some))
+
+
+def test_a_loaded_state_outlasts_the_reading_of_another_part():
+    (_, train), (held_out, resumed) = (SPLITS["two"](D.range(50).shuffle(50)) for _ in range(2))
+    iterator = iter(train)
+    next(iterator)
+    resumed.load_state_dict(iterator.state_dict())
+    rest = plain(iterator)
+    assert set(plain(held_out)).isdisjoint(rest)
+    resumed.set_epoch(0)
+    assert plain(resumed) == rest
 
 
 def test_a_repeated_part_stays_within_itself():

@@ -486,7 +486,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         >>> [int(x) for x in tf.data.Dataset.range(7).filter(lambda x: x % 3 == 0)]
         [0, 3, 6]
         """
-        return Dataset(filtering.Filter(self._stage, UserFunction(predicate, "filter", name), Seed(), name=name))
+        stage = filtering.Filter(self._stage, UserFunction(predicate, "filter", name), Seed(), name=name)
+        return Dataset(splitting.as_part(stage))
 
     def take_while(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
         """Ends at the first element for which `predicate` is false, which is dropped.
@@ -635,9 +636,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         shards, index = positive(num_shards, "num_shards"), as_int(index)
         if not 0 <= index < shards:
             raise InvalidArgumentError(f"index must be from 0 to {shards - 1}, but is {index}")
-        for stage in splitting.ordering_stages(self._stage, anew=False):
-            stage.seed.for_all_ranks = True
-        return Dataset(selecting.Shard(self._stage, shards, index, name=name))
+        return Dataset(splitting.as_part(selecting.Shard(self._stage, shards, index, name=name)))
 
     def enumerate(self, start: Any = 0, name: str | None = None) -> Dataset:
         """Pairs each element with an int64 count.
@@ -792,7 +791,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         """
         size, step = positive(size, "size"), positive(stride, "stride")
         shift = size if shift is None else positive(shift, "shift")
-        return Dataset(Window(self._stage, size, shift, step, bool(drop_remainder), Dataset.wrap, name=name))
+        stage = Window(self._stage, size, shift, step, bool(drop_remainder), Dataset.wrap, name=name)
+        return Dataset(splitting.as_part(stage))
 
     def group_by_window(
         self,
