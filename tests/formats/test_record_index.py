@@ -11,6 +11,7 @@ import pytest
 
 import torchtfdata as tf
 from tests.support.record_files import flat, forget_indexes, random_records, until_error, write
+from torchtfdata._formats.filesystems import files
 from torchtfdata._formats.records import index_store, record_index
 from torchtfdata._formats.records.record_index import count_records, known_count, record_runs, write_index
 from torchtfdata._formats.records.tfrecord import stream_records
@@ -150,3 +151,31 @@ def test_a_stale_index_that_passes_the_sample_ends_in_an_error(tmp_path):
     (run,) = record_runs(path)
     assert "index" in str(record_index.read_records([run], np.zeros(99, np.int64), np.arange(99))[1][1])
     assert "lists 99 records" in until_error(stream_records(path, "", 1))[1]
+
+
+@pytest.mark.parametrize("found_by", ["reading", "counting"])
+def test_a_long_index_is_never_held_whole(tmp_path, monkeypatch, found_by):
+    monkeypatch.setattr(record_index, "RUN_RECORDS", 50)
+    monkeypatch.setattr(record_index, "_SCAN_BYTES", 500)
+    monkeypatch.setattr(index_store, "MOST_HELD_RECORDS", 100)
+    monkeypatch.setattr(index_store, "_PIECE_BYTES", 120)
+    records = random_records(540, 30)
+    path = write(tmp_path / "r", records)
+    forget_indexes()
+    outline(path) if found_by == "reading" else count_records([path], None)
+    (stored,) = (tmp_path / "cache").glob("*/" + "[0-9a-f]" * 32)
+    content = stored.read_bytes()
+    assert content == index_store.encode(record_index._build(path, ""), files.fingerprint(path))
+    with monkeypatch.context() as patch:
+        patch.delattr(record_index, "_scanned")
+        runs = record_runs(path)
+        first = next(runs)
+        stored.unlink()
+        expected = [(run.first, run.bounds.tolist()) for run in (first, *runs)]
+    assert flat(np.diff(bounds) - 16 for _, bounds in expected) == list(map(len, records))
+    assert index_store._memory.size < 1000
+    for damaged in (content[:-1], content + b"x", content[:-9] + b"\xff" + content[-8:]):
+        stored.write_bytes(damaged)
+        assert outline(path) == expected
+    monkeypatch.setenv("TORCHTFDATA_CACHE", f"{path}/below-a-file")
+    assert outline(path) == expected and known_count(path, "") == 540

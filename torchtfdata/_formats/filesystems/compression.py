@@ -12,8 +12,9 @@ from isal import isal_zlib
 from torchtfdata._values.errors import DataLossError
 
 WINDOW_BITS = {"GZIP": 31, "ZLIB": 15}
-_INPUT_BYTES = 1 << 18
-_OUTPUT_BYTES = 1 << 20
+# A mixture may have hundreds of files open, and each holds a few of these.
+_INPUT_BYTES = _OUTPUT_BYTES = 1 << 16
+_PIECE_BYTES, _MOST_PARTS = 1 << 18, 16
 
 
 class BrokenStream(Exception):
@@ -30,6 +31,26 @@ def looks_like(head: bytes) -> str:
 
 def inflate(file: Any, compression: str) -> Iterator[bytes]:
     """Yields the pieces of a compressed file, none of them empty, up to any damage; then raises `BrokenStream`."""
+    parts: list[bytes] = []
+
+    def piece() -> bytes:
+        joined, parts[:] = b"".join(parts), ()
+        return joined
+
+    try:
+        for part in _inflate_up_to_damage(file, compression):
+            parts.append(part)
+            if sum(map(len, parts)) > _PIECE_BYTES - _OUTPUT_BYTES or len(parts) == _MOST_PARTS:
+                yield piece()
+    except Exception:
+        if parts:
+            yield piece()
+        raise
+    if parts:
+        yield piece()
+
+
+def _inflate_up_to_damage(file: Any, compression: str) -> Iterator[bytes]:
     delivered = 0
     try:
         for piece in _inflate_members(isal_zlib, _inputs(file, compression), compression):
@@ -141,7 +162,7 @@ class Decompressed(io.BufferedReader):
             return super().read()
         pieces = []
         try:
-            while size and (piece := self.read1(min(size, _OUTPUT_BYTES))):
+            while size and (piece := self.read1(min(size, _PIECE_BYTES))):
                 pieces.append(piece)
                 size -= len(piece)
         except DataLossError:

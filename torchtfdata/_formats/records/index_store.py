@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import hashlib
+import itertools
 import os
 import struct
+import tempfile
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -22,11 +25,13 @@ from torchtfdata._values.processes import new_lock
 
 VERSION = 1
 MEMORY_BYTES = 64 << 20
+MOST_HELD_RECORDS = 1 << 20  # The offsets of a local file with more go to and from the cache in pieces.
 WORTH_STORING_BYTES = 1 << 20  # A smaller local file is scanned about as fast as its index is read.
 
 _COMPRESSIONS = ("", "GZIP", "ZLIB")
 _HEADER = struct.Struct("<8sIIQ16s")  # Magic, version, compression, records, digest of the file's identity.
 _ENTRY_BYTES = 512
+_PIECE_BYTES = 1 << 18
 
 
 class Index(NamedTuple):
@@ -142,6 +147,73 @@ def remember(path: str, fingerprint: str, index: Index) -> None:
             files.make_folders(os.path.dirname(_cache_path(path)))
             with partials.atomic_write(_cache_path(path)) as file:
                 file.write(encode(index, fingerprint))
+
+
+def known_ends(path: str, fingerprint: str) -> Iterator[np.ndarray] | None:
+    """Where the records of a plain file end, in pieces, if that is known without a scan."""
+    index = find(path, fingerprint, with_bounds=False)
+    if index is not None and index.bounds is None and index.records > MOST_HELD_RECORDS and not index.compression:
+        pieces = _stored_ends(_cache_path(path), fingerprint)
+        with contextlib.suppress(OSError, StopIteration):
+            return itertools.chain([next(pieces)], pieces)
+    if index is not None and index.bounds is None:
+        index = find(path, fingerprint, with_bounds=True)
+    return None if index is None or index.bounds is None else _in_pieces(index.bounds[1:])
+
+
+def _in_pieces(ends: np.ndarray) -> Iterator[np.ndarray]:
+    return (ends[first : first + _PIECE_BYTES // 4] for first in range(0, len(ends), _PIECE_BYTES // 4))
+
+
+def _pieces_of(file: Any, start: int, size: int) -> Iterator[bytes]:
+    file.seek(start)
+    for done in range(0, size, _PIECE_BYTES):
+        yield file.read(min(_PIECE_BYTES, size - done))
+
+
+def _checksum(pieces: Iterator[bytes]) -> bytes:
+    return functools.reduce(lambda crc, piece: zlib.crc32(piece, crc), pieces, 0).to_bytes(4, "little")
+
+
+def _stored_ends(stored: str, fingerprint: str) -> Iterator[np.ndarray]:
+    """Nothing if the index is damaged. It stays open, so it may be deleted or replaced meanwhile."""
+    with open(stored, "rb") as file:
+        index, end = decode(file, fingerprint, with_bounds=False), 0
+        body = file.tell(), 4 * index.records if index else 0
+        if index is not None and _checksum(_pieces_of(file, *body)) == file.read(5):
+            for piece in _pieces_of(file, *body):
+                ends = end + np.cumsum(np.frombuffer(piece, "<u4"), dtype=np.int64)
+                end = ends[-1]
+                yield ends
+
+
+def remembering(path: str, fingerprint: str, scan: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Passes on the ends that a scan of a plain local file finds, and remembers them if it comes to its end."""
+    stored, end, records = _cache_path(path), 0, 0
+    sizes = tempfile.SpooledTemporaryFile(4 * MOST_HELD_RECORDS, dir=os.path.dirname(stored))  # noqa: SIM115
+    try:
+        for ends in scan:
+            records += len(ends)
+            with contextlib.suppress(OpError, OSError):  # The cache only saves time.
+                if records > MOST_HELD_RECORDS:
+                    files.make_folders(os.path.dirname(stored))
+                if sizes.tell() == 4 * (records - len(ends)):  # No write has failed.
+                    sizes.write(np.diff(ends, prepend=end).astype("<u4").tobytes())
+            end = ends[-1]
+            yield ends
+        if records <= MOST_HELD_RECORDS:
+            sizes.seek(0)
+            return remember(path, fingerprint, Index("", records, splits_of(np.frombuffer(sizes.read(), "<u4"))))
+        _memory.put(_absolute(path), fingerprint, index := Index("", records, None))
+        with contextlib.suppress(OpError, OSError):
+            if sizes.tell() == 4 * records:
+                with partials.atomic_write(stored) as file:
+                    file.write(encode(index, fingerprint))
+                    file.writelines(_pieces_of(sizes, 0, 4 * records))
+                    file.write(_checksum(_pieces_of(sizes, 0, 4 * records)))
+    finally:
+        with contextlib.suppress(OSError):  # It flushes, perhaps to a full disk.
+            sizes.close()
 
 
 @contextlib.contextmanager

@@ -57,38 +57,61 @@ def record_runs(path: Any) -> Iterator[RecordRun]:
     """
     path = files.as_path(path)
     stamp, fingerprint = files.stamp(path), files.fingerprint(path)
-    index = index_store.find(path, fingerprint, with_bounds=True)
-    known = index is not None and index.bounds is not None
-    bounds: Any = index.bounds if index is not None and known else array.array("q", [0])
-    first, byte_limit, failure = 0, _FIRST_RUN_BYTES, None
-    size = int(bounds[-1]) if known else None
-    while True:
-        if size is None or (bounds[-1] < size and failure is None):
-            with translated(path), tfrecord.open_records(path) as file:
-                size = files.size_of(file) if size is None else size
-                failure = _scan(file, path, size, bounds, first + RUN_RECORDS, bounds[first] + byte_limit)
-            files.check_unchanged(path, stamp)
-            if bounds[-1] == size:
-                index_store.remember(path, fingerprint, Index("", len(bounds) - 1, np.array(bounds)))
-        window = np.asarray(bounds[first : first + RUN_RECORDS + 1])
-        window = window[: np.searchsorted(window, window[0] + byte_limit) + 1]
+    pieces = index_store.known_ends(path, fingerprint)
+    pieces = pieces or index_store.remembering(path, fingerprint, _scanned(path, stamp))
+    bounds, first, failure = np.zeros(1, np.int64), 0, None
+    for byte_limit in _byte_limits():
+        try:
+            while len(bounds) <= RUN_RECORDS and bounds[-1] < bounds[0] + byte_limit:
+                bounds = np.concatenate([bounds, next(pieces)])
+        except StopIteration:
+            pass
+        except OpError as error:
+            failure = error
+        window = bounds[: min(np.searchsorted(bounds, bounds[0] + byte_limit), RUN_RECORDS) + 1]
         if len(window) == 1:
             break
         yield RecordRun(path, first, window, stamp)
-        first, byte_limit = first + len(window) - 1, min(4 * byte_limit, 1 << 50)
+        first, bounds = first + len(window) - 1, bounds[len(window) - 1 :]
     if failure is not None:
         raise failure
 
 
-def _scan(file: Any, path: str, size: int, bounds: array.array[int], records: int, offset: int) -> OpError | None:
-    """Extends `bounds` until it covers `records` records, `offset` bytes or the file, or meets damage."""
-    while len(bounds) <= records and (position := bounds[-1]) < min(offset, size):
+def _byte_limits() -> Iterator[int]:
+    """Of successive runs. The first is small, so that reading starts soon."""
+    return (_FIRST_RUN_BYTES << 2 * min(run, 13) for run in itertools.count())
+
+
+def _scanned(path: str, stamp: os.stat_result | None) -> Iterator[np.ndarray]:
+    """Where a file's records end, about a run at a time. The file is not kept open in between."""
+    records, position, size = 0, 0, None
+    for byte_limit in _byte_limits():
+        bounds = array.array("q", [position])
+        with translated(path), tfrecord.open_records(path) as file:
+            size = files.size_of(file) if size is None else size
+            failure = _scan(file, path, size, bounds, records, position + byte_limit)
+        files.check_unchanged(path, stamp)
+        if len(bounds) > 1:
+            yield np.array(bounds)[1:]
+        if failure is not None:
+            raise failure
+        records, position = records + len(bounds) - 1, bounds[-1]
+        if position == size:
+            return
+
+
+def _scan(file: Any, path: str, size: int, bounds: array.array[int], first: int, offset: int) -> OpError | None:
+    """Extends `bounds`, which begin at record `first`, until they cover a run, `offset` or the file, or meet damage."""
+    while len(bounds) <= RUN_RECORDS and (position := bounds[-1]) < min(offset, size):
         recent = min(len(bounds) - 1, 16)
         large = position - bounds[-1 - recent] >= _LARGE_RECORD_BYTES * recent
         ends = framing.walk(files.read_at(file, position, HEADER_BYTES if large else _SCAN_BYTES), position, size)
         if not ends:
-            head = files.read_at(file, position, damage.HEAD_BYTES)
-            return damage.bad_record(path, len(bounds) - 1, position, head, min(size, files.size_of(file)) - position)
+            head, remaining = (
+                files.read_at(file, position, damage.HEAD_BYTES),
+                min(size, files.size_of(file)) - position,
+            )
+            return damage.bad_record(path, first + len(bounds) - 1, position, head, remaining)
         bounds.extend(ends)
     return None
 
@@ -220,7 +243,12 @@ def _index_of(path: str, compression: str | None) -> Index:
     if index is None:
         with index_store.scan_lock(path):
             index = _known(path, fingerprint, compression)
-            if index is None:
+            if index is None and compression is None:
+                compression = tfrecord.detect_compression(path)
+            if index is None and not compression and files.is_local(path):
+                pieces = index_store.remembering(path, fingerprint, _scanned(path, files.stamp(path)))
+                index = Index("", sum(map(len, pieces)), None)
+            elif index is None:
                 index = _build(path, compression)
                 index_store.remember(path, fingerprint, index)
     return index
@@ -236,9 +264,5 @@ def _build(path: str, compression: str | None) -> Index:
         for records in tfrecord.stream_records(path, ""):
             lengths.extend(map(len, records))
         return Index("", len(lengths), splits_of(np.array(lengths) + FRAME_BYTES))
-    bounds = array.array("q", [0])
-    with translated(path), tfrecord.open_records(path) as file:
-        size = files.size_of(file)
-        if failure := _scan(file, path, size, bounds, size, size):
-            raise failure
-    return Index("", len(bounds) - 1, np.array(bounds))
+    bounds = np.concatenate([np.zeros(1, np.int64), *_scanned(path, files.stamp(path))])
+    return Index("", len(bounds) - 1, bounds)

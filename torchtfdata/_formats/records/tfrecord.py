@@ -43,7 +43,7 @@ def detect_compression(path: Any) -> str:
 def stream_records(
     path: Any, compression: str | None, start: int = 0, buffer_size: int | None = None, stop: int | None = None
 ) -> Iterator[list[bytes]]:
-    """Yields a file's records in lists of about 1 MB, none empty, with both checksums verified.
+    """Yields a file's records in lists of up to about 1 MB, none empty, with both checksums verified.
 
     At damage it yields the records before it, then raises `DataLossError`.
 
@@ -96,6 +96,7 @@ def _frames(
         for piece in pieces:
             held.append(piece)
             size += len(piece)
+            del piece  # While this waits, it holds the records and nothing else.
             if size < needed:
                 continue
             data = b"".join(held)

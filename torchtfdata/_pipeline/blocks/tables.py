@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from torchtfdata._pipeline.blocks.blocks import (
+    GRAIN_BYTES,
     MAX_GRAIN,
     MAX_PIECE,
     Block,
@@ -29,6 +30,15 @@ from torchtfdata._values.strings import StringArray
 # A row above this size is not worth keeping the rest of its chunk alive for.
 _LARGE_ROW = 4096
 _FEW_ROWS = 16  # For each table, on average.
+_FEW_TABLES = 16
+
+
+def grain_among(sizes: np.ndarray) -> int:
+    """The most rows that fit a chunk wherever it begins. The largest is needed anyway, and not counted."""
+    ends = np.cumsum(sizes)
+    reach = np.searchsorted(ends, ends - sizes + GRAIN_BYTES + sizes.max(), "right")
+    counts = (reach - np.arange(len(sizes)))[reach < len(sizes)]
+    return int(counts.min(initial=grain_for(ends[-1] / len(sizes))))
 
 
 class Table(abc.ABC):
@@ -36,6 +46,7 @@ class Table(abc.ABC):
 
     grain = MAX_GRAIN
     row_bytes = 0.0  # Of memory.
+    is_even = True  # Whether `grain` suits any choice of rows. If not, `sizes` tells them apart.
 
     @abc.abstractmethod
     def fetch(self, rows: np.ndarray) -> Computed:
@@ -45,6 +56,10 @@ class Table(abc.ABC):
     def fetch_from(cls, tables: Sequence[Any], which: np.ndarray, rows: np.ndarray) -> Computed:
         """Element `i` is row `rows[i]` of `tables[which[i]]`."""
         return in_order([(tables[table].fetch(rows[places]), places) for table, places in groups(which)])
+
+    def sizes(self, rows: np.ndarray) -> np.ndarray | float:
+        """The bytes that each row takes once it is fetched."""
+        return GRAIN_BYTES / self.grain
 
     def origin(self, row: int) -> str | None:
         """Where a row comes from, for error messages."""
@@ -113,12 +128,13 @@ class Held(Table):
 class Rows(Block):
     """Element `i` is row `rows[i]` of `tables[which[i]]`. The tables are of one class."""
 
-    __slots__ = ("rows", "tables", "which")
+    __slots__ = ("_grain", "rows", "tables", "which")
 
     def __init__(self, tables: Sequence[Table], which: np.ndarray, rows: np.ndarray) -> None:
         self.tables = tables
         self.which = which
         self.rows = rows
+        self._grain = 0
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -132,7 +148,20 @@ class Rows(Block):
 
     @property
     def grain(self) -> int:
-        return self.tables[self.which[0] if len(self) else 0].grain
+        self._grain = self._grain or self._find_grain()
+        return self._grain
+
+    def _find_grain(self) -> int:
+        tables = self.tables
+        if len(tables) > _FEW_TABLES and len(self):
+            tables = [tables[table] for table in np.flatnonzero(np.bincount(self.which)).tolist()]
+        grains = [table.grain for table in tables]
+        if len(self) < 2 or (max(grains) <= 2 * min(grains) and all(table.is_even for table in tables)):
+            return min(grains)
+        sizes = np.empty(len(self))
+        for table, places in groups(self.which):
+            sizes[places] = self.tables[table].sizes(self.rows[places])
+        return grain_among(sizes)
 
     def bytes_held(self) -> float:
         return self.tables[0].row_bytes

@@ -140,7 +140,7 @@ def ahead(items: Iterator[T], room: int, gpu: torch.device | None = None) -> Ite
 
 def _consume(shared: _Ahead) -> Iterator[Any]:
     thread = threading.Thread(target=shared.produce, name="torchtfdata-ahead", daemon=True)
-    owner = os.getpid()
+    owner, is_finalizing = os.getpid(), sys.is_finalizing  # At exit this module's names may be gone.
     thread.start()
     try:
         yield None
@@ -155,7 +155,7 @@ def _consume(shared: _Ahead) -> Iterator[Any]:
         if shared.error is not None:
             raise shared.error
     finally:
-        if owner == os.getpid() and not sys.is_finalizing():  # A forked child has the lock but not the thread.
+        if not is_finalizing() and owner == os.getpid():  # A forked child has the lock but not the thread.
             shared.stop()
             if thread is not threading.current_thread():
                 thread.join(_JOIN_SECONDS)

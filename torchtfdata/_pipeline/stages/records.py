@@ -10,7 +10,7 @@ import numpy as np
 
 from torchtfdata._formats.filesystems import files
 from torchtfdata._formats.records import record_index, tfrecord
-from torchtfdata._pipeline.blocks.blocks import Blobs, Columns, Computed, Elements, grain_for
+from torchtfdata._pipeline.blocks.blocks import GRAIN_BYTES, Blobs, Columns, Computed, Elements, grain_for
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.stage import Span, Stage, remaining_spans
 from torchtfdata._pipeline.blocks.stamps import counting
@@ -25,11 +25,17 @@ from torchtfdata._values.errors import OpError
 from torchtfdata._values.processes import cached_property
 from torchtfdata._values.specs import TensorSpec
 
+_LARGEST_EVEN_CHUNK = 4 * GRAIN_BYTES
+
 
 class _RecordTable(Table):
     def __init__(self, run: record_index.RecordRun) -> None:
         self.run = run
         self.grain = grain_for((run.bounds[-1] - run.bounds[0]) / len(run))
+        self.is_even = bool(np.diff(run.bounds).max() * min(self.grain, len(run)) <= _LARGEST_EVEN_CHUNK)
+
+    def sizes(self, rows: np.ndarray) -> np.ndarray:
+        return self.run.bounds[rows + 1] - self.run.bounds[rows]
 
     def fetch(self, rows: np.ndarray) -> Computed:
         return self.fetch_from([self], np.zeros(len(rows), np.int64), rows)
