@@ -30,6 +30,10 @@ CONTENTS = {
 }
 USES = {
     "records": lambda url: list(tf.data.TFRecordDataset(url)),
+    "mapped": lambda url: list(tf.data.TextLineDataset(url).map(lambda line: 1 / 0 if len(line.numpy()) else 0)),
+    "csv": lambda url: list(tf.data.experimental.CsvDataset(url, [0, 0], header=True)),
+    "csv batches": lambda url: list(tf.data.experimental.make_csv_dataset(url, 2, num_epochs=1)),
+    "layer": lambda url: tf.keras.layers.StringLookup(vocabulary=url),
     "ignored": lambda url: list(tf.data.TFRecordDataset(url).ignore_errors(log_warning=True)),
     "examples": lambda url: list(tf.read_examples(url)),
     "indexed": lambda url: tf.IndexedRecords(url)[0],
@@ -110,7 +114,12 @@ def test_commands(urls, command, capsys):
 def test_what_is_stored_or_explained(urls, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHTFDATA_CACHE", str(tmp_path / "cache"))
     sources = [urls["sound"], urls["login"], f"simplecache::{urls['sound']}"]
-    dataset = tf.data.TFRecordDataset(sources).distribute("pad", rank=0, world_size=2).cache(str(tmp_path / "rows"))
+    dataset = (
+        tf.data.TFRecordDataset(sources)
+        .shuffle(3, seed=1)
+        .distribute("pad", rank=0, world_size=2)
+        .cache(str(tmp_path / "rows"))
+    )
     assert list(dataset)
     stored = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert len(stored) > 3 and not [path for path in stored if SECRET.encode() in bytes(path) + path.read_bytes()]

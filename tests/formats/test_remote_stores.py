@@ -49,7 +49,8 @@ def test_workers_that_are_forked_after_a_read(server):
     server.files |= {"a": CONTENT, "b": CONTENT}
     dataset = tf.data.TFRecordDataset([f"{server.url}/a", f"{server.url}/b"])
     assert records(dataset) == RECORDS * 2
-    assert sorted(records(dataset.workers(2, multiprocessing_context="fork", timeout=60))) == sorted(RECORDS * 2)
+    forked = dataset.shuffle(9).workers(2, multiprocessing_context="fork", timeout=60)
+    assert sorted(records(forked)) == sorted(RECORDS * 2)
 
 
 @pytest.mark.parametrize(("status", "kind"), [(401, "UnauthenticatedError"), (403, "PermissionDeniedError")])
@@ -192,6 +193,19 @@ def test_the_environment_names_the_proxy(web, monkeypatch, tmp_path):
         assert read(f"{web.url}/a") == b"direct"
 
 
+@pytest.mark.parametrize("name", ["s3", "hub"])
+def test_other_back_ends_use_the_proxy(request, web, monkeypatch, name):
+    url, web.statuses = request.getfixturevalue(name).url, [403] * 9
+    monkeypatch.setenv("http_proxy", web.url)
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    close_session = pytest.importorskip("huggingface_hub").close_session  # Its client has read the environment.
+    request.addfinalizer(close_session)
+    close_session()
+    with pytest.raises(tf.errors.PermissionDeniedError):
+        read(f"{url}/a")
+    assert " http://127.0.0.1:" in web.requests[0]
+
+
 def test_a_content_encoding_is_undone(web):
     web.files["a"] = gzip.compress(CONTENT)
     web.headers = {method: {"Content-Encoding": "gzip"} for method in ("HEAD", "GET")}
@@ -221,7 +235,8 @@ def copies(tmp_path, monkeypatch):
 def test_workers_and_epochs_download_each_shard_once(s3, copies, cache):
     for name in "abc":
         tf.io.write_file(f"{s3.url}/{name}", CONTENT)
-    dataset = tf.data.TFRecordDataset(gfile.glob(f"{cache}::{s3.url}/*")).workers(2, multiprocessing_context="fork")
+    dataset = tf.data.TFRecordDataset(gfile.glob(f"{cache}::{s3.url}/*"))
+    dataset = dataset.shuffle(9).workers(2, multiprocessing_context="fork")
     assert sorted(records(dataset)) == sorted(records(dataset)) == sorted(RECORDS * 3)
     assert s3.served == 3 * len(CONTENT)
     assert [path.read_bytes() for path in copies.glob("[!.]*")] == [CONTENT] * 3

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+from collections.abc import Iterator
 
 _HIDDEN = "***"
 # In other schemes a name with no password is a container or an account, and "?" is a wildcard.
@@ -22,6 +24,19 @@ def redacted(text: str) -> str:
         return text
     before, mark, after = _QUERY.sub(_hidden, _LOGIN.sub(rf"\1{_HIDDEN}", text)).partition("://")
     return before + mark + _PARAMETER.sub(_hidden, after)
+
+
+@contextlib.contextmanager
+def redacting_errors() -> Iterator[None]:
+    """For code that names files in Python's own errors. Those of `tf.errors` are redacted when they are made."""
+    try:
+        yield
+    except Exception as error:
+        link: BaseException | None = error
+        while link is not None:
+            link.args = tuple(redacted(part) if isinstance(part, str) else part for part in link.args)
+            link = link.__context__
+        raise
 
 
 def _hidden(found: re.Match[str]) -> str:

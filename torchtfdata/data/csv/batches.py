@@ -17,6 +17,7 @@ from torchtfdata._pipeline.blocks.threads import AUTOTUNE
 from torchtfdata._pipeline.stages.sources import FileNames
 from torchtfdata._values import dtypes
 from torchtfdata._values.convert import as_bytes, as_int, convert
+from torchtfdata._values.redacting import redacting_errors
 from torchtfdata.data.csv.dataset import blank_is_a_value, defaults_of
 from torchtfdata.data.csv.inference import Sampler
 from torchtfdata.data.csv.rows import CsvFile, RowForm
@@ -25,6 +26,7 @@ from torchtfdata.data.options import Options
 from torchtfdata.data.readers import compression_argument, files_stage
 
 
+@redacting_errors()
 def make_csv_dataset(
     file_pattern: Any,
     batch_size: Any,

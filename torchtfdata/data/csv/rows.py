@@ -28,6 +28,7 @@ from torchtfdata._values.chunks.columns import Stacked, groups
 from torchtfdata._values.elements import Failure
 from torchtfdata._values.errors import InvalidArgumentError, OpError
 from torchtfdata._values.processes import cached_property
+from torchtfdata._values.redacting import redacted
 from torchtfdata._values.specs import TensorSpec
 
 _ROUNDED_SUM = 0.99
@@ -195,7 +196,8 @@ class CsvFile(Stage):
                 delivered = True
                 yield block
         if last is not None and not delivered:
-            warnings.warn(f"ignore_errors has let no row of {self.path} through; the last error: {last}", stacklevel=1)
+            problem = f"ignore_errors has let no row of {redacted(self.path)} through; the last error: {last}"
+            warnings.warn(problem, stacklevel=1)
 
 
 def _flaw_of_total(piece: text.Piece, spans: np.ndarray, dialect: delimited.Dialect) -> delimited.Flaw | None:

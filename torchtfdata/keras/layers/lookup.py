@@ -20,6 +20,7 @@ from torchtfdata._values.convert import convert
 from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import FailedPreconditionError, InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.redacting import redacted
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import StringArray
 from torchtfdata.keras._arguments import one_of
@@ -147,7 +148,7 @@ class _Lookup(Layer):
 
     def _read_tokens(self, path: str) -> list[Any]:
         if not io.gfile.exists(path):
-            raise ValueError(f"the vocabulary file {path} does not exist")
+            raise ValueError(f"the vocabulary file {redacted(path)} does not exist")
         lines: list[Any] = [line.replace(b"\r", b"") for line in read_tokens(path)]
         if not lines:
             raise InvalidArgumentError(f"the vocabulary file {path} is empty")
