@@ -38,13 +38,13 @@ def test_one_large_record_does_not_make_all_chunks_small():
     assert grain_among(np.array([100] * 30_000 + [2 * GRAIN_BYTES] + [100] * 30_000)) > 10_000
 
 
-def test_an_open_gzip_file_holds_about_a_megabyte(tmp_path):
+def test_many_open_gzip_files_hold_about_a_megabyte_each(tmp_path):
     path = write(tmp_path / "shard", [os.urandom(50) * 20 for _ in range(8000)], "GZIP")
-    iterator = iter(tf.data.TFRecordDataset([path] * 20, num_parallel_reads=20).batch(20).with_options(one_thread()))
+    iterator = iter(tf.data.TFRecordDataset([path] * 100, num_parallel_reads=100).batch(100).with_options(one_thread()))
     tracemalloc.start()
     try:
         next(iterator)
-        assert tracemalloc.get_traced_memory()[0] < 20 * 1.5e6
+        assert tracemalloc.get_traced_memory()[0] < 100e6
     finally:
         tracemalloc.stop()
 

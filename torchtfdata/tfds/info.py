@@ -7,6 +7,7 @@ import re
 import textwrap
 from typing import Any
 
+from torchtfdata._values.redacting import redacted
 from torchtfdata.tfds.declaring import VERSION, Version
 from torchtfdata.tfds.feature_json import features_from
 from torchtfdata.tfds.folders import INFO_FILE, fields_of, inside, interpreting, not_found, read_json
@@ -48,7 +49,8 @@ class DatasetInfo:
         if (described := fields.get("features")) is None:
             path = f"{folder}/features.json"
             if (described := read_json(path)) is None:
-                raise ValueError(f"{path} is missing; TFDS has written it since version 4. Prepare the data again.")
+                remedy = "TFDS has written it since version 4. Prepare the data again."
+                raise ValueError(f"{redacted(path)} is missing; {remedy}")
         with interpreting(path):
             self.features: Any = features_from(described, folder)
 

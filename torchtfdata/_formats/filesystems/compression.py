@@ -12,9 +12,11 @@ from isal import isal_zlib
 from torchtfdata._values.errors import DataLossError
 
 WINDOW_BITS = {"GZIP": 31, "ZLIB": 15}
-# A mixture may have hundreds of files open, and each holds a few of these.
-_INPUT_BYTES = _OUTPUT_BYTES = 1 << 16
-_PIECE_BYTES, _MOST_PARTS = 1 << 18, 16
+_INPUT_BYTES, _SMALLEST_INPUT = 1 << 18, 1 << 16
+_OUTPUT_BYTES, _SMALLEST_OUTPUT = 1 << 20, 1 << 17
+_SHARED_BYTES = 8 << 20
+
+_inflating: set[object] = set()
 
 
 class BrokenStream(Exception):
@@ -31,23 +33,16 @@ def looks_like(head: bytes) -> str:
 
 def inflate(file: Any, compression: str) -> Iterator[bytes]:
     """Yields the pieces of a compressed file, none of them empty, up to any damage; then raises `BrokenStream`."""
-    parts: list[bytes] = []
-
-    def piece() -> bytes:
-        joined, parts[:] = b"".join(parts), ()
-        return joined
-
+    _inflating.add(token := object())
     try:
-        for part in _inflate_up_to_damage(file, compression):
-            parts.append(part)
-            if sum(map(len, parts)) > _PIECE_BYTES - _OUTPUT_BYTES or len(parts) == _MOST_PARTS:
-                yield piece()
-    except Exception:
-        if parts:
-            yield piece()
-        raise
-    if parts:
-        yield piece()
+        yield from _inflate_up_to_damage(file, compression)
+    finally:
+        _inflating.discard(token)
+
+
+def _piece_bytes() -> int:
+    """Large pieces are faster, but each open file holds several, and a mixture may have hundreds open."""
+    return max(_SMALLEST_OUTPUT, min(_OUTPUT_BYTES, _SHARED_BYTES // max(len(_inflating), 1)))
 
 
 def _inflate_up_to_damage(file: Any, compression: str) -> Iterator[bytes]:
@@ -80,7 +75,7 @@ def _damaged(compression: str, error: Exception) -> BrokenStream:
 
 def _inputs(file: Any, compression: str, slow_until: int = 0) -> Iterator[bytes]:
     position = 0
-    while data := file.read1(_INPUT_BYTES):
+    while data := file.read1(min(_INPUT_BYTES, max(_piece_bytes() // 4, _SMALLEST_INPUT))):
         if not position and len(data) > 2 and (found := looks_like(data)) != compression:
             kind = f"compressed with {found}" if found else "not compressed"
             raise BrokenStream(
@@ -103,13 +98,13 @@ def _inflate_members(library: Any, inputs: Iterator[bytes], compression: str) ->
                 if not data:
                     break
                 member = library.decompressobj(WINDOW_BITS[compression])
-            if piece := member.decompress(data, _OUTPUT_BYTES):
+            if piece := member.decompress(data, most := _piece_bytes()):
                 yield piece
             if member.eof:
                 data, member = member.unused_data, None
             else:
                 data = member.unconsumed_tail
-                more = bool(data) or len(piece) == _OUTPUT_BYTES
+                more = bool(data) or len(piece) == most
     if member is not None:
         raise BrokenStream(
             f"its {compression} stream is cut short. The writer was probably not closed, or a copy was interrupted"
@@ -162,7 +157,7 @@ class Decompressed(io.BufferedReader):
             return super().read()
         pieces = []
         try:
-            while size and (piece := self.read1(min(size, _PIECE_BYTES))):
+            while size and (piece := self.read1(min(size, _OUTPUT_BYTES))):
                 pieces.append(piece)
                 size -= len(piece)
         except DataLossError:

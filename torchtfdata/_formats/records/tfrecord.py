@@ -96,7 +96,6 @@ def _frames(
         for piece in pieces:
             held.append(piece)
             size += len(piece)
-            del piece  # While this waits, it holds the records and nothing else.
             if size < needed:
                 continue
             data = b"".join(held)

@@ -7,6 +7,7 @@ import hashlib
 import os
 import threading
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from torchtfdata._formats.filesystems import files, remote, remote_stamps
@@ -36,33 +37,29 @@ class Stamps:
     def of(run: Run) -> Stamps:
         return run.memos.get(Stamps) or run.memos.setdefault(Stamps, Stamps())
 
-    def note(self, ctx: Context, source: object, strings: list[StringArray], are_paths: bool) -> None:
-        """Other strings may be anything, so they are stamped only when one of them is opened as a remote file."""
+    def note(self, source: object, strings: list[StringArray], are_paths: bool) -> None:
+        """Local paths are stamped now. Requests are made only once one of the strings is opened or counted."""
         with self._lock:
             if source not in self._seen:
                 self._seen.add(source)
                 for column in (column for column in strings if column.ndim == 1 and len(column) <= _MOST_STAMPED):
-                    if not are_paths:
-                        self._columns.append(column)
-                    else:
-                        names = column.flat_list()
-                        self._take(ctx, [name for name in names if b"://" in name] if self.is_selective else names)
+                    self._columns.append(column)
+                    if are_paths and not self.is_selective:
+                        self._take_local(map(files.as_path, column.flat_list()))
 
     def select(self, ctx: Context, paths: list[str]) -> None:
         with self._lock:
-            self._take(ctx, [os.fsencode(path) for path in paths if files.is_local(path)])
+            self._take_local(paths)
 
-    def _take(self, ctx: Context, names: list[bytes]) -> None:
-        urls = []
-        for path in map(files.as_path, names):
-            if not files.is_local(path):
-                urls.append(path)
-            elif path not in self._known:
-                with contextlib.suppress(OpError):  # Reading reports it.
-                    self._known[path] = files.stamp(path)
+    def _take_local(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            if path not in self._known and files.is_local(path):
+                self._known[path] = _unless_unreachable(files.stamp, path)
+
+    def _take(self, ctx: Context, urls: list[str]) -> None:
         if new := [url for url in urls if url not in self._known]:
             self._known.update(remote_stamps.stamps(new, self._began))
-        if urls and ctx.run.split and all(url in self._known for url in urls):
+        if ctx.run.split and all(url in self._known for url in urls):
             # Readers start at different times, and each may be the only one to open a file.
             versions = [remote.version(self._known[url]) for url in sorted(urls)]
             topic = f"the contents of {len(urls)} remote files, which must not change while they are read"
@@ -78,7 +75,7 @@ class Stamps:
                 self._columns.clear()
                 for names in [names for names in self._candidates if os.fsencode(path) in names]:
                     self._candidates.remove(names)
-                    self._take(ctx, [name for name in names if not files.is_local(name)])
+                    self._take(ctx, [os.fsdecode(name) for name in names if not files.is_local(name)])
         found = self._known.get(path) or _unless_unreachable(remote.info, path, self._began)
         with self._lock:
             return self._known.setdefault(path, found) if keep and found else found

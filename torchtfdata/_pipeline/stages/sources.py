@@ -167,7 +167,7 @@ class TensorSlice(TableSource):
     def table(self, ctx: Context) -> Table:
         if not ctx.inner:
             strings = [leaf for leaf in nest.flatten(self.tensors) if isinstance(leaf, StringArray)]
-            Stamps.of(ctx.run).note(ctx, self, strings, are_paths=isinstance(self, FileNames))
+            Stamps.of(ctx.run).note(self, strings, are_paths=isinstance(self, FileNames))
         return self._table
 
     @cached_property
