@@ -198,6 +198,11 @@ def test_a_total_below_names_is_refused_unless_rows_follow(total, put, monkeypat
     assert [row[0][:1] for row in by_name(put(data + "Eve,1,1\n"))] == [b"A", b"B", b"T", b"E"]
 
 
+def test_a_shard_of_one_blank_line_has_no_rows(put, tmp_path):
+    (tmp_path / "blank.csv").write_text("\n")
+    assert by_place([str(tmp_path / "blank.csv"), str(put(CLEAN))]) == ROWS
+
+
 def test_an_empty_label_needs_a_default(put):
     path, make = put("x,y\n1,1\n2,\n"), tf.data.experimental.make_csv_dataset
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"line 3, column 2 \('y'\): the label is empty"):

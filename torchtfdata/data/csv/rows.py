@@ -121,14 +121,14 @@ class CsvFile(Stage):
         if self.keeps_blanks:
             return dialect, pieces
         several = self.form.parser.most > 1
-        kept = ((piece, delimited.without_blanks(piece, spans, dialect, several)) for piece, spans in pieces)
-        return dialect, ((piece, spans) for piece, spans in kept if len(spans))
+        return dialect, ((piece, delimited.without_blanks(piece, spans, dialect, several)) for piece, spans in pieces)
 
     def _rows(self, ctx: Context) -> Stream:
         dialect, pieces = self._records(self.path)
         form, header_due, total = self.form.changed(dialect=dialect), self.header, None
+        piece = None
         for piece, spans in pieces:
-            if header_due:
+            if header_due and len(spans):
                 origin, (names, flaw) = piece.origin(int(spans[0])), dialect.fields(piece.record(int(spans[0])))
                 if flaw is not None:
                     yield Fault(form.parser.error(origin, flaw))
@@ -145,7 +145,7 @@ class CsvFile(Stage):
             yield from self._blocks(ctx, table, spans)
         if total:
             raise form.parser.error(total[0].origin(int(total[1][0])), total[2])
-        if header_due:
+        if header_due and piece is None:  # A blank line will do: that is how pandas saves an empty table.
             raise InvalidArgumentError(f"{self.path} is empty, so it has no header. Pass header=False if that is fine.")
 
     def _blocks(self, ctx: Context, table: _RowTable, spans: np.ndarray) -> Stream:
@@ -174,7 +174,8 @@ class CsvFile(Stage):
             if not files.is_local(path) or files.stamp(path):  # A pipe can be read only once.
                 dialect, pieces = self._records(path)
                 for piece, spans in pieces:
-                    return dialect.fields(piece.record(int(spans[0])))[0]
+                    if len(spans):
+                        return dialect.fields(piece.record(int(spans[0])))[0]
         return []
 
     def _checked(self, table: _RowTable, spans: np.ndarray) -> Stream:
