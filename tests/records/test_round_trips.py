@@ -149,7 +149,7 @@ def check(back, expected, may_be_missing):
 def test_random_rows_come_back(tmp_path, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(chunks, "CHUNK_ROWS", int(rng.choice([1, 7, 1000])))
-    makers = {f"key {n}/é": rng.choice(KINDS)(rng) for n in range(6)}
+    makers = {f"{'key ' * n**2}/é": rng.choice(KINDS)(rng) for n in range(6)}
     gaps = {key: rng.choice([0, 0.3]) for key in makers}
     pairs = [
         {key: (None, None) if rng.random() < gaps[key] else make() for key, make in makers.items()} for _ in range(24)
@@ -168,7 +168,8 @@ def test_random_rows_come_back(tmp_path, monkeypatch, seed):
             check(row[key], own[key][1], any(other[key] is None for other in rows))
             assert dataset.element_spec[key].is_compatible_with(row[key])
 
-    monkeypatch.setattr(serializing, "_native", None)
+    for module in serializing, chunks:
+        monkeypatch.setattr(module, "_native", None)
     again = tf.write_examples(rows, tmp_path / "b", seed=0 if seed % 3 == 0 else None, **options)
     for ours, protobufs in zip(*map(tf.data.TFRecordDataset, (paths, again)), strict=True):
         ours, protobufs = (tf.train.SequenceExample.FromString(bytes(record)) for record in (ours, protobufs))

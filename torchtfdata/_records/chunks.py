@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import NoneType
@@ -12,9 +13,10 @@ import numpy as np
 import torch
 from PIL import Image
 
+from torchtfdata._formats import native
 from torchtfdata._records import leaves, pictures
-from torchtfdata._records.fields import LENGTHS, MOST_AXES, SHAPE, ConflictError, Field, merge
-from torchtfdata._records.leaves import SCALARS, TEXTS, Leaf
+from torchtfdata._records.fields import LENGTHS, MOST_AXES, PYTHON_FLOAT, SHAPE, ConflictError, Field, merge
+from torchtfdata._records.leaves import NUMPY_NUMBERS, SCALARS, TEXTS, Leaf
 from torchtfdata._values.chunks.columns import splits_of
 from torchtfdata._values.strings import StringArray
 
@@ -23,6 +25,7 @@ CHUNK_ROWS, TABLE_ROWS = 1024, 4096
 
 _UNCHANGING = SCALARS | {NoneType}
 _NUMPY_HAS = (torch.int64, torch.int32, torch.float32, torch.float64, torch.bool, torch.uint8)
+_native = native.load("rows")
 
 Lists = tuple[np.ndarray, np.ndarray]  # Values, and the splits that divide them by row.
 
@@ -63,11 +66,8 @@ def held_rows(rows: Iterable[Any], first: int = 0) -> Iterator[tuple[int, list[d
     held: list[dict[str, Any]] = []
     size = 0
     for number, row in enumerate(rows, first):
-        if type(row) is dict and (kinds := set(map(type, row.values()))) <= _UNCHANGING:
-            own = row.copy()
-            size += 8 * len(own)
-            if not TEXTS.isdisjoint(kinds):
-                size += sum([len(value) for value in own.values() if type(value) in TEXTS])
+        if _native and (plain := _native.plain_size(row)) >= 0:
+            own, size = row.copy(), size + plain
         elif isinstance(row, Mapping):
             size += _flatten(row, "", own := {}, number, 0)
         else:
@@ -84,6 +84,9 @@ def _flatten(row: Mapping[Any, Any], prefix: str, out: dict[str, Any], number: i
     size = 0
     for name, value in row.items():
         _check_key(name, number)
+        if type(value) in NUMPY_NUMBERS and not prefix and name not in out:
+            out[name], size = value, size + 8
+            continue
         key = prefix + name
         if isinstance(value, (list, tuple)) and value and all(isinstance(item, Mapping) for item in value):
             value = {inner: [item.get(inner) for item in value] for inner in {k: None for item in value for k in item}}
@@ -107,7 +110,7 @@ def _check_key(key: Any, number: int) -> None:
 
 def _held(value: Any) -> tuple[Any, int]:
     if type(value) in _UNCHANGING:
-        return value, len(value) if type(value) in TEXTS else 8
+        return value, 8 + len(value) if type(value) in TEXTS else 8
     if isinstance(value, torch.Tensor) and not value.ndim and value.dtype in _NUMPY_HAS:
         return np.asarray(value.numpy(force=True))[()], 8
     if isinstance(value, Image.Image):  # Encoding it is left to whoever makes the columns, which may be a worker.
@@ -123,18 +126,29 @@ def _held(value: Any) -> tuple[Any, int]:
 
 def chunk_of(first: int, rows: Sequence[dict[str, Any]]) -> Chunk:
     """From rows that `held_rows` gave."""
-    keys = list(rows[0])
-    if all(list(row) == keys for row in rows):
-        by_key: Iterable[Sequence[Any]] = zip(*map(dict.values, rows))
-    else:
-        keys = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
-        by_key = ([row.get(key) for row in rows] for key in keys)
-    columns = {}
-    for key, values in zip(keys, by_key):
+    numbers, columns = _numbers(rows), {}
+    for key in rows[0] if numbers is not None else dict.fromkeys(itertools.chain.from_iterable(rows)):
         _check_key(key, first + next(n for n, row in enumerate(rows) if key in row))
-        if (column := column_of(key, values, first)) is not None:
+        if numbers and key in numbers:
+            dtype = PYTHON_FLOAT if numbers[key].dtype == np.float64 else "int64"
+            columns[key] = scalar_column(dtype, numbers[key], np.ones(len(rows), bool), first)
+        elif (column := column_of(key, [row.get(key) for row in rows], first)) is not None:
             columns[key] = column
     return Chunk(first, len(rows), columns)
+
+
+def _numbers(rows: Sequence[dict[str, Any]]) -> dict[str, np.ndarray] | None:
+    """A shortcut for rows that have the same keys: the values of those that hold only Python's floats, or integers."""
+    if (found := _native and _native.numbers(rows)) is None:
+        return None
+    table = np.frombuffer(found[1], np.int64).reshape(len(rows), -1)
+    return {key: table[:, n].copy().view(kind) for n, (key, kind) in enumerate(zip(rows[0], found[0])) if kind != " "}
+
+
+@functools.lru_cache(4)
+def one_for_each(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The splits and the presence of a scalar that no row lacks. Columns share them, which keeps them in the cache."""
+    return np.arange(rows + 1), np.ones(rows, bool)
 
 
 def column_of(key: str, values: Sequence[Any], first: int) -> Column | None:
@@ -155,9 +169,11 @@ def column_of(key: str, values: Sequence[Any], first: int) -> Column | None:
 
 def scalar_column(dtype: str | None, values: Any, present: np.ndarray, first: int) -> Column:
     """`values` has one entry for each row that is `present`."""
-    optional = len(values) < len(present)
-    splits = splits_of(present) if optional else np.arange(len(present) + 1)
-    return Column(Field(dtype, optional=optional), _packed(values), splits, present, first + int(present.argmax()))
+    if len(values) == len(present):
+        return Column(Field(dtype), _packed(values), *one_for_each(len(values)), first)
+    return Column(
+        Field(dtype, optional=True), _packed(values), splits_of(present), present, first + int(present.argmax())
+    )
 
 
 def _packed(values: Any) -> Any:

@@ -12,7 +12,7 @@ from torchtfdata._formats.protos import messages
 from torchtfdata._formats.records.examples import BYTES, FLOAT, INT64
 from torchtfdata._formats.records.framing import FRAME_BYTES, MAX_RECORD_BYTES
 from torchtfdata._formats.records.serializing import NO_KIND, NOTHING, Feature, Frames, serialize
-from torchtfdata._records.chunks import Chunk, Column, placed
+from torchtfdata._records.chunks import Chunk, Column, one_for_each, placed
 from torchtfdata._records.fields import EXACT, LENGTHS, PYTHON_FLOAT, SHAPE, ConflictError, Field, merge_all
 from torchtfdata._records.leaves import in_unit_of
 from torchtfdata._records.spooling import Spool
@@ -139,5 +139,7 @@ def _integers(key: str, values: np.ndarray, splits: np.ndarray) -> Feature:
 
 def _exact(key: str, values: np.ndarray, splits: np.ndarray) -> Feature:
     """One string for each row that has values: those as little-endian float64."""
-    data, rows = np.ascontiguousarray(values, "<f8").view(np.uint8), np.arange(len(splits))
-    return Feature(key + EXACT, BYTES, data, 8 * splits, rows, NOTHING, splits[1:] > splits[:-1])
+    data, (rows, everywhere) = np.ascontiguousarray(values, "<f8").view(np.uint8), one_for_each(len(splits) - 1)
+    return Feature(
+        key + EXACT, BYTES, data, 8 * splits, rows, NOTHING, everywhere if splits is rows else splits[1:] > splits[:-1]
+    )

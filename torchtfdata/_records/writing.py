@@ -27,6 +27,7 @@ from torchtfdata._records.sources import source_of
 from torchtfdata._records.spooling import Spool, shuffled
 from torchtfdata._values.chunks.dispatch import has_effects
 from torchtfdata._values.draws import process_rank
+from torchtfdata._values.memory import keep_freed_memory
 from torchtfdata.data import Dataset
 
 _MOST_SHARDS = 99_999
@@ -74,6 +75,7 @@ def write_examples(
     compression = TFRecordOptions.get_compression_type_string(compression_type)
     prefix, num_shards, workers = files.as_path(prefix), operator.index(num_shards), operator.index(workers)
     _check_arguments(prefix, num_shards, workers, on, shuffle, seed)
+    keep_freed_memory()
     compressor: Callable[[], Any] = functools.partial(compressor_for, compression_type)
     if compression and workers > 1 and not isinstance(compression_type, TFRecordOptions):
         compressor = functools.partial(ThreadedCompressor, compression, workers)

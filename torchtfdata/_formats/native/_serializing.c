@@ -8,20 +8,22 @@
 
 enum { NO_KIND, BYTES, FLOAT, INT64 };
 enum { VALUES, OFFSETS, SPLITS, STEPS, PRESENT, KEY, PARTS };
-enum { MOST_IN_A_NUMBER = 10, MOST_IN_A_PREFIX = 11 };
+enum { MOST_IN_A_NUMBER = 10, MOST_IN_A_PREFIX = 11, SHORT_KEY = 32 };
 
 typedef struct {
     int kind, is_list;
+    uint8_t short_key[SHORT_KEY]; /* It ends where the array does. A copy of a fixed size needs no call. */
     Py_buffer parts[PARTS];
 } Column;
 
 static inline const int64_t *numbers(const Column *column, int part) { return column->parts[part].buf; }
 
 static inline uint8_t *put_bytes(uint8_t *out, const void *data, size_t size) {
-    return size ? memcpy(out - size, data, size) : out;
+    return size == 8 ? memcpy(out - 8, data, 8) : size ? memcpy(out - size, data, size) : out;
 }
 
 static inline uint8_t *put_number(uint8_t *out, uint64_t number) {
+    if (number < 128) return *--out = (uint8_t)number, out;
     for (uint64_t rest = number; --out, rest >>= 7;) continue;
     uint8_t *next = out;
     for (; number > 127; number >>= 7) *next++ = (uint8_t)(number | 128);
@@ -55,6 +57,13 @@ static inline uint8_t *put_feature(uint8_t *out, const Column *column, int64_t l
     return put_prefix(out, end, column->kind);
 }
 
+static inline uint8_t *put_key(uint8_t *out, const Column *column) {
+    size_t size = (size_t)column->parts[KEY].len;
+    if (size > SHORT_KEY) return put_bytes(out, column->parts[KEY].buf, size);
+    memcpy(out - SHORT_KEY, column->short_key, SHORT_KEY);
+    return out - size;
+}
+
 /* The entries of a Features or a FeatureLists. */
 static inline uint8_t *put_entries(uint8_t *out, const Column *columns, size_t count, int64_t row, int lists) {
     for (const Column *column = columns + count; column-- > columns;) {
@@ -67,16 +76,18 @@ static inline uint8_t *put_entries(uint8_t *out, const Column *columns, size_t c
             out = put_feature(out, column, row);
         }
         out = put_prefix(out, end, 2);
-        out = put_prefix(put_bytes(out, column->parts[KEY].buf, (size_t)column->parts[KEY].len), out, 1);
+        out = put_prefix(put_key(out, column), out, 1);
         out = put_prefix(out, end, 1);
     }
     return out;
 }
 
 static void put_frames(uint8_t *base, int64_t size, const Column *columns, size_t count, int64_t rows, int64_t *bounds) {
+    int has_lists = 0;
+    for (size_t i = 0; i < count; i++) has_lists |= columns[i].is_list;
     bounds[rows] = size;
     for (int64_t row = rows; row--;) {
-        uint8_t *end = base + bounds[row + 1] - 4, *out = put_entries(end, columns, count, row, 1);
+        uint8_t *end = base + bounds[row + 1] - 4, *out = put_entries(end, columns, has_lists ? count : 0, row, 1);
         if (out < end) out = put_prefix(out, end, 2);
         out = put_prefix(put_entries(out, columns, count, row, 0), out, 1);
         uint64_t length = (uint64_t)(end - out);
@@ -109,7 +120,7 @@ static int64_t room_for(const Column *column, int64_t rows) {
 }
 
 static PyObject *frames_of(const Column *columns, size_t count, int64_t rows) {
-    int64_t size = rows * (FRAME_BYTES + 2 * MOST_IN_A_PREFIX);
+    int64_t size = SHORT_KEY + rows * (FRAME_BYTES + 2 * MOST_IN_A_PREFIX);
     for (size_t i = 0; i < count; i++) {
         int64_t room = room_for(&columns[i], rows);
         if (room < 0) return PyErr_Format(PyExc_ValueError, "the parts of column %zu do not fit together", i);
@@ -142,6 +153,8 @@ static PyObject *serialize(PyObject *module, PyObject *args) {
                               &parts[PRESENT]))
             break;
         columns[taken].is_list = parts[STEPS].len > 0;
+        if (parts[KEY].len <= SHORT_KEY)
+            put_bytes(columns[taken].short_key + SHORT_KEY, parts[KEY].buf, (size_t)parts[KEY].len);
     }
     if (taken == count) result = frames_of(columns, count, rows);
     while (taken--)
