@@ -133,9 +133,7 @@ def pictures(args):
 def shuffle(args):
     for size in args.record_bytes:
         own = measure(sys.executable, "shuffled", int(args.gigabytes * 1e9 / (size + 50)), size)
-        print(
-            f"{own['bytes'] / 1e9:.2f} GB in rows of {size:,} bytes: {own['seconds']:.0f} s, {own['added']:.0f} MB added"
-        )
+        print(f"{own['bytes'] / 1e9:.2f} GB, {size:,} bytes a row: {own['seconds']:.0f} s, {own['added']:.0f} MB added")
 
 
 def main():

@@ -3,7 +3,7 @@
     python examples/language_model.py [FILE ...] [--tokenizer tokenizer.json] [--epochs 2] [--workers 2]
 
 Each line is a document. With no file given, some are made up; with no tokenizer, one is trained on the text.
-It needs the `tokenizers` package. `AutoTokenizer.from_pretrained(name).backend_tokenizer.save(path)` writes a model's own.
+It needs the `tokenizers` package. A model's own file is the tokenizer.json beside its weights.
 """
 
 import argparse

@@ -44,7 +44,7 @@ def as_pairs(rows, label):
 
 
 def split(pairs):
-    """Plain files are shuffled as positions, so all rows fit in the buffer. The seed keeps the parts apart in every run."""
+    """Plain files are shuffled as positions, so all rows fit. The seed keeps the parts apart in every run."""
     mixed, held_out = pairs.shuffle(len(pairs), seed=0, reshuffle_each_iteration=False), len(pairs) // 10
     return mixed.skip(held_out), mixed.take(held_out)
 
