@@ -180,6 +180,14 @@ def test_steps_of_many_episodes_are_decoded_in_one_chunk(monkeypatch):
     assert max(sizes) > 3  # The longest episode.
 
 
+def test_records_are_still_replayed_after_their_steps_have_been_read():
+    episodes = load("episodes", read_config=ONE_THREAD).repeat(12)
+    for episode in episodes.map(lambda episode: (episode, episode["steps"].reduce(0, lambda count, _: count + 1))):
+        assert len(list(episode[0]["steps"])) == episode[1]
+    (line,) = [line for line in episodes.explain().splitlines() if "decode_record" in line]
+    assert "replayed" in line
+
+
 def test_a_waiting_step_does_not_keep_its_episode_alive():
     episodes = iter(flattened(load("episodes").repeat(20)).shuffle(100))
     next(episodes)
@@ -200,7 +208,9 @@ def test_each_worker_parses_only_its_own_episodes(tmp_path, monkeypatch):
         return parsed
 
     monkeypatch.setattr(stored.Parser, "__call__", noted)
-    steps = flattened(load("episodes")).map(lambda step: step["action"]).shuffle(10)
+    per_element = tf.data.Options()
+    per_element.experimental_optimization.map_vectorization = False  # A replay would not call `noted`.
+    steps = flattened(load("episodes")).map(lambda step: step["action"]).shuffle(10).with_options(per_element)
     assert re.search(r"-- cut.*\nFlatMap", steps.explain(num_workers=3))
     assert sorted(x.tolist() for x in steps.workers(3)) == sorted(x.tolist() for x in steps)
     counts = collections.Counter(log.read_text().split())

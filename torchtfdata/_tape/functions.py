@@ -30,6 +30,8 @@ QUIET: ContextVar[bool] = ContextVar("torchtfdata_quiet_probe", default=False)  
 class UserFunction:
     """A function, bound unless it is a generator, with the role that it has in its stage."""
 
+    _bookkeeping = ("program",)  # It changes with each call, which is no change to a function that reaches this one.
+
     def __init__(self, function: Any, role: str, name: str | None = None, binds: bool = True) -> None:
         if not callable(function):
             raise TypeError(f"{role} needs a function, but got {type(function).__name__}")

@@ -143,6 +143,8 @@ def _attributes(value: Any) -> Slots:
             if inspect.ismemberdescriptor(member):
                 with contextlib.suppress(AttributeError):  # Not assigned yet.
                     slots[name] = member.__get__(value)
+    for name in vars(type(value)).get("_bookkeeping", ()):
+        slots.pop(name, None)
     return slots | {CLASS: type(value)}
 
 
