@@ -72,6 +72,11 @@ def test_the_scope_travels_with_a_pickle(library):
     assert plain(pickle.loads(pickle.dumps(scaled(library, "train")))) == times(10)
 
 
+def test_a_snapshot_of_one_scope_is_not_read_in_another(library, tmp_path):
+    found = [plain(scaled(library, name).snapshot(str(tmp_path))) for name in ("train", "test")]
+    assert found == [times(10), times(100)]
+
+
 def test_the_scope_decides_the_element_spec(library):
     repeat = library.by_scope(train=3)(lambda x, count: tf.fill([count], x))
     with library.scope("train"):

@@ -11,8 +11,8 @@ from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.sparse import SparseTensor
 
 # Containers here, though not in an element or among an operation's arguments. The first two are packed as lists.
-_READ_ONLY = (MappingView, range)
-_OTHER_SEQUENCES = (*_READ_ONLY, collections.deque, collections.UserList)
+_READ_ONLY: Any = (MappingView, range)
+_OTHER_SEQUENCES: Any = (*_READ_ONLY, collections.deque, collections.UserList)
 
 
 def is_nested(seq: Any) -> bool:
@@ -33,7 +33,7 @@ def _packed(structure: Any, leaves: Iterator[Any]) -> Any:
         return next(leaves)
     items = [_packed(child, leaves) for child in _children(structure)]
     if isinstance(structure, _OTHER_SEQUENCES):
-        return items if isinstance(structure, _READ_ONLY) else type(structure)(items)  # type: ignore[call-arg]
+        return items if isinstance(structure, _READ_ONLY) else type(structure)(items)
     return _nest.like(structure, items)
 
 

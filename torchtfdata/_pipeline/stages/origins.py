@@ -49,7 +49,8 @@ def _parts(value: Any) -> Any:
     if isinstance(value, Seed):
         return (value.given,)
     if isinstance(value, UserFunction):
-        return (Reached(value.program.binding.reach, not value.pure),)
+        binding = value.program.binding
+        return (Reached(binding.reach, not value.pure), *binding.surroundings.named())
     if not isinstance(value, Stage):
         return NotImplemented
     if not value.affects_elements and not hasattr(value, "share"):
