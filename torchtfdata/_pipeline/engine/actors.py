@@ -155,7 +155,7 @@ class ActorLink:
         ) from cause
 
     def _receive(self) -> Message:
-        _joined_ray()
+        joined_ray()
         if self._node is None:
             hint = "to start. It needs a node with a free CPU, or with what ray_remote_args asks for"
             self._node = self._get(self._starting, self._timeout or _START_SECONDS, hint)
