@@ -16,7 +16,7 @@ from torchtfdata._values.redacting import redacted
 
 SECRET = "0123456789abcdef"
 LINK = "https://example.com/cat.jpg?size=large"
-EXAMPLE = tf.train.Example(features={"feature": {"link": {"bytes_list": {"value": [LINK.encode()]}}}})
+EXAMPLE = tf.train.Example(features={"feature": {"link": tf.train.Feature(bytes_list={"value": [LINK.encode()]})}})
 RECORD = framing.frame(EXAMPLE.SerializeToString())
 CONTENTS = {
     "missing": None,

@@ -143,7 +143,7 @@ def own_features(tf, tmp):
     held = {key: {"bytes_list": {"value": row}} for key, row in texts.items()}
     held |= {"span/start": {"int64_list": {"value": [3]}}, "span/end": {"int64_list": {"value": [10]}}}
     with tf.io.TFRecordWriter(str(tmp / "birds-train.tfrecord-00000-of-00001")) as writer:
-        writer.write(tf.train.Example(features={"feature": held}).SerializeToString())
+        writer.write(tf.train.Example(features={"feature": {key: tf.train.Feature(**one) for key, one in held.items()}}).SerializeToString())
     return tfds_of(tf).builder_from_directory(str(tmp))
 
 

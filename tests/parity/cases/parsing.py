@@ -34,8 +34,8 @@ def example(tf, **values):
 
 
 def sequence(tf, context=(), **steps):
-    lists = {key: {"feature": [feature(step) for step in item]} for key, item in steps.items()}
-    context = {key: feature(item) for key, item in dict(context).items()}
+    lists = {key: tf.train.FeatureList(feature=[feature(step) for step in item]) for key, item in steps.items()}
+    context = {key: tf.train.Feature(**feature(item)) for key, item in dict(context).items()}
     return tf.train.SequenceExample(context={"feature": context}, feature_lists={"feature_list": lists}).SerializeToString()
 
 

@@ -36,8 +36,17 @@ class Fields:
         for field in dict.fromkeys(self.fields):
             kind = _ON_THE_WIRE.get(field.type, field.type)
             added = twin.field.add(name=f"f{field.number}", number=field.number, type=kind, label="LABEL_REPEATED")
-            added.options.packed = field.is_packed
+            added.options.packed = self._is_packed(field)
         self._twin = message_factory.GetMessages([file], descriptor_pool.DescriptorPool())["Twin"]
+
+    def _is_packed(self, field: Any) -> bool:
+        """By the wire type that one entry gets: older protobufs have no `is_packed`."""
+        if not is_repeated(field) or field.cpp_type in (field.CPPTYPE_STRING, field.CPPTYPE_MESSAGE):
+            return False
+        message = self._whole()
+        entries = message.Extensions[field] if field.is_extension else getattr(message, field.name)
+        entries.append(field.enum_type.values[0].number if field.enum_type else 0)
+        return message.SerializePartialToString()[0] & 7 == 2
 
     def read(self, record: bytes, text: bool = False, whole: bool = False) -> list[Sequence[Any]]:
         """Each field's values. With `whole`, protobuf's rules first merge what the record gives twice."""

@@ -54,7 +54,8 @@ def make_csv_dataset(
 
     By default the rows are shuffled and repeat for ever.
 
-    >>> path = getfixture("tmp_path") / "pets.csv"
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "pets.csv")
     >>> _ = path.write_text("name,kilos,barks\nRex,9.5,1\nTom,4,0\n")
     >>> ds = tf.data.experimental.make_csv_dataset(path, 2, label_name="barks", num_epochs=1, shuffle=False)
     >>> features, labels = next(iter(ds))

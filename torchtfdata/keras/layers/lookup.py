@@ -275,7 +275,7 @@ def _weigh(counts: Any, weights: torch.Tensor) -> Any:
 class StringLookup(_Lookup):
     """Strings to ids, or back with `invert`, by a given or adapted vocabulary.
 
-    >>> StringLookup(vocabulary=["cat", "dog"])(["dog", "emu"]).tolist()
+    >>> tf.keras.layers.StringLookup(vocabulary=["cat", "dog"])(["dog", "emu"]).tolist()
     [2, 0]
     """
 

@@ -178,13 +178,13 @@ def enable_eager_execution(*_: Any, **__: Any) -> None:
     _eager = True
 
 
-def disable_v2_behavior() -> None:
+def disable_v2_behavior(*_: Any, **__: Any) -> None:
     """`disable_eager_execution` and `disable_v2_tensorshape`."""
     disable_eager_execution()
     shapes.disable_v2_tensorshape()
 
 
-def enable_v2_behavior() -> None:
+def enable_v2_behavior(*_: Any, **__: Any) -> None:
     """Undoes `disable_v2_behavior`."""
     enable_eager_execution()
     shapes.enable_v2_tensorshape()
