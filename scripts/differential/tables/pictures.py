@@ -268,7 +268,8 @@ def known_difference(name, arguments, options):
         cut_gif = first.startswith(b"GIF") and not first.endswith(b"\0;")
         cut_jpeg = options.get("try_recover_truncated") and b"\xff\xd9" not in first
         deep_luma = first[24:25] == b"\x10" and options.get("channels") == 1 and (b"gAMA" in first or b"sRGB" in first)
-        return lenient_webp or cut_gif or cut_jpeg or deep_luma
+        bmp_palette = first.startswith(b"BM") and first[28:29] == b"\x08" and first[54:61] != b"\0\0\0\0\1\1\1"
+        return lenient_webp or cut_gif or cut_jpeg or deep_luma or bmp_palette
     if name == "convert_image_dtype":  # TensorFlow overflows even when told to saturate.
         return (dtype.kind == "f" or arguments[1] == "uint64") and (
             arguments[1].endswith("int64") or (dtype == "float16" and "int32" in arguments[1])
