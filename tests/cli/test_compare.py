@@ -3,6 +3,7 @@
 import collections
 import json
 import os
+import re
 import sys
 
 import numpy as np
@@ -63,6 +64,21 @@ def test_a_function_that_fails_under_tensorflow_is_not_a_verdict(run):
     assert status == 2
     assert "ZeroDivisionError" in text
     assert "line 6" in text
+
+
+def test_speed_is_reported_for_both_sides_whatever_the_values(run):
+    status, text = run("tensorflow", "squares", "--time", "0.05")
+    theirs, ours, ratio = (float(re.search(r"[\d,.]+", line)[0].replace(",", "")) for line in text.splitlines())
+    assert status == 0
+    assert ratio == pytest.approx(ours / theirs, abs=0.01)
+
+
+def test_timing_passes_over_an_iterator_again_and_refuses_an_empty_dataset():
+    made = []
+    assert compare_side.timing(lambda: made.append(1) or iter([1]), 0.001)["rate"] > 0
+    assert len(made) >= 3
+    with pytest.raises(ValueError, match="empty"):
+        compare_side.timing(list, 0.001)
 
 
 def test_an_interpreter_that_is_not_there(run):

@@ -6,7 +6,10 @@ import torch
 
 import torchtfdata as tf
 from torchtfdata._ops.arrays import formulas
+from torchtfdata._ops.image import kernels
+from torchtfdata._tape import program
 from torchtfdata._tape.fusing import Fused
+from torchtfdata._tape.replay import Replay
 
 D = tf.data.Dataset
 DTYPES = ["bool", "uint8", "int32", "int64", "float32", "float32", "float32", "float64"]
@@ -116,3 +119,75 @@ def test_large_operands_take_quick_ways_to_the_same_values(shape, monkeypatch):
     monkeypatch.setattr(formulas, "LARGE", 1 << 60)
     monkeypatch.setattr(formulas, "is_in_reach", lambda tensor: False)
     assert_same(got, results())
+
+
+@pytest.mark.parametrize("kind", ["int64_list", "bytes_list"])
+@pytest.mark.parametrize("most_steps", [1, 4])
+def test_variable_feature_lists_are_parsed_and_made_dense_for_a_whole_chunk(kind, most_steps, monkeypatch):
+    rng = np.random.default_rng(most_steps)
+
+    def record():
+        rows = [rng.integers(1, 9, rng.integers(4)).tolist() for _ in range(rng.integers(most_steps + 1))]
+        steps = [{kind: {"value": row if kind == "int64_list" else list(map(bytes, row))}} for row in rows]
+        return tf.train.SequenceExample(feature_lists={"feature_list": {"x": {"feature": steps}}}).SerializeToString()
+
+    def dense(serialized):
+        spec = {"x": tf.io.VarLenFeature(tf.int64 if kind == "int64_list" else tf.string)}
+        x = tf.io.parse_single_sequence_example(serialized, sequence_features=spec)[1]["x"]
+        return tf.sparse.to_dense(x), tf.sparse.to_dense(tf.sparse.reset_shape(x)), x
+
+    def listed(dataset):
+        return [(a.shape, a.tolist(), b.shape, b.tolist(), x.indices.tolist()) for a, b, x in dataset]
+
+    dataset = D.from_tensor_slices([record() for _ in range(60)]).map(dense)
+    monkeypatch.setattr(Replay, "_row_by_row", None)
+    assert listed(dataset) == listed(singly(dataset))
+
+
+def test_sizes_in_a_shape_or_a_spec_do_not_tie_a_tape_to_one_size():
+    def function(x):
+        y = tf.cast(x, tf.type_spec_from_value(x).dtype)[:, None]
+        y.set_shape(x.shape.concatenate([1]))
+        return y
+
+    dataset = D.range(100).map(tf.range).map(function)
+    assert [tuple(y.shape) for y in dataset] == [(n, 1) for n in range(100)]
+    assert [tape.paths for tape in dataset._stage.function.program.tapes.values()] == [1]
+
+
+def test_a_long_loop_gathers_its_chunk_from_several_blocks():
+    def collatz(start):
+        state = tf.while_loop(lambda i, n: i < 600, lambda i, n: (i + 1, (3 * n + 1) % 101), (0, start))
+        return state[1]
+
+    dataset = D.range(20).flat_map(lambda n: D.range(4 * n, 4 * n + 4)).map(collatz)
+    expected = np.arange(80)
+    for _ in range(600):
+        expected = (3 * expected + 1) % 101
+    assert [int(n) for n in dataset] == expected.tolist()
+    blocks = dataset._stage.open(dataset._stage.trial_context(), 0)
+    assert len(list(blocks)) <= 5
+
+
+def test_recording_ends_if_no_two_elements_take_one_path(monkeypatch):
+    monkeypatch.setattr(program, "_PATIENCE", 200)
+    rows = np.random.default_rng(0).random((40, 30), np.float32)
+    dataset = D.from_tensor_slices(rows).map(lambda row: sum(1 for value in row if value > 0.5))
+    assert [int(n) for n in dataset] == (rows > 0.5).sum(1).tolist()
+    assert dataset._stage.function.program.lessons < 5
+
+
+@pytest.mark.parametrize("mode", ["CONSTANT", "REFLECT", "WRAP", "NEAREST"])
+@pytest.mark.parametrize("interpolation", ["NEAREST", "BILINEAR"])
+def test_the_warp_in_c_gives_torchs_pixels(mode, interpolation, monkeypatch):
+    rng = np.random.default_rng(0)
+    for dtype, channels in [(np.uint8, 3), (np.float32, 1), (np.float32, 5)]:
+        arguments = {
+            "images": rng.integers(0, 256, (2, 9, 13, channels)).astype(dtype),
+            "transforms": np.float32(rng.standard_normal((2, 8)) * [1, 1, 9, 1, 1, 9, 0.01, 0.01]),
+            **{"output_shape": [11, 17], "fill_value": 7.0, "interpolation": interpolation, "fill_mode": mode},
+        }
+        got = tf.raw_ops.ImageProjectiveTransformV3(**arguments)
+        with monkeypatch.context() as patch:
+            patch.setattr(kernels, "_pixels", None)
+            assert_same(got, tf.raw_ops.ImageProjectiveTransformV3(**arguments))

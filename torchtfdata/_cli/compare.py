@@ -32,6 +32,15 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("-n", type=_positive, default=20, help="how many elements to compare (default: 20)")
     parser.add_argument("--atol", type=float, default=1e-5, help="the absolute difference allowed (default: 1e-5)")
     parser.add_argument("--rtol", type=float, default=1e-5, help="and the relative one, for floats (default: 1e-5)")
+    parser.add_argument(
+        "--time",
+        type=float,
+        nargs="?",
+        const=10.0,
+        default=0.0,
+        metavar="SECONDS",
+        help="compare speed in place of values, for so long on each side (default: 10); randomness may stay on",
+    )
     parser.set_defaults(run=run)
 
 
@@ -57,11 +66,12 @@ def run(args: argparse.Namespace) -> int:
         _record(args.tf_python, theirs, args)
         _record(sys.executable, ours, args)
         with theirs.open(encoding="utf-8") as expected, ours.open(encoding="utf-8") as found:
-            return _report(map(json.loads, expected), map(json.loads, found), args)
+            return (_report_speed if args.time else _report)(map(json.loads, expected), map(json.loads, found), args)
 
 
 def _record(python: str, output: Path, args: argparse.Namespace) -> None:
-    command = [python, "-c", inspect.getsource(compare_side), output.name, *args.target, str(args.n), str(output)]
+    arguments = output.name, *args.target, args.n, args.time, output
+    command = [python, "-c", inspect.getsource(compare_side), *map(str, arguments)]
     environment = {"TF_CPP_MIN_LOG_LEVEL": "3", **os.environ}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
     if done.returncode or not output.exists():
@@ -70,14 +80,28 @@ def _record(python: str, output: Path, args: argparse.Namespace) -> None:
         )
 
 
+def _check_tensorflow(line: dict[str, Any], what: str) -> None:
+    if line["kind"] == "error":
+        hint = ". Name an interpreter that has it with --tf-python" * ("named 'tensorflow'" in line["text"])
+        raise ChildProcessError(f"under TensorFlow, {what} raised {line['text']}{hint}")
+
+
+def _report_speed(expected: Iterable[Any], found: Iterable[Any], args: argparse.Namespace) -> int:
+    (theirs,), (ours,) = expected, found
+    _check_tensorflow(theirs, "the dataset")
+    if ours["kind"] == "error":
+        print(f"under torchtfdata, the dataset raised {ours['text']}")
+        return 1
+    for name, side in zip(_LIBRARIES.values(), (theirs, ours)):
+        print(f"{name + ':':12} {side['rate']:10,.1f} elements per second, the first after {side['first']:.2f} s")
+    print(f"{ours['rate'] / theirs['rate']:.2f} times the speed of tf.data")
+    return 0
+
+
 def _report(expected: Iterable[Any], found: Iterable[Any], args: argparse.Namespace) -> int:
     count = 0
     for theirs, ours in itertools.zip_longest(expected, found, fillvalue={"kind": "end"}):
-        if theirs["kind"] == "error":
-            hint = (
-                ". Name an interpreter that has it with --tf-python" if "named 'tensorflow'" in theirs["text"] else ""
-            )
-            raise ChildProcessError(f"under TensorFlow, element {count} raised {theirs['text']}{hint}")
+        _check_tensorflow(theirs, f"element {count}")
         if problem := difference(theirs, ours, f"element {count}", args.atol, args.rtol):
             print(problem)
             return 1

@@ -1,4 +1,4 @@
-"""One side of `torchtfdata compare`: runs the user's function and writes its elements as lines of JSON.
+"""One side of `torchtfdata compare`: runs the user's function and writes its elements, or its speed, as lines of JSON.
 
 Its source is run by the interpreter that has TensorFlow, so it needs only the standard library and NumPy.
 """
@@ -13,8 +13,9 @@ import itertools
 import json
 import os
 import sys
+import time
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 
@@ -84,7 +85,38 @@ def _describe_tensor(value: Any, tf: Any) -> dict[str, Any]:
     return {**leaf, "dtype": array.dtype.name, "data": base64.b64encode(array.tobytes()).decode()}
 
 
-def elements(library: str, script: str, function: str, count: int) -> Iterator[dict[str, Any]]:
+def timing(make: Callable[[], Iterable[Any]], seconds: float) -> dict[str, Any]:
+    """The wait for the first element, and elements per second over as many passes as fit after a warm-up."""
+    began = time.perf_counter()
+    stream = _passes(make)
+    next(stream)
+    first = time.perf_counter() - began
+    # What was prefetched during the first wait must not count.
+    _rate(stream, seconds / 4)
+    return {"kind": "timing", "first": first, "rate": _rate(stream, seconds)}
+
+
+def _passes(make: Callable[[], Iterable[Any]]) -> Iterator[Any]:
+    made = make()
+    while True:
+        count = 0
+        for count, element in enumerate(made, 1):  # noqa: B007
+            yield element
+        if not count:
+            raise ValueError("the dataset is empty")
+        made = make() if isinstance(made, Iterator) else made
+
+
+def _rate(stream: Iterator[Any], seconds: float) -> float:
+    count, began = 0, time.perf_counter()
+    while not count or time.perf_counter() - began < seconds:
+        next(stream)
+        count += 1
+    return count / (time.perf_counter() - began)
+
+
+def lines(library: str, script: str, function: str, count: int, seconds: float) -> Iterator[dict[str, Any]]:
+    """`count` elements, or their timing if it may take some `seconds`."""
     try:
         tf = load_library(library)
         sys.path.insert(0, os.path.dirname(os.path.abspath(script)))
@@ -92,18 +124,21 @@ def elements(library: str, script: str, function: str, count: int) -> Iterator[d
         module = importlib.util.module_from_spec(importlib.util.spec_from_loader(loader.name, loader))  # type: ignore[arg-type]
         sys.modules[loader.name], sys.argv = module, [script]
         loader.exec_module(module)
+        if seconds:
+            yield timing(getattr(module, function), seconds)
+            return
         for element in itertools.islice(getattr(module, function)(), count):
             yield describe(element, tf, count)
     except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == script]
-        where = f" (line {lines[-1]} of {script})" if lines else ""
+        numbers = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == script]
+        where = f" (line {numbers[-1]} of {script})" if numbers else ""
         yield {"kind": "error", "text": f"{type(error).__name__}: {' '.join(str(error).split())[:600]}{where}"}
 
 
-def main(library: str, script: str, function: str, count: str, output: str) -> None:
+def main(library: str, script: str, function: str, count: str, seconds: str, output: str) -> None:
     with open(output, "w", encoding="utf-8") as file:
-        for element in elements(library, script, function, int(count)):
-            file.write(json.dumps(element) + "\n")
+        for line in lines(library, script, function, int(count), float(seconds)):
+            file.write(json.dumps(line) + "\n")
 
 
 if __name__ == "__main__":

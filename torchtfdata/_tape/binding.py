@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import threading
 import types
 import weakref
 from collections.abc import Iterator
@@ -73,6 +74,7 @@ class Binding:
         self._twins: twins.Twins | None = None
         self._lent: dict[Holder, Slots] = {}  # What each copy that may be written to held before the call.
         self._running = 0
+        self._in_a_run: set[int] = set()  # Threads.
         self._has_run = False
         self._lock = new_lock()
 
@@ -88,8 +90,24 @@ class Binding:
             self._compare(self._near, self._running > 0)
 
     @contextlib.contextmanager
+    def calling_often(self) -> Iterator[None]:
+        """Around calls that follow one another with none of the user's code between, so that one comparison does."""
+        if self._twins is not None:
+            yield
+            return
+        with self.calling():
+            self._in_a_run.add(thread := threading.get_ident())
+            try:
+                yield
+            finally:
+                self._in_a_run.discard(thread)
+
+    @contextlib.contextmanager
     def calling(self, may_write: bool = True) -> Iterator[Any]:
         """Gives the function to call. Changes that come about meanwhile are taken to be its own, if they can be."""
+        if self._twins is None and threading.get_ident() in self._in_a_run:
+            yield self.function
+            return
         with self._lock:
             self._compare(self._near, self._running > 0)
             if self._twins is not None and not self._running:

@@ -248,6 +248,8 @@ class Watch(Tracer):
         elif event == "return":
             del moods[max(len(moods) - 1, 1) :]
         elif event == "c_call" and moods[-1] is _WATCHED and not _is_harmless(called):
+            if called is id and frame.f_globals.get("__name__") in sys.stdlib_module_names:
+                return  # `inspect` and `copy` tell cycles by it.
             self.draws |= "rand" in called.__name__
             self._note(f"it calls {called.__qualname__}", frame)
 

@@ -32,6 +32,7 @@ from torchtfdata._values.elements import copy_of, same_elements, skeleton, to_ar
 from torchtfdata._values.processes import new_lock
 
 MOST_PATHS = 256
+_PATIENCE = 15_000  # Steps recorded, after which replay must have served more elements than were watched.
 _FORGIVEN = 3  # Changes to what it reaches, as caches fill, before a function counts as keeping state.
 _MOST_HANDLED = 16  # Errors that it handles before one path has been recorded, or between two.
 _INNER_PROGRAMS = 16
@@ -54,6 +55,8 @@ class Program:
     steps: How many the latest chunk took, loops unrolled.
     seconds_each: How long one element took in the latest chunk.
     gives_empty_lists: It has returned one, which has no dtype of its own.
+    probe: Calls it on made-up values, if a stage has said how.
+    array_shapes: Of what it has written to its `TensorArray`s.
     dtypes: Those of the leaves of its results, by their number, as far as they are known.
     """
 
@@ -69,6 +72,8 @@ class Program:
         self.bytes_each: float | None = None
         self.seconds_each, self.gives_empty_lists = 0.0, False
         self.dtypes: dict[int, Any] = {}
+        self.probe: Callable[[], Any] | None = None
+        self.array_shapes: dict[Hashable, set[tuple[int, ...]]] = {}
         self.draws = self.on_device = False
         self.opened: set[str] | None = None
         self.learning = new_lock()
@@ -78,6 +83,7 @@ class Program:
         self._optimised: dict[Hashable, tuple[Tape, Tape]] = {}
         self._calls_python = self._order_is_kept = False
         self._version = self._changes = self._changes_outside = self._handled = 0
+        self._steps_recorded = self._rows_replayed = 0
         self._inner: dict[Hashable, Program] = {}
 
     @property
@@ -186,6 +192,9 @@ class Program:
     def _add(self, signature: Hashable, tape: Tape, result: Any, expected: Any) -> None:
         if not same_elements(result, expected):
             raise Escape("it gives another result while it is recorded")
+        self._steps_recorded += tape.size
+        if self._steps_recorded > _PATIENCE and self._rows_replayed < self.lessons and self.tapes:
+            raise Escape("nearly every element takes a long path of its own")
         tape = merged(self.tapes.get(signature), tape)
         if tape.paths > MOST_PATHS or tape.size > 5 * MOST_STEPS:
             raise Escape(f"its elements take more than {MOST_PATHS} paths")
@@ -231,6 +240,7 @@ class Program:
         direct.rewind()
         finished = replay.play(tape, Group(dict(enumerate(given)), call.path, rows, rows), call.stage_seed, singly)
         self.steps = int(replay.steps)
+        self._rows_replayed += sum(len(part.places) for part in finished)
         shared = self._constants | self._on_tapes | replay.lent
         return [p._replace(leaves=[_own(x, len(p.places), shared) for x in p.leaves]) for p in finished], replay.failed
 

@@ -229,7 +229,7 @@ class RecordedTorchTensor(_Dataless, torch.Tensor):  # type: ignore[misc]
 class RecordedNumber:
     """A size, or Python arithmetic on sizes. It leaves a guard only once Python needs the number itself."""
 
-    _recorded = True
+    _recorded = _is_a_size = True
     __array_ufunc__ = None
 
     @property  # type: ignore[misc]

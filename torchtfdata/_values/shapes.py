@@ -72,6 +72,13 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(_UnknownSize, f"__{_name}__", lambda self, other: None)
 
 
+def _size(size: Any) -> Any:
+    if size is None or type(size) is _UnknownSize:
+        return None
+    # A size that is being recorded stays so. Its value would tie the tape to elements of that size.
+    return size if hasattr(type(size), "_is_a_size") and isinstance(size, int) else int(operator.index(size))
+
+
 class TensorShape(tuple):
     """Sizes by axis, with None for an unknown size. `TensorShape(None)` has an unknown rank.
 
@@ -90,8 +97,8 @@ class TensorShape(tuple):
             dims = dims.tolist()
         if isinstance(dims, int):
             dims = (dims,)
-        sizes = [None if size is None or type(size) is _UnknownSize else int(operator.index(size)) for size in dims]
-        if any(size is not None and size < 0 for size in sizes):
+        sizes = [size if type(size) is int else _size(size) for size in dims]
+        if any(type(size) is int and size < 0 for size in sizes):
             raise ValueError(f"a shape cannot hold a negative size, but got {sizes}; None marks an unknown one")
         return tuple.__new__(TensorShape, sizes)
 

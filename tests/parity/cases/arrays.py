@@ -119,6 +119,18 @@ def case_tensor_array(tf, tmp):
     return array.split(tf.range(4), [1, 0, 3]).concat(), tf.TensorArray(tf.float32, 3).write(1, [2.0]).stack()
 
 
+def case_tensor_array_never_written_has_the_traced_shape(tf, tmp):
+    def positives(row):
+        found, count = tf.TensorArray(tf.float32, 1, dynamic_size=True), 0
+        for i in tf.range(3):
+            if row[i] > 0:
+                found = found.write(count, [row[i], 7.0])
+                count += 1
+        return found.stack()
+
+    return tf.data.Dataset.from_tensor_slices([[0.0, 0.0, 0.0], [2.0, 0.0, 3.0], [0.0, -1.0, 0.0]]).map(positives)
+
+
 def case_tensor_array_read_twice_raises(tf, tmp):
     array = tf.TensorArray(tf.int32, 1).write(0, 1)
     return array.read(0), array.read(0)

@@ -10,12 +10,13 @@ import torch
 from torchtfdata._ops.arrays.arguments import check, if_rejected
 from torchtfdata._ops.arrays.creation import filled
 from torchtfdata._ops.arrays.joining import join_rows
-from torchtfdata._values.chunks.columns import Stacked
+from torchtfdata._values.chunks.columns import Stacked, spans, splits_of
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
-from torchtfdata._values.chunks.shortcuts import flat_rows, require, stacked_ints, varies
+from torchtfdata._values.chunks.shortcuts import by_lengths, flat_rows, require, stacked_ints, varies
 from torchtfdata._values.convert import as_ints, concatenate, convert, placeholder, rearrange
 from torchtfdata._values.devices import to_device
 from torchtfdata._values.strings import StringArray
+from torchtfdata._values.unsigned import WIDE_UNSIGNED
 
 
 def size_pairs(pairs: Any, count: int) -> list[list[int]]:
@@ -90,6 +91,10 @@ def _pad_chunk(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_valu
     require(mode.upper() == "CONSTANT" and amounts.shape[1:] == (values.ndim, 2))
     require((amounts >= 0).all() and (amounts[:, 1:] == amounts[0, 1:]).all())
     filler = _filler(values, constant_values)
+    if values.ndim == 1 and type(values) is torch.Tensor and values.is_cpu and values.dtype not in WIDE_UNSIGNED:
+        totals = lengths + amounts[:, 0].sum(1)
+        places = torch.from_numpy(spans(splits_of(totals)[:-1] + amounts[:, 0, 0], lengths))
+        return by_lengths(filled([int(totals.sum())], filler).index_copy_(0, places, values), totals)
     if amounts[0, 1:].any():
         values = _with_constant(values, [[0, 0], *amounts[0, 1:].tolist()], filler)
     before, after = ((filled((int(own.sum()), *values.shape[1:]), filler), own) for own in amounts[:, 0].T)

@@ -13,7 +13,7 @@ from torchtfdata._ops.arrays.arguments import axis_in, check, if_rejected, sizes
 from torchtfdata._ops.arrays.creation import declared_sizes
 from torchtfdata._ops.arrays.formulas import packed
 from torchtfdata._values import dtypes
-from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingSparse
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingSparse, column_of_rows
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import (
     by_lengths,
@@ -96,6 +96,9 @@ def size(input: Any, out_type: Any = None, name: str | None = None) -> Any:
 
 @chunk_rule(size)
 def _size_chunk(input: Any, out_type: Any = None, name: Any = None) -> Any:
+    if type(input) is Varying:
+        counts = (input.splits[1:] - input.splits[:-1]) * math.prod(input.values.shape[1:])
+        return Stacked(torch.from_numpy(counts).to(torch.int32 if out_type is None else torch_dtype(out_type)))
     sizes = _shape_chunk(input, out_type)
     if isinstance(sizes, Stacked):
         return Stacked(sizes.values.prod(1, dtype=sizes.values.dtype))
@@ -203,6 +206,10 @@ def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Any:
 def _squeeze_chunk(input: Any, axis: Any = None, name: Any = None) -> Any:
     if type(input) is Stacked:
         return _as_first_row(squeeze, input, axis)
+    if type(input) is Listed and type(axis) is int:
+        sizes = dense_shapes(input)
+        require((sizes[:, axis] == 1).all())
+        return column_of_rows([item.squeeze(axis) for item in input.items])
     require(type(input) is Varying and type(axis) is int and axis_in(axis, input.values.ndim) > 0)
     return Varying(convert(squeeze(input.values, axis)), input.splits)
 

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import sys
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
+
+import torch
 
 from torchtfdata._ops.arrays.arguments import check
 from torchtfdata._ops.arrays.creation import convert_to_tensor, zeros
 from torchtfdata._ops.arrays.joining import concat, split, stack, unstack
-from torchtfdata._values.call import CURRENT, probe_size
+from torchtfdata._values.call import CURRENT, Call, probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.composite import Opaque, publish
 from torchtfdata._values.convert import as_int, as_ints, placeholder
 from torchtfdata._values.dtypes import as_dtype
 from torchtfdata._values.errors import OutOfRangeError
 from torchtfdata._values.shapes import TensorShape
+
+_asking: ContextVar[Any] = ContextVar("torchtfdata_array_shapes", default=None)  # The program that is being probed.
 
 
 class TensorArray(Opaque):
@@ -28,9 +35,16 @@ class TensorArray(Opaque):
     tensor([0., 5.])
     """
 
+    _site: tuple[str, int]
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        call = CURRENT.get()
-        return _new(args, kwargs) if call and call.tracer and (args or kwargs) else super().__new__(cls)
+        call, frame = CURRENT.get(), sys._getframe(1)
+        site = frame.f_code.co_filename, frame.f_lineno
+        if call and call.tracer and (args or kwargs):
+            return _new(args, kwargs, site)
+        made = super().__new__(cls)
+        made._site = site
+        return made
 
     def __init__(
         self,
@@ -74,23 +88,44 @@ class TensorArray(Opaque):
     @op(vmap=False)
     def write(self, index: Any, value: Any, name: str | None = None) -> TensorArray:
         call = CURRENT.get()
-        value = convert_to_tensor(value, dtype_hint=self.dtype)
-        check(value.dtype == self.dtype, "cannot write {} to a TensorArray of {}", value.dtype, self.dtype.name)
-        if not probe_size():
+        if type(value) is not torch.Tensor or value.dtype is not self.dtype.torch_dtype:
+            value = convert_to_tensor(value, dtype_hint=self.dtype)
+            check(value.dtype == self.dtype, "cannot write {} to a TensorArray of {}", value.dtype, self.dtype.name)
+        if not probe_size() and (call is None or not tuple.__eq__(self.element_shape, value.shape)):
             self.element_shape.assert_is_compatible_with(value.shape)
             # A traced TensorArray takes tensors whose unknown axes differ.
             if self._same_shapes and call is None:
                 self.element_shape = TensorShape(value.shape)
+        if call is not None and len(seen := self._shapes_written(call)) < 2:
+            seen.add(tuple(value.shape))
         place = self._place(index, self.dynamic_size)
         items = (*self._items[:place], *[None] * (place - len(self._items)), value, *self._items[place + 1 :])
         return self._with(items, self._cleared - {place})
+
+    def _shapes_written(self, call: Call) -> set[tuple[int, ...]]:
+        """To the arrays that this line of a map function has made, for any element."""
+        program = _asking.get() or call.program
+        return set() if program is None else program.array_shapes.setdefault((self._site, self.dtype), set())
+
+    def _traced_shape(self) -> TensorShape | None:
+        """TensorFlow knows it from a `write` that it has traced, even if that never runs for this element."""
+        if (call := CURRENT.get()) is None or call.program is None:
+            return None
+        if not (seen := self._shapes_written(call)) and call.program.probe is not None:
+            token = _asking.set(call.program)
+            with contextlib.suppress(Exception):  # Then nothing tells.
+                call.program.probe()
+            _asking.reset(token)
+        return TensorShape(min(seen)) if len(seen) == 1 else None
 
     def _item(self, place: int) -> Any:
         check(place not in self._cleared, "index {} was cleared by a read; pass clear_after_read=False", place)
         if place < len(self._items) and self._items[place] is not None:
             return self._items[place]
-        written = next((item.shape for item in self._items if item is not None), self.element_shape)
-        if not (written.is_fully_defined() or probe_size()):
+        written: Any = next((item.shape for item in self._items if item is not None), self.element_shape)
+        if not (TensorShape(written).is_fully_defined() or probe_size()):
+            written = self._traced_shape()
+        if written is None:
             raise ValueError(f"index {place} was never written, and its shape is unknown; pass element_shape")
         return zeros([size or 0 for size in written] if written else [], self.dtype)
 
@@ -152,5 +187,7 @@ class TensorArray(Opaque):
 
 
 @op(vmap=False)
-def _new(args: Any, kwargs: Any) -> TensorArray:
-    return TensorArray(*args, **kwargs)
+def _new(args: Any, kwargs: Any, site: tuple[str, int]) -> TensorArray:
+    made = TensorArray(*args, **kwargs)
+    made._site = site
+    return made

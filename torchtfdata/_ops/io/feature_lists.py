@@ -11,7 +11,7 @@ import torch
 
 from torchtfdata._formats.records.examples import Lists
 from torchtfdata._ops.io.features import RaggedFeature, SparseFeature
-from torchtfdata._values.chunks.columns import splits_of
+from torchtfdata._values.chunks.columns import SparseRows, Varying, largest_of_each, splits_of
 from torchtfdata._values.convert import as_int, as_ints
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
@@ -49,6 +49,13 @@ def sparse(lists: Lists, single: bool) -> SparseTensor:
     indices = np.stack([*axes, -lists.splits[:-1]], 1).repeat(lengths, 0)
     indices[:, -1] += np.arange(len(indices))
     return _sparse(indices, lists.values, [*shape, int(lengths.max(initial=0))], single)
+
+
+def sparse_steps(lists: Lists, steps: np.ndarray) -> SparseRows:
+    """Each record's tensor for a `VarLenFeature` among the feature lists."""
+    whole, splits = sparse(lists, False), lists.splits[steps]
+    shapes = np.stack([lengths_of(steps), largest_of_each(lengths_of(lists.splits), steps)], 1)
+    return SparseRows(Varying(whole.indices[:, 1:].contiguous(), splits), Varying(whole.values, splits), shapes)
 
 
 def merged_sparse(key: str, feature: SparseFeature, ids: Sequence[Lists], lists: Lists, single: bool) -> SparseTensor:

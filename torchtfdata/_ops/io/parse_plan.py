@@ -198,7 +198,8 @@ class Plan:
             and not any(group.kind == BYTES and group.shape for group in self.groups)
         )
         self.is_fixed = not self.listed
-        self.has_chunks = all(key in self._step_shapes for key in self.sequence_features) and not any(
+        self.has_chunks = not any(isinstance(item, RaggedFeature) for item in self.sequence_features.values())
+        self.has_chunks &= not any(
             isinstance(item, SparseFeature) or getattr(item, "partitions", ()) for _, item in everything
         )
 
@@ -308,6 +309,8 @@ class Plan:
         single = form == SINGLE
         own = lists[getattr(feature, "value_key", None) or key, size]
         if isinstance(feature, VarLenFeature):
+            if form == CHUNK and own.steps is not None:
+                return feature_lists.sparse_steps(own, own.steps)
             if form == CHUNK:
                 return VaryingSparse(Varying(as_tensor(own.values), own.splits))
             return feature_lists.sparse(own, single)

@@ -41,7 +41,7 @@ def _codec(kind: str) -> Any:
 
 def _file(contents: Any) -> bytes:
     if isinstance(contents, bytes):
-        return contents
+        return bytes.__getitem__(contents, slice(None))  # A `String` is slow to index, and headers take many looks.
     strings = convert(contents)
     if not isinstance(strings, StringArray) or strings.ndim:
         raise InvalidArgumentError(

@@ -11,8 +11,9 @@ import torch
 
 from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
-from torchtfdata._values.chunks.columns import Column, VaryingSparse
+from torchtfdata._values.chunks.columns import Listed, SparseRows, Varying, VaryingSparse, splits_of
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
+from torchtfdata._values.chunks.shortcuts import by_lengths, require, varies
 from torchtfdata._values.convert import as_int, concatenate, convert, placeholder
 from torchtfdata._values.errors import InvalidArgumentError, UnimplementedError
 from torchtfdata._values.ragged.layout import take, zero_of
@@ -95,11 +96,21 @@ def to_dense(sp_input: Any, default_value: Any = None, validate_indices: bool = 
 
 @chunk_rule(to_dense)
 def _to_dense_chunk(sp_input: Any, default_value: Any = None, validate_indices: bool = True, name: Any = None) -> Any:
-    if not isinstance(sp_input, VaryingSparse) or isinstance(default_value, Column):
-        return NotImplemented
-    if default_value is not None and convert(default_value, sp_input.dense.values.dtype).ndim:
-        return NotImplemented
-    return sp_input.dense
+    require(isinstance(sp_input, (VaryingSparse, SparseRows)) and not varies(default_value))
+    values = (sp_input.dense if isinstance(sp_input, VaryingSparse) else sp_input.entries).values
+    require(default_value is None or not convert(default_value, values.dtype).ndim)
+    if isinstance(sp_input, VaryingSparse):
+        return sp_input.dense
+    # One sparse vector, in which the elements' tensors lie end to end. No index of such a column lies outside.
+    shapes, counts = sp_input.shapes, np.diff(sp_input.indices.splits)
+    starts, places = splits_of(shapes.prod(1)), np.zeros(len(values), np.int64)
+    for sizes, index in zip(shapes.T, sp_input.indices.values.numpy().T):
+        places = places * sizes.repeat(counts) + index
+    joined = sparse_of(torch.from_numpy(places + starts[:-1].repeat(counts))[:, None], values, [int(starts[-1])])
+    flat = convert(to_dense(joined, default_value, validate_indices))
+    if (shapes[:, 1:] == shapes[0, 1:]).all():
+        return by_lengths(flat.reshape((int(shapes[:, 0].sum()), *shapes[0, 1:].tolist())), shapes[:, 0])
+    return Listed([row.reshape(shape) for row, shape in zip(Varying(flat, starts).rows(), shapes.tolist())])
 
 
 @probe_rule(to_dense)

@@ -11,8 +11,9 @@ import torch
 
 from torchtfdata._ops.sparse.dense import parts_of, ravel, row_major_order, sparse_of, sparse_placeholder, unravel
 from torchtfdata._values.call import probe_size
-from torchtfdata._values.chunks.columns import Varying, VaryingSparse
+from torchtfdata._values.chunks.columns import SparseRows, Varying, VaryingSparse, largest_of_each
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule, substitute
+from torchtfdata._values.chunks.shortcuts import require
 from torchtfdata._values.convert import as_int, as_ints, concatenate, convert, convert_all, rearrange
 from torchtfdata._values.deferring import deferrable
 from torchtfdata._values.devices import together
@@ -92,6 +93,15 @@ def reset_shape(sp_input: Any, new_shape: Any = None) -> SparseTensor:
     if len(new) != len(shape) or (any(a < b for a, b in zip(new, shape)) and not probe_size()):
         raise ValueError(f"new_shape {new} must have the rank of {shape}, and no smaller size")
     return sparse_of(indices, values, new)
+
+
+@chunk_rule(reset_shape)
+def _reset_shape_chunk(sp_input: Any, new_shape: Any = None) -> Any:
+    require(new_shape is None and isinstance(sp_input, (VaryingSparse, SparseRows)))
+    if isinstance(sp_input, VaryingSparse):
+        return sp_input
+    indices = sp_input.indices
+    return SparseRows(indices, sp_input.entries, largest_of_each(indices.values.numpy() + 1, indices.splits))
 
 
 @op(vmap=False)

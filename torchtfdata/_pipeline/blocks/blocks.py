@@ -86,6 +86,10 @@ class Block(abc.ABC):
         """About the memory that one element keeps alive while it waits."""
         return max((part.bytes_held() for part in self.parts), default=0.0)
 
+    def loosened(self) -> Block:
+        """The same elements, which keep little alive but themselves. For those that are to wait in a buffer."""
+        return self
+
     def split(self, size: int) -> list[Block]:
         if len(self) <= size:
             return [self]
@@ -296,6 +300,13 @@ class Mixed(Block):
     def origin(self, row: int) -> str | None:
         return self.parts[self.which[row]].origin(int(self.rows[row]))
 
+    def loosened(self) -> Block:
+        which, rows, parts = np.empty_like(self.which), np.empty_like(self.rows), []
+        for number, (part, places) in enumerate(self.by_part()):
+            which[places], rows[places] = number, np.arange(len(places))
+            parts.append(part.loosened())
+        return Mixed(parts, which, rows)
+
     def by_part(self) -> list[tuple[Block, np.ndarray]]:
         """Each part's elements that are in use, and where they stand in this block."""
         return [(self.parts[part].take(self.rows[places]), places) for part, places in groups(self.which)]
@@ -377,6 +388,9 @@ class Zipped(Block):
 
     def origin(self, row: int) -> str | None:
         return " and ".join(dict.fromkeys(filter(None, (part.origin(row) for part in self.parts)))) or None
+
+    def loosened(self) -> Zipped:
+        return Zipped(self.structure, [part.loosened() for part in self.parts])
 
     def bytes_held(self) -> float:
         return sum(part.bytes_held() for part in self.parts)

@@ -65,7 +65,8 @@ class Caller:
         parallel_calls: int | None = None,
         spec: Callable[[], Any] | None = None,
     ) -> None:
-        self.function, self.program, self._spec = function, function.program, spec
+        self.function, self.program = function, function.program
+        self.program.probe = spec or self.program.probe
         self.run = ctx.run
         self.seed = ctx.seed
         self.path = ctx.path
@@ -145,7 +146,7 @@ class Caller:
 
     def _singly(self, elements: Sequence[Any], paths: np.ndarray, direct: Direct | None) -> list[Any]:
         call, seed, finish = self.function.call, self.seed, self.program.as_element
-        with self.run.own_draws(self.program):
+        with self.run.own_draws(self.program), self.program.binding.calling_often():
             return [
                 call(to_arguments(item), path, seed, finish, direct) for item, path in zip(elements, paths.tolist())
             ]
@@ -232,7 +233,7 @@ class Caller:
             if number not in dtypes:
                 dtypes[number] = None
                 with contextlib.suppress(Exception):  # Then nothing tells, and it stays float32.
-                    dtypes[number] = self._spec and nest.flatten(self._spec())[number].dtype
+                    dtypes[number] = self.program.probe and nest.flatten(self.program.probe())[number].dtype
             return convert([], dtypes[number])
 
         def retyped(item: Any) -> Any:
@@ -320,6 +321,9 @@ class Mapped(Block):
         worth_it = (bool(program.tapes) or program.seconds_each >= _WORTH_THREADS) and not program.on_device
         worth_it &= not self.caller.loops  # They would only take turns with the GIL.
         return worth_it and not program.in_order and not program.variables and self.inner.suits_threads
+
+    def loosened(self) -> Mapped:
+        return Mapped(self.caller, self.inner.loosened(), self.paths)
 
     def origin(self, row: int) -> str | None:
         return self.inner.origin(row)

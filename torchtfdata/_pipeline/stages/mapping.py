@@ -63,7 +63,7 @@ class Map(Producing):
 
     def open(self, ctx: Context, start: int) -> Stream:
         own = ctx._replace(key=fold(ctx.key, ctx.drift)) if ctx.drift else ctx
-        caller = Caller(self.function, own, self.parallel_calls, lambda: self.spec)
+        caller = Caller(self.function, own, self.parallel_calls, self.make_spec)
         if ctx.strict:
             done, consumed = ctx.landmark(start) or (0, 0)
             return skip(self._survivors(ctx, caller, done, consumed), start - done)

@@ -68,9 +68,9 @@ def _shuffled(source: Callable[[int], Stream], key: int, size: int, step: int) -
         feed = Feed(source(int(holders.min())), int(holders.min()))
         buffer = yield from _collected(feed, holders)
     else:
-        feed = Feed(source(0))
+        feed = Feed(block.loosened() for block in source(0))
         yield from feed.fill(size)
-        buffer = feed.take(min(size, feed.buffered)) if feed.buffered else None
+        buffer = feed.take(min(size, feed.buffered)).loosened() if feed.buffered else None
     if buffer is None:
         return
     while True:
@@ -82,7 +82,7 @@ def _shuffled(source: Callable[[int], Stream], key: int, size: int, step: int) -
             break
         emitted, kept = _exchange(_slots(key, size, step, step + steps), size)
         both = join([buffer, feed.take(steps)])
-        buffer, leaving, step = both.take(kept), both.take(emitted), step + steps
+        buffer, leaving, step = both.take(kept).loosened(), both.take(emitted), step + steps
         del both
         yield leaving
     yield buffer.take(np.argsort(fold(fold(key, -2), np.arange(len(buffer)))))

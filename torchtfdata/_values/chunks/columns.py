@@ -204,6 +204,35 @@ class VaryingSparse(Column):
         return VaryingSparse(self.dense.part(first, stop))
 
 
+class SparseRows(Column):
+    """Sparse tensors of one rank. `indices` and `entries` have the same splits, and `shapes` a row for each element."""
+
+    __slots__ = ("entries", "indices", "shapes")
+
+    def __init__(self, indices: Varying, entries: Varying, shapes: np.ndarray) -> None:
+        self.indices, self.entries, self.shapes = indices, entries, shapes
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def rows(self) -> Sequence[Any]:
+        shapes = torch.tensor(self.shapes).unbind()
+        return list(map(SparseTensor.unchecked, self.indices.rows(), self.entries.rows(), shapes))
+
+    def take(self, index: np.ndarray) -> SparseRows:
+        return SparseRows(self.indices.take(index), self.entries.take(index), self.shapes[index])
+
+    def part(self, first: int, stop: int) -> SparseRows:
+        return SparseRows(self.indices.part(first, stop), self.entries.part(first, stop), self.shapes[first:stop])
+
+
+def largest_of_each(values: np.ndarray, splits: np.ndarray) -> np.ndarray:
+    """Over each run of rows; 0 for an empty one."""
+    largest, filled = np.zeros((len(splits) - 1, *values.shape[1:]), np.int64), splits[1:] > splits[:-1]
+    largest[filled] = np.maximum.reduceat(values, splits[:-1][filled])
+    return largest
+
+
 class Listed(Column):
     """Any values, one object each."""
 
@@ -243,7 +272,11 @@ def column_of(items: Sequence[Any]) -> Column:
 
 def column_of_rows(items: Sequence[Any]) -> Column:
     """`column_of` for values on the way: large ones stay apart, and those that differ in length are `Varying`."""
-    if type(first := items[0]) is not torch.Tensor:
+    if type(first := items[0]) is StringArray and first.ndim:
+        alike = all(type(item) is StringArray and item.ndim and item.shape[1:] == first.shape[1:] for item in items)
+        if alike and len(set(map(len, items))) > 1:
+            return Varying(concatenate(items), splits_of(list(map(len, items))))
+    if type(first) is not torch.Tensor:
         return column_of(items)
     if first.nbytes >= LARGE_ROW and first.is_cpu:
         return Listed(items)
