@@ -144,6 +144,12 @@ def test_variable_feature_lists_are_parsed_and_made_dense_for_a_whole_chunk(kind
     assert listed(dataset) == listed(singly(dataset))
 
 
+def test_a_seeded_draw_of_a_steady_shape_is_not_remembered():
+    rows = D.from_tensor_slices(np.zeros((20, 50_000), np.float32))
+    dataset = rows.map(lambda x: tf.random.uniform(tf.shape(x), seed=1)[0] + tf.random.uniform([2], seed=2)[0])
+    assert len({float(x) for x in dataset}) == 20
+
+
 def test_sizes_in_a_shape_or_a_spec_do_not_tie_a_tape_to_one_size():
     def function(x):
         y = tf.cast(x, tf.type_spec_from_value(x).dtype)[:, None]

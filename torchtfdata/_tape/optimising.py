@@ -93,6 +93,6 @@ def _steps(tape: Tape, steady: frozenset[int] | None) -> tuple[Step, ...]:
 def _depends_only_on_arguments(step: Step) -> bool:
     if not isinstance(step, Operate):
         return isinstance(step, Fused) and all(map(_depends_only_on_arguments, step.inner.steps))
-    if step.operation.live or step.outcome or step.drawn != step.drawn_after:
+    if step.operation.live or step.outcome or step.takes_keys or step.drawn != step.drawn_after:
         return False
     return not any(hasattr(type(leaf), "is_live") for leaf in nest.flatten((step.args, step.kwargs), lists=True))

@@ -145,7 +145,7 @@ class Recorder(Tracer):
         real = filled(template, self._values)  # type: ignore[arg-type]
         tensors = [leaf for leaf in nest.flatten(real, lists=True) if torch.is_tensor(leaf) and not leaf.is_inference()]
         versions = [tensor._version for tensor in tensors]
-        result = self._run(operation, call, int(call.path[0]), *real)
+        keys, result = call.keys, self._run(operation, call, int(call.path[0]), *real)
         if versions != [tensor._version for tensor in tensors]:
             raise Escape("it writes to a tensor in place")
         leaves = nest.flatten(result, lists=True)
@@ -159,6 +159,7 @@ class Recorder(Tracer):
         # Torch promotes a scalar otherwise than a row of them.
         dtypes = tuple(getattr(leaf, "dtype", None) for leaf in leaves) if isinstance(operation, facts.Foreign) else ()
         fields = {"outline": nest.outline(result, lists=True), "dtypes": dtypes, "outcome": outcome}
+        fields["takes_keys"] = call.keys != keys
         self._note(
             Operate, call, drawn, outs, template, operation=operation, args=template[0], kwargs=template[1], **fields
         )

@@ -69,6 +69,7 @@ class Operate(Step):
     """Attributes:
     outline: That of its result.
     dtypes: Those of the result's leaves, which a run for a chunk has to match.
+    takes_keys: It draws, if only with a `seed=`, which leaves the count of draws alone.
     outcome: The leaves that Python looked at, for which the line goes on.
     """
 
@@ -78,6 +79,7 @@ class Operate(Step):
     outline: Hashable
     dtypes: tuple[Any, ...]
     outcome: tuple[Any, ...]
+    takes_keys: bool
     exits: Mapping[tuple[Any, ...], Tape] = dataclasses.field(default_factory=dict)
 
     @property

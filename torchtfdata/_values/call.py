@@ -21,9 +21,12 @@ class Call:
         tracer: Is handed the operations and the control flow, to watch or to record them.
         program: The function that is being called, as `_tape` knows it.
         branch: Tells apart the branches of `tf.cond` and its kin, whatever the seeds; 0 outside them.
+        keys: How many it has given out, those for draws with a `seed=` included.
     """
 
-    __slots__ = ("__weakref__", "branch", "drawn", "global_seed", "path", "probe", "program", "stage_seed", "tracer")
+    __slots__ = (
+        "__weakref__", "branch", "drawn", "global_seed", "keys", "path", "probe", "program", "stage_seed", "tracer",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -42,7 +45,7 @@ class Call:
         self.probe = probe
         self.tracer = tracer
         self.program = program
-        self.branch = 0
+        self.branch = self.keys = 0
 
 
 CURRENT: ContextVar[Call | None] = ContextVar("torchtfdata_call", default=None)

@@ -139,6 +139,7 @@ def note_draw(call: Call) -> None:
 
 def _keyed(call: Call, seed: Any) -> Key:
     note_draw(call)
+    call.keys += 1
     if seed is not None:
         return fold(call.path, seeded_key(call.global_seed, operator.index(seed)))
     call.drawn += 1

@@ -208,8 +208,8 @@ def _squeeze_chunk(input: Any, axis: Any = None, name: Any = None) -> Any:
         return _as_first_row(squeeze, input, axis)
     if type(input) is Listed and type(axis) is int:
         sizes = dense_shapes(input)
-        require((sizes[:, axis] == 1).all())
-        return column_of_rows([item.squeeze(axis) for item in input.items])
+        require((sizes[:, axis] == 1).all() and sizes.shape[1] > 1)
+        return column_of_rows([x.reshape(shape) for x, shape in zip(input.items, np.delete(sizes, axis, 1).tolist())])
     require(type(input) is Varying and type(axis) is int and axis_in(axis, input.values.ndim) > 0)
     return Varying(convert(squeeze(input.values, axis)), input.splits)
 

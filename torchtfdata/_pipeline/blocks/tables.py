@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -20,15 +21,19 @@ from torchtfdata._pipeline.blocks.blocks import (
     Index,
     grain_for,
     in_order,
+    join_computed,
 )
+from torchtfdata._pipeline.blocks.stacking import compact
 from torchtfdata._values import nest
-from torchtfdata._values.chunks.columns import Listed, Stacked, groups
+from torchtfdata._values.chunks.columns import Listed, Stacked, groups, splits_of
 from torchtfdata._values.elements import copy_of
 from torchtfdata._values.processes import cached_property
 from torchtfdata._values.strings import StringArray
 
 # A row above this size is not worth keeping the rest of its chunk alive for.
 _LARGE_ROW = 4096
+_WORTH_FREEING, _MOST_WASTE = 64 << 10, 3  # Bytes, and a multiple of those in use.
+_MANY_TABLES, _JOINED_TABLES = 8, 128
 _FEW_ROWS = 16  # For each table, on average.
 _FEW_TABLES = 16
 
@@ -46,6 +51,7 @@ class Table(abc.ABC):
 
     grain = MAX_GRAIN
     row_bytes = 0.0  # Of memory.
+    passing_bytes = 0.0  # What is freed once no block has rows of it.
     is_even = True  # Whether `grain` suits any choice of rows. If not, `sizes` tells them apart.
 
     @abc.abstractmethod
@@ -70,11 +76,12 @@ class Table(abc.ABC):
 
 
 class Held(Table):
-    """Computed elements in memory."""
+    """Computed elements in memory. They are `passing` if they were made from one element of an outer dataset."""
 
-    def __init__(self, values: Computed) -> None:
+    def __init__(self, values: Computed, passing: bool = False) -> None:
         self.values = values
         self.row_bytes = values.bytes_each() if len(values) else 0.0
+        self.passing_bytes = passing * self.row_bytes * len(values)
         self.grain = grain_for(self.row_bytes, bool(len(values)) and values.is_on_device())
 
     def fetch(self, rows: np.ndarray) -> Computed:
@@ -185,10 +192,45 @@ class Rows(Block):
         tables = list(numbers) or blocks[0].tables
         return Rows(tables, np.concatenate(renumbered), np.concatenate([block.rows for block in blocks]))
 
+    def loosened(self) -> Rows:
+        if not isinstance(self.tables[0], Held):
+            return self
+        counts = np.bincount(self.which, minlength=len(self.tables)).tolist()
+        wasteful = [
+            number
+            for number, (table, count) in enumerate(zip(self.tables, counts))
+            if count and table.passing_bytes > _WORTH_FREEING + _MOST_WASTE * count * table.row_bytes
+        ]
+        tables, rows = list(self.tables), self.rows.copy() if wasteful else self.rows
+        for number in wasteful:
+            places = np.flatnonzero(self.which == number)
+            tables[number], rows[places] = Held(_compact(tables[number].fetch(rows[places])), True), range(len(places))
+        small = [n for n, table in enumerate(tables) if counts[n] and 0 < table.passing_bytes < _WORTH_FREEING]
+        return Rows(tables, self.which, rows)._merged(small if len(small) >= _MANY_TABLES else [])
+
+    def _merged(self, numbers: list[int]) -> Rows:
+        """With some small tables joined, as a batch is gathered from each table by a call of its own."""
+        tables: list[Any] = list(self.tables)
+        homes, offsets = np.arange(len(tables), dtype=self.which.dtype), np.zeros(len(tables), np.int64)
+        for first in range(0, len(numbers), _JOINED_TABLES):
+            group = numbers[first : first + _JOINED_TABLES]
+            joined = join_computed([tables[number].values for number in group])
+            if isinstance(joined, Columns) and not any(type(column) is Listed for column in joined.columns):
+                homes[group], offsets[group] = group[0], splits_of([len(tables[n].values) for n in group])[:-1]
+                for number, table in zip(group, itertools.repeat(Held(joined, True))):
+                    tables[number] = table
+        return Rows(tables, homes[self.which], self.rows + offsets[self.which]) if numbers else self
+
     def force(self) -> Computed:
         if len(self.tables) == 1:
             return self.tables[0].fetch(self.rows)
         return self.tables[0].fetch_from(self.tables, self.which, self.rows)
+
+
+def _compact(values: Any) -> Computed:
+    """Strings that were taken still point into all the others."""
+    columns = [Stacked(compact(column.values)) if type(column) is Stacked else column for column in values.columns]
+    return Columns(values.structure, columns, len(values))
 
 
 def movable(values: Computed) -> Block:

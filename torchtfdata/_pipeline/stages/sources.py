@@ -23,6 +23,7 @@ from torchtfdata._pipeline.blocks.stamps import Stamps
 from torchtfdata._pipeline.blocks.streams import Stream
 from torchtfdata._pipeline.blocks.tables import Held, Table
 from torchtfdata._values import dtypes, nest
+from torchtfdata._values.call import CURRENT
 from torchtfdata._values.chunks.columns import Listed, Stacked
 from torchtfdata._values.draws import fold
 from torchtfdata._values.elements import digest_of, skeleton
@@ -130,9 +131,10 @@ class Random(TableSource):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TensorSlice(TableSource):
-    """The rows of each leaf of `tensors`."""
+    """The rows of each leaf of `tensors`. It is `passing` if a function made it, for one element."""
 
     tensors: Any
+    passing: bool = dataclasses.field(default_factory=lambda: CURRENT.get() is not None, kw_only=True)
 
     def __post_init__(self) -> None:
         leaves = [leaf for leaf in nest.flatten(self.tensors) if leaf is not None]
@@ -174,7 +176,7 @@ class TensorSlice(TableSource):
     def _table(self) -> Table:
         size = self.cardinality
         columns = [Listed([None] * size) if leaf is None else unstacked(leaf) for leaf in nest.flatten(self.tensors)]
-        return Held(Columns(skeleton(self.tensors), columns, size))
+        return Held(Columns(skeleton(self.tensors), columns, size), self.passing)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -40,7 +40,9 @@ def varies(*arguments: Any) -> bool:
 
 def dense_shapes(column: Listed) -> np.ndarray:
     """A row for the shape of each element, if they are tensors of one rank."""
-    require(all(type(item) is torch.Tensor and item.ndim == column.items[0].ndim for item in column.items))
+    first = column.items[0]
+    require(type(first) in (torch.Tensor, StringArray))
+    require(all(type(item) is type(first) and item.ndim == first.ndim for item in column.items))
     return np.array([item.shape for item in column.items], np.int64)
 
 
