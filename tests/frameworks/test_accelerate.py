@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 
 import torchtfdata as tf
 from tests.support.pipelines import D, parse, plain, write_shards
-from tests.support.ranks import assert_epochs, on_ranks, recipe, together
+from tests.support.ranks import assert_epochs, assert_recipe_resumes, on_ranks, together
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -25,20 +25,7 @@ def refused(remedy):
 
 
 def test_the_recipe_on_two_ranks(tmp_path):
-    def run(checkpoint):
-        def loss_of(model, batch):
-            seen.append(batch.tolist())
-            return model(batch[:, None].float()).mean()
-
-        seen, batches = [], tf.data.TFRecordDataset(D.list_files("part-*")).shuffle(20).map(parse).batch(6)
-        given = {"batches": batches, "model": torch.nn.Linear(1, 1), "epochs": 2, "save_every": 7}
-        exec(recipe("Accelerate"), {**given, "torch": torch, "loss_of": loss_of, "checkpoint": checkpoint})
-        return seen
-
-    write_shards(tmp_path, (40, 3, 0, 29))
-    whole = together(on_ranks(lambda: run(None), tmp_path))
-    assert_epochs(whole, 72, 2)
-    assert together(on_ranks(lambda: run("out"), tmp_path)) == whole[7:]
+    assert_recipe_resumes("Accelerate", tmp_path, "out", step=7)
 
 
 def test_a_prepared_loader_gives_each_example_once(tmp_path):

@@ -11,8 +11,8 @@ from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import torchtfdata as tf
-from tests.support.pipelines import D, parse, write_shards
-from tests.support.ranks import assert_epochs, on_ranks, recipe, together
+from tests.support.pipelines import D
+from tests.support.ranks import assert_epochs, assert_recipe_resumes, on_ranks, together
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -139,20 +139,7 @@ def test_the_stored_sample_resumes(tmp_path):
 
 
 def test_the_recipe_on_two_ranks(tmp_path):
-    def run(checkpoint):
-        def loss_of(model, batch):
-            seen.append(batch.tolist())
-            return model(batch[:, None].float()).mean()
-
-        seen, batches = [], tf.data.TFRecordDataset(D.list_files("part-*")).shuffle(20).map(parse).batch(6)
-        given = {"batches": batches, "model": torch.nn.Linear(1, 1), "epochs": 2, "save_every": 4}
-        exec(recipe("Lightning"), {**given, "torch": torch, "loss_of": loss_of, "checkpoint": checkpoint})
-        return seen
-
-    write_shards(tmp_path, (40, 3, 0, 29))
-    whole = together(on_ranks(lambda: run(None), tmp_path))
-    assert_epochs(whole, 72, 2)
-    assert together(on_ranks(lambda: run("out/step=4.ckpt"), tmp_path)) == whole[4:]
+    assert_recipe_resumes("Lightning", tmp_path, "out/step=4.ckpt", step=4)
 
 
 def test_each_rank_keeps_its_own_state_and_undivided_data_is_refused(tmp_path):

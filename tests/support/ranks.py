@@ -1,6 +1,6 @@
 """Runs a function as the ranks of a job. They are forked, so a framework is imported once however many jobs run."""
 
-import multiprocessing
+import multiprocessing.connection
 import os
 import pathlib
 import re
@@ -9,6 +9,9 @@ import sys
 import traceback
 
 import torch
+
+import torchtfdata as tf
+from tests.support.pipelines import D, parse, write_shards
 
 SCALING = pathlib.Path(__file__).parents[2] / "docs" / "scaling.md"
 
@@ -67,3 +70,22 @@ def assert_epochs(steps, size, epochs):
     orders = [tuple(numbers[first : first + size]) for first in range(0, len(numbers), size)]
     assert [sorted(order) for order in orders] == [list(range(size))] * epochs
     assert len(set(orders)) == epochs
+
+
+def assert_recipe_resumes(heading, folder, checkpoint, step):
+    """On two ranks, the recipe gives each example once an epoch, and goes on from `checkpoint`, saved after `step`."""
+
+    def run(checkpoint):
+        def loss_of(model, batch):
+            seen.append(batch.tolist())
+            return model(batch[:, None].float()).mean()
+
+        seen, batches = [], tf.data.TFRecordDataset(D.list_files("part-*")).shuffle(20).map(parse).batch(6)
+        given = {"batches": batches, "model": torch.nn.Linear(1, 1), "epochs": 2, "save_every": step}
+        exec(recipe(heading), {**given, "torch": torch, "loss_of": loss_of, "checkpoint": checkpoint})
+        return seen
+
+    write_shards(folder, (40, 3, 0, 29))
+    whole = together(on_ranks(lambda: run(None), folder))
+    assert_epochs(whole, 72, 2)
+    assert together(on_ranks(lambda: run(checkpoint), folder)) == whole[step:]
