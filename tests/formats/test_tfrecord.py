@@ -202,7 +202,7 @@ def test_a_pipe_or_folder_is_not_taken_for_an_empty_file(tmp_path, read):
 
 def test_a_writer_that_is_dropped_completes_its_file(tmp_path):
     tf.io.TFRecordWriter(tmp_path / "r", "GZIP").write(b"one")
-    assert list(tf.io.records.tf_record_iterator(tmp_path / "r")) == [b"one"]
+    assert list(tf.compat.v1.io.tf_record_iterator(tmp_path / "r")) == [b"one"]
 
 
 def test_an_atomic_write_that_fails_leaves_the_old_file(tmp_path):

@@ -117,7 +117,7 @@ def test_dropout_keeps_the_expected_value():
     assert tf.nn.dropout(tf.ones([50, 3]), 0.5, noise_shape=[50, 1]).sum(1).unique().tolist() == [0, 6]
 
 
-@pytest.mark.parametrize("space", ["math", "math.top_level", "linalg", "nn", "signal", "audio", "bitwise"])
+@pytest.mark.parametrize("space", ["math", "_ops.math.top_level", "linalg", "nn", "signal", "audio", "bitwise"])
 def test_public_functions_pickle_by_name_and_are_documented(space):
     module = importlib.import_module(f"torchtfdata.{space}")
     for name in module.__all__:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._ops.arrays import formulas
 from torchtfdata._ops.arrays.arguments import alike, axis_in, check, device_of, if_rejected, sizes_of
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Stacked, Varying, spans, take_rows
@@ -24,6 +25,7 @@ from torchtfdata._values.chunks.shortcuts import (
 from torchtfdata._values.convert import as_int, as_ints, convert, placeholder, rearrange
 from torchtfdata._values.devices import together
 from torchtfdata._values.dtypes import as_dtype, torch_dtype
+from torchtfdata._values.memory import empty
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.strings import StringArray
 
@@ -69,9 +71,15 @@ def _convert_chunk(value: Any, dtype: Any = None, dtype_hint: Any = None, name: 
     return Stacked(stacked(value, dtype))
 
 
+def _written_out(view: torch.Tensor) -> torch.Tensor:
+    if view.numel() >= formulas.LARGE and formulas.is_in_reach(view):
+        return empty(view.shape, view.dtype).copy_(view)
+    return view.clone(memory_format=torch.contiguous_format)
+
+
 def filled(sizes: Any, scalar: Any) -> Any:
     """A new array of a converted scalar."""
-    return rearrange(scalar, lambda tensor: tensor.expand(tuple(sizes)).clone(memory_format=torch.contiguous_format))
+    return rearrange(scalar, lambda tensor: _written_out(tensor.expand(tuple(sizes))))
 
 
 @op(vmap=False)
@@ -88,7 +96,7 @@ def _fill_chunk(dims: Any, value: Any, name: Any = None, layout: Any = None) -> 
     require(values.ndim == 1)
     lengths, inner = leading_sizes(dims)
     rows = take_rows(values, np.repeat(np.arange(len(lengths)), lengths)).reshape((-1, *[1] * len(inner)))
-    return by_lengths(rearrange(rows, lambda tensor: tensor.expand(-1, *inner).contiguous()), lengths)
+    return by_lengths(rearrange(rows, lambda tensor: _written_out(tensor.expand(-1, *inner))), lengths)
 
 
 @if_rejected(fill)

@@ -145,6 +145,8 @@ def rot90(image: Any, k: Any = 1, name: str | None = None) -> Any:
         return NotImplemented
 
     def turn_each(images: torch.Tensor) -> torch.Tensor:
+        if kernels.runs_natively(images) and images[0].nbytes >= 1 << 14:  # Then a call for each beats three copies.
+            return torch.stack([_turned(image, count) for image, count in zip(images.unbind(), turns.tolist())])
         out = images.new_empty(images.shape)
         for count in range(4):
             chosen = kernels.on_device(np.flatnonzero(turns == count), images)

@@ -304,7 +304,7 @@ class Mapped(Block):
     def grain(self) -> int:
         threads = self.caller.threads
         if not self.caller.program.in_order:
-            return self._chunk * threads
+            return 1 if self.caller.program.bytes_each is None else self._chunk * threads  # Results may be huge.
         return max(threads, min(self._chunk, _FIRST_GRAIN))  # Side effects should not run far ahead.
 
     @property

@@ -34,7 +34,7 @@ def limit(stream: Stream, count: int) -> Stream:
 def gathered(stream: Stream, wanted: Callable[[], int]) -> Stream:
     """The stream in blocks of `wanted()` elements or more. That may only double each time, so the first come soon."""
     parts: list[Block] = []
-    most = 4
+    most = 16
     for block in stream:
         parts += [] if isinstance(block, Fault) else [block]
         if parts and (isinstance(block, Fault) or sum(map(len, parts)) >= min(most, wanted())):
