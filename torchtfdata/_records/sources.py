@@ -55,7 +55,7 @@ def _chunks(rows: Any, workers: int, on: Any) -> Iterator[Chunk]:
         from torchtfdata._records.data_frames import chunks_of_frame
 
         return chunks_of_frame(rows, functools.partial(_of_iterable, workers=workers, on=on))
-    is_hugging_face = _is(rows, "datasets", "Dataset")
+    is_hugging_face = _is(rows, "datasets", "Dataset") and hasattr(rows, "with_format")  # Projects use that name too.
     if rows.format["type"] != "custom" if is_hugging_face else hasattr(rows, "__arrow_c_stream__"):
         from torchtfdata._records import tables
 
