@@ -13,7 +13,7 @@ from torchtfdata._values.dtypes import torch_is_asking
 class Dimension:
     """An axis's size with a `value`, as in `TensorShape.dims`. A known one is an `int`.
 
-    >>> TensorShape([None, 3]).dims[1].value, (Dimension(None) * 2).value
+    >>> tf.TensorShape([None, 3]).dims[1].value, (tf.compat.v1.Dimension(None) * 2).value
     (3, None)
     """
 
@@ -84,7 +84,7 @@ class TensorShape(tuple):
 
     It is a tuple, so torch takes a fully known one wherever it takes a `torch.Size`.
 
-    >>> TensorShape([None, 3]).is_compatible_with([5, 3])
+    >>> tf.TensorShape([None, 3]).is_compatible_with([5, 3])
     True
     """
 
