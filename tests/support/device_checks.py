@@ -31,10 +31,13 @@ def on_host(value):
     return repr(value) if isinstance(value, (bool, int, float, str, bytes)) else type(value).__name__
 
 
-def difference(found, wanted):
-    """The first place where two results of `on_host` differ by more than rounding, or None."""
+def difference(found, wanted, from_floats=False):
+    """The first place where two results of `on_host` differ by more than rounding, or None.
+
+    With `from_floats`, integers were worked out in float32.
+    """
     if isinstance(found, list) and isinstance(wanted, list) and len(found) == len(wanted):
-        return next(filter(None, map(difference, found, wanted)), None)
+        return next(filter(None, map(difference, found, wanted, [from_floats] * len(found))), None)
     if not (torch.is_tensor(found) and torch.is_tensor(wanted)):
         same = type(found) is type(wanted) and not isinstance(found, list) and found == wanted
     elif (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
@@ -43,6 +46,9 @@ def difference(found, wanted):
         bound = _TOLERANCES.get(wanted.dtype, 1e-4)
         scale = max(1, float(wanted.abs().nan_to_num(0, 0).max())) if wanted.numel() else 1
         same = torch.allclose(found, wanted, 0, bound * scale, equal_nan=True)
+    elif from_floats and wanted.numel():
+        bound = max(1, 1e-6 * float(wanted.double().abs().max()))
+        same = torch.allclose(found.double(), wanted.double(), 0, bound)
     elif wanted.dtype is torch.uint8 and wanted.ndim >= 3:  # Pictures, which are rounded from floats.
         same = bool(((found.int() - wanted.int()).abs() <= 1).all())
     else:
@@ -80,7 +86,7 @@ def _outcome(run, arguments, path):
         CURRENT.reset(token)
 
 
-def _compared(run, arguments, path, device, moved, form):
+def _compared(run, arguments, path, device, moved, form, from_floats):
     """Faults and waits, with the operands numbered in `moved` on the device and made into `form`."""
 
     def placed(where):
@@ -91,13 +97,13 @@ def _compared(run, arguments, path, device, moved, form):
         found = _outcome(run, given, path)
     if isinstance(wanted, Exception) or isinstance(found, Exception):
         # A chunk's errors are never shown: its rows are run again.
-        alike = type(found) is type(wanted) or (np.ndim(path) and isinstance(wanted, Exception) and _gave_up(found))
+        alike = type(found) is type(wanted) or (np.ndim(path) and _gave_up(wanted) and _gave_up(found))
         problem = None if alike else f"{found!r:.200} is not {wanted!r:.200}"
     elif found is NotImplemented or wanted is NotImplemented:
         loops = wanted is not NotImplemented and moved == (0,) and form is _stacked
         problem = "it loops over the rows, unlike on the host" if loops else None
     else:
-        problem = difference(on_host(found), on_host(wanted))
+        problem = difference(on_host(found), on_host(wanted), from_floats)
     may_wait = isinstance(wanted, (Exception, Composite)) or found is NotImplemented
     return [*activity.faults, *filter(None, [problem])], [] if may_wait else activity.waits
 
@@ -140,11 +146,11 @@ def check(call, device):
         paths = np.arange(ROWS, dtype=np.uint64)
         ways += [("stacked", together, paths, _stacked)]
         ways += [("varying", together, paths, _varying)] if call.operation.chunk_rule else []
-    faults, waits = [], []
+    faults, waits, from_floats = [], [], call.name.endswith(("_brightness", "_contrast", "_hue", "_saturation"))
     is_dense = not any(isinstance(leaf, Composite) for leaf in nest.flatten(arguments, lists=True))
     for moved in dict.fromkeys(map(tuple, (range(leading), range(count), *([n] for n in range(min(count, 4)))))):
         for name, run, path, form in ways if moved else ():
-            problems, waited = _compared(run, arguments, path, device, moved, form)
+            problems, waited = _compared(run, arguments, path, device, moved, form, from_floats)
             faults += [f"{call.name} ({name}, operands {moved}): {problem}" for problem in problems]
             waits += [f"{name}: {wait}" for wait in waited] if is_dense and moved == tuple(range(leading)) else []
     return faults, waits
