@@ -7,7 +7,7 @@ import torch
 import torchtfdata as tf
 from tests.support.chunks import replayed
 from torchtfdata._ops.image import kernels, keys, v1
-from torchtfdata._ops.io import pictures
+from torchtfdata._ops.io import pictures as codecs
 from torchtfdata._values import draws, nest
 from torchtfdata._values.call import CURRENT, Call
 from torchtfdata._values.chunks.columns import Listed, Stacked, column_of
@@ -158,7 +158,7 @@ def assert_chunk_matches(function, *columns):
 
 
 def test_every_public_function_is_in_a_table():
-    covered = {*ANY_PICTURE, *FLOAT_BATCH, *OTHERS, *NEED_VALUES, *pictures.__all__, "ResizeMethod"}
+    covered = {*ANY_PICTURE, *FLOAT_BATCH, *OTHERS, *NEED_VALUES, *codecs.__all__, "ResizeMethod"}
     assert covered == set(image.__all__)
     assert {*V1, "ResizeMethod"} == set(v1.__all__)
 
