@@ -34,7 +34,7 @@ def on_host(value):
 def difference(found, wanted, from_floats=False):
     """The first place where two results of `on_host` differ by more than rounding, or None.
 
-    With `from_floats`, integers were worked out in float32.
+    With `from_floats`, they were worked out in float32, whatever their dtype.
     """
     if isinstance(found, list) and isinstance(wanted, list) and len(found) == len(wanted):
         return next(filter(None, map(difference, found, wanted, [from_floats] * len(found))), None)
@@ -43,7 +43,7 @@ def difference(found, wanted, from_floats=False):
     elif (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
         same = False
     elif wanted.is_floating_point() or wanted.is_complex():
-        bound = _TOLERANCES.get(wanted.dtype, 1e-4)
+        bound = max(_TOLERANCES.get(wanted.dtype, 1e-4), 1e-6 * from_floats)
         scale = max(1, float(wanted.abs().nan_to_num(0, 0).max())) if wanted.numel() else 1
         same = torch.allclose(found, wanted, 0, bound * scale, equal_nan=True)
     elif from_floats and wanted.numel():
