@@ -1,11 +1,11 @@
 #!/bin/sh
 # Fuzzes one C extension on one core, under AddressSanitizer.
-# Usage: scripts/fuzz.sh records|csv|strings|pixels [SECONDS]. All but records count seconds of CPU.
+# Usage: scripts/fuzz.sh records|csv|strings|pixels|jpeg [SECONDS]. All but records count seconds of CPU.
 # Needs clang with libFuzzer (Debian 12: clang libclang-rt-14-dev), and `pip install atheris`.
 # The corpus, and any input that fails, stay in build/fuzz.
 set -eu
 cd "$(dirname "$0")/.."
-name=${1:?records, csv, strings or pixels} seconds=${2:-600} python=${PYTHON:-python}
+name=${1:?records, csv, strings, pixels or jpeg} seconds=${2:-600} python=${PYTHON:-python}
 native=torchtfdata/_formats/native out=build/fuzz/$name
 options="-max_len=8192 -print_final_stats=1 -artifact_prefix=$out/ $out/corpus"
 mkdir -p "$out/corpus"

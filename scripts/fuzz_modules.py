@@ -4,6 +4,7 @@ CSV and strings are also run without the extension. Another answer is a finding,
 """
 
 import contextlib
+import functools
 import importlib.util
 import os
 import sys
@@ -32,7 +33,7 @@ def with_exact_buffers(function):
 
 
 sys.modules[spec.name] = extension
-if library.stem != "_pixels":
+if library.stem not in ("_pixels", "_jpeg"):
     sys.modules[spec.name] = types.ModuleType(spec.name)
     vars(sys.modules[spec.name]).update({k: with_exact_buffers(v) for k, v in vars(extension).items() if callable(v)})
 
@@ -41,6 +42,7 @@ from torchtfdata._formats import native  # noqa: E402
 from torchtfdata._formats.text import pieces  # noqa: E402
 from torchtfdata._ops.csv.grammar import ANY_NUMBER, Dialect  # noqa: E402
 from torchtfdata._ops.csv.parser import COLUMN_TYPES, Field, Parser  # noqa: E402
+from torchtfdata._ops.image.warping import FILL_MODES  # noqa: E402
 from torchtfdata._ops.strings import kernels  # noqa: E402
 from torchtfdata._values.strings import StringArray  # noqa: E402
 
@@ -103,8 +105,15 @@ def picture_step(given):
     """A function of `tf.image` with its arguments. These reach the extension whatever its own signatures are."""
     a, b, c, d = (given.ConsumeIntInRange(1, 40) for _ in range(4))
     method, flag, amount = given.PickValueInList(METHODS), given.ConsumeBool(), given.PickValueInList(AMOUNTS)
+    numbers = [given.PickValueInList(AMOUNTS) for _ in range(8)]
+    warp = {"transforms": [numbers], "output_shape": (a, b), "fill_value": 1.0}
+    warp |= {"interpolation": METHODS[flag].upper(), "fill_mode": given.PickValueInList(list(FILL_MODES)).upper()}
     return given.PickValueInList(
         [
+            lambda x: tf.raw_ops.ImageProjectiveTransformV3(images=x if x.ndim == 4 else x[None], **warp),
+            lambda x: tf.image.crop_and_resize(
+                x if x.ndim == 4 else x[None], [numbers[:4]], [0], (a, b), METHODS[flag]
+            ),
             lambda x: tf.image.resize(x, (a, b)),
             lambda x: tf.image.resize(x, (a, b), method, antialias=flag),
             lambda x: tf.image.resize_with_pad(x, a, b, method),
@@ -145,6 +154,29 @@ def pixels(given):
             transform([pictures, pictures[-1], pictures[:, top:, left:], pictures[-1, top:, left:]][form % 4])
         else:  # In a pipeline, crops, flips and changes of level join a resize.
             list(tf.data.Dataset.from_tensor_slices(pictures).repeat().take(24).map(transform).batch(24))
+
+
+@functools.cache
+def jpeg_file(number):
+    rng = np.random.default_rng(number)
+    noise = rng.integers(0, 256, (*rng.integers(8, 50, 2), rng.choice([1, 3])), np.uint8)
+    settings = {
+        "quality": int(rng.integers(5, 100)),
+        "optimize_size": number % 2,
+        "chroma_downsampling": number % 3 > 0,
+    }
+    return bytes(tf.io.encode_jpeg(noise, **settings)), noise.shape
+
+
+def jpeg(given):
+    data, (height, width, _) = jpeg_file(given.ConsumeIntInRange(0, 23))
+    top, left = given.ConsumeIntInRange(0, height - 1), given.ConsumeIntInRange(0, width - 5)
+    window = [top, left, given.ConsumeIntInRange(1, height - top), given.ConsumeIntInRange(5, width - left)]
+    damaged = bytearray(data)
+    while given.remaining_bytes():
+        damaged[given.ConsumeIntInRange(150, len(data) - 1)] = given.ConsumeIntInRange(0, 255)
+    with contextlib.suppress(tf.errors.InvalidArgumentError):
+        tf.io.decode_and_crop_jpeg(bytes(damaged), window)
 
 
 def main():
