@@ -16,7 +16,7 @@ import torchtfdata as tf
 from torchtfdata._names import namespaces
 
 ROOT = pathlib.Path(__file__).parents[2]
-NAMESPACES = list(namespaces.walk(tf))
+NAMESPACES = [each for each in namespaces.walk(tf) if each is not tf.frameworks]  # Listing that would import them.
 
 
 def run_python(code):

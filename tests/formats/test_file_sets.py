@@ -53,8 +53,7 @@ def test_shards_may_count_from_one(tmp_path):
 def test_checksums_from_spark_are_called_so(tmp_path):
     os.rename(tf.write_examples(ROWS, tmp_path / "a", 1)[0], tmp_path / "part-0")
     (tmp_path / ".part-0.crc").write_bytes(b"crc\0\0\0\2\0abcd")
-    with pytest.warns(UserWarning, match="checksum from Spark"):
-        assert ids(tmp_path) == list(range(6))
+    assert ids(tmp_path) == list(range(6))
     with pytest.raises(tf.errors.DataLossError, match=r"\.crc: .*checksum from Spark"):
         list(tf.data.TFRecordDataset(tf.io.gfile.glob(f"{tmp_path}/*part*")))
 

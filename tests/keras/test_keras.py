@@ -14,6 +14,7 @@ import torch
 from PIL import Image
 
 import torchtfdata as tf
+from torchtfdata._ops.image import warping
 from torchtfdata.keras import Sequential, layers
 
 ROOT = pathlib.Path(__file__).parents[2]
@@ -85,8 +86,8 @@ def test_a_crop_reaches_every_place_and_is_shared_by_a_batch():
 
 
 def test_a_policy_chooses_for_each_picture_and_runs_each_step_once(monkeypatch):
-    sizes, sample = [], layers.warping.sample
-    monkeypatch.setattr(layers.warping, "sample", lambda *args: sizes.append(len(args[0])) or sample(*args))
+    sizes, sample = [], warping.sample
+    monkeypatch.setattr(warping, "sample", lambda *args: sizes.append(len(args[0])) or sample(*args))
     layers.RandAugment(num_ops=1)(coordinates()[..., :1])
     assert sizes == pytest.approx([COUNT / 11] * 3, rel=0.25)
 
@@ -203,8 +204,8 @@ def test_element_spec_leaves_no_made_up_size_in_a_layer():
 
 
 def test_a_vectorised_map_transforms_many_pictures_at_once(monkeypatch):
-    sizes, sample = [], layers.warping.sample
-    monkeypatch.setattr(layers.warping, "sample", lambda *args: sizes.append(len(args[0])) or sample(*args))
+    sizes, sample = [], warping.sample
+    monkeypatch.setattr(warping, "sample", lambda *args: sizes.append(len(args[0])) or sample(*args))
     augment = Sequential([layers.Rescaling(2.0), layers.RandomZoom(0.2)])
     list(tf.data.Dataset.from_tensor_slices(coordinates()[:16]).map(augment, num_parallel_calls=1).batch(16))
     assert max(sizes) > 1

@@ -193,12 +193,15 @@ class StoreWriter:
                     files.remove(path)
             return Manifest(spec, self._compression, shards, origin)
 
-    def __exit__(self, *error: Any) -> None:
-        if self._process != os.getpid():
-            return
+    def discard(self) -> None:
+        """Removes what has been written and not committed."""
         for shard in self._shards.values():
             with contextlib.suppress(OSError, errors.OpError):
                 shard.file.close()
             with contextlib.suppress(errors.OpError):
                 files.remove(shard.path)
-        self._lead.__exit__(None, None, None)
+
+    def __exit__(self, *error: Any) -> None:
+        if self._process == os.getpid():
+            self.discard()
+            self._lead.__exit__(None, None, None)

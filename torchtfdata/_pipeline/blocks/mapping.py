@@ -303,8 +303,11 @@ class Mapped(Block):
     @property
     def grain(self) -> int:
         threads = self.caller.threads
-        if not self.caller.program.in_order:
-            return 1 if self.caller.program.bytes_each is None else self._chunk * threads  # Results may be huge.
+        program = self.caller.program
+        if program.bytes_each is None and not program.in_order:
+            return 1  # Results may be huge.
+        if not program.in_order and (program.has_effects is not None or not self.caller.replays):
+            return self._chunk * threads
         return max(threads, min(self._chunk, _FIRST_GRAIN))  # Side effects should not run far ahead.
 
     @property

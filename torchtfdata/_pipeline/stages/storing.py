@@ -250,6 +250,7 @@ class FileCache(_Writing):
                         f"An error keeps {self.prefix} unwritten: move ignore_errors before it.", stacklevel=1
                     )
                 sink = None
+                writer.discard()
                 yield values or block
                 continue
             if sink is not None:
