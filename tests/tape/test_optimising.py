@@ -197,3 +197,13 @@ def test_the_warp_in_c_gives_torchs_pixels(mode, interpolation, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(kernels, "_pixels", None)
             assert_same(got, tf.raw_ops.ImageProjectiveTransformV3(**arguments))
+
+
+def test_a_formula_follows_a_constant_whose_data_has_moved():
+    means = torch.arange(4000.0)
+    dataset = D.range(20).map(lambda x: tf.cast(x, tf.float32) + means)
+    want = list(dataset)
+    means.share_memory_()
+    reusing = [torch.full((4000,), 7.0) for _ in range(9)]
+    assert_same(list(dataset), want)
+    del reusing

@@ -91,21 +91,24 @@ class Formula:
         registers.update((id(each), number) for number, each in enumerate((*constants, *steps), len(dtypes)))
         self._instructions = b"".join(_instruction(step, registers) for step in steps)
         self._types, self._dtype = bytes(map(_TYPES.index, types)), result.dtype
-        self._constants = [each.code for each in constants]  # They own the memory that the layouts point to.
-        self._layouts = [(each.data_ptr(), each.shape, each.stride()) for each in self._constants]
-        self._shape = _broadcast(*(each.shape for each in self._constants))
-        self.rank = len(self._shape)
+        self._constants = [each.code for each in constants]
+        self.rank = len(_broadcast(*(each.shape for each in self._constants)))
 
     def __call__(self, *operands: torch.Tensor) -> torch.Tensor:
         """The operands must be `is_in_reach`."""
-        return self.on_layouts([(each.data_ptr(), each.shape, each.stride()) for each in operands])
+        return self.on_layouts(_layouts(operands))
 
     def on_layouts(self, layouts: list[tuple[int, Any, tuple[int, ...]]]) -> torch.Tensor:
         """Each is an operand's address, shape and strides."""
-        shape = _broadcast(self._shape, *[layout[1] for layout in layouts])
+        layouts = layouts + _layouts(self._constants)  # Asked anew: `share_memory_` moves a tensor's data.
+        shape = _broadcast(*[layout[1] for layout in layouts])
         out = empty(shape, self._dtype)
-        _arrays.evaluate(self._instructions, self._types, layouts + self._layouts, shape, out.data_ptr())
+        _arrays.evaluate(self._instructions, self._types, layouts, shape, out.data_ptr())
         return out
+
+
+def _layouts(tensors: Sequence[torch.Tensor]) -> list[tuple[int, Any, tuple[int, ...]]]:
+    return [(each.data_ptr(), each.shape, each.stride()) for each in tensors]
 
 
 def _collect(node: Term, order: dict[int, Term]) -> None:
