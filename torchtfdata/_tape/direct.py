@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import collections
 from collections.abc import Collection
 from typing import Any
@@ -20,13 +21,33 @@ def storage_of(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else 0
 
 
-def owned(value: Any, shared: Collection[int]) -> Any:
-    """A leaf of an element that shares no memory with the storages `shared`, nor, if it is small, with anything."""
-    if isinstance(value, Composite):
-        return value.map_components(lambda part: owned(part, shared))
-    if isinstance(value, torch.Tensor) and (value.nbytes < _CHEAP_TO_COPY or storage_of(value) in shared):
-        return value.clone()
-    return value
+class Owner:
+    """Makes leaves of results that share memory neither with the storages `shared` nor with each other."""
+
+    __slots__ = ("_edges", "_shared")
+
+    def __init__(self, shared: Collection[int]) -> None:
+        self._shared = shared
+        self._edges: list[int] = []  # Where each claimed run of addresses starts and stops, in order.
+
+    def owned(self, value: Any) -> Any:
+        """A small tensor shares memory with nothing at all."""
+        if isinstance(value, Composite):
+            return value.map_components(self.owned)
+        if isinstance(value, torch.Tensor) and (value.nbytes < _CHEAP_TO_COPY or not self.claims(value)):
+            return value.clone()
+        return value
+
+    def claims(self, tensor: torch.Tensor) -> bool:
+        """False if its memory is taken. Leaves may lie side by side in one storage, as parsed features do."""
+        start, size = tensor.data_ptr(), tensor.nbytes
+        if not tensor.is_contiguous():
+            size = tensor.itemsize * (1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride())))
+        at = bisect.bisect_right(self._edges, start)
+        if at % 2 or at < bisect.bisect_left(self._edges, start + size) or storage_of(tensor) in self._shared:
+            return False
+        self._edges[at:at] = start, start + size
+        return True
 
 
 class Direct(Tracer):

@@ -15,7 +15,7 @@ from torchtfdata._ops.arrays import casting, formulas, gathering
 from torchtfdata._ops.arrays.formulas import Formula, InexpressibleError, Term, cast, constant, term
 from torchtfdata._ops.image.intensity import convert_image_dtype
 from torchtfdata._ops.math import elementwise
-from torchtfdata._tape.tape import Operate, Ref, Step, Tape, slots_in
+from torchtfdata._tape.tape import Operate, Ref, Step, Tape, has_variable, slots_in
 from torchtfdata._values import arithmetic, operators
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import Operation
@@ -173,7 +173,7 @@ def _is_fusable(step: Any) -> bool:
     if type(step) is not Operate or step.operation not in _BUILDERS or step.outcome or len(step.outs) != 1:
         return False
     # A variable is read when its step comes, and a chunk's rule has to see it.
-    return bool(step.reads) and not any(hasattr(type(each), "is_live") for each in (*step.args, *step.kwargs.values()))
+    return bool(step.reads) and not has_variable((step.args, step.kwargs))
 
 
 def fused(steps: Sequence[Step], result: Any) -> list[Step]:

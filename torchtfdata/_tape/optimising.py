@@ -13,8 +13,7 @@ from torchtfdata._ops.arrays import shaping
 from torchtfdata._tape import facts
 from torchtfdata._tape.direct import storage_of
 from torchtfdata._tape.fusing import Fused, fused
-from torchtfdata._tape.tape import Choose, Looping, Operate, Step, Tape
-from torchtfdata._values import nest
+from torchtfdata._tape.tape import Choose, Looping, Operate, Step, Tape, has_variable
 
 _MEASURES = frozenset(each.operation for each in (shaping.shape, shaping.size, shaping.rank, facts.size))  # type: ignore[union-attr]
 _known: weakref.WeakKeyDictionary[Tape, dict[Any, Tape]] = weakref.WeakKeyDictionary()
@@ -95,4 +94,4 @@ def _depends_only_on_arguments(step: Step) -> bool:
         return isinstance(step, Fused) and all(map(_depends_only_on_arguments, step.inner.steps))
     if step.operation.live or step.outcome or step.takes_keys or step.drawn != step.drawn_after:
         return False
-    return not any(hasattr(type(leaf), "is_live") for leaf in nest.flatten((step.args, step.kwargs), lists=True))
+    return not has_variable((step.args, step.kwargs))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import functools
 import os
 import sys
@@ -13,10 +15,11 @@ import torch
 
 from torchtfdata._ops.arrays.creation import convert_to_tensor
 from torchtfdata._ops.arrays.formulas import packed
+from torchtfdata._ops.arrays.kinds import ReadingVariables
 from torchtfdata._tape import effects
 from torchtfdata._tape.binding import Binding
 from torchtfdata._tape.code import OURS, is_users_file, package_of
-from torchtfdata._tape.direct import Direct, owned, storage_of
+from torchtfdata._tape.direct import Direct, Owner, storage_of
 from torchtfdata._tape.optimising import optimised
 from torchtfdata._tape.reach import SCALARS, Reach, slots_of_code
 from torchtfdata._tape.recorded import is_recordable
@@ -25,10 +28,10 @@ from torchtfdata._tape.replay import Finished, Group, Replay, as_column
 from torchtfdata._tape.tape import Operate, Tape, merged
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call, Escape
-from torchtfdata._values.chunks.columns import Column, Listed, Stacked
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying
 from torchtfdata._values.composite import Composite, publish
 from torchtfdata._values.draws import NeedsKeyPerElement
-from torchtfdata._values.elements import copy_of, same_elements, skeleton, to_arguments, to_leaf
+from torchtfdata._values.elements import copy_of, same_elements, skeleton, tensors_in, to_arguments, to_leaf
 from torchtfdata._values.processes import new_lock
 
 MOST_PATHS = 256
@@ -78,7 +81,7 @@ class Program:
         self.opened: set[str] | None = None
         self.learning = new_lock()
         self.variables = [value for value, _, _ in reach.leaves.values() if hasattr(type(value), "is_live")]
-        self._constants = {storage_of(h.value) for h in reach.holders.values() if isinstance(h.value, torch.Tensor)}
+        self._constants = set(map(storage_of, _tensors_reached(reach)))
         self._on_tapes: set[int] = set()
         self._optimised: dict[Hashable, tuple[Tape, Tape]] = {}
         self._calls_python = self._order_is_kept = False
@@ -116,11 +119,15 @@ class Program:
 
     def as_element(self, result: Any) -> Any:
         result = tuple(result) if isinstance(result, list) else result
-        return nest.map_leaves(self._as_own_leaf, result)
+        return nest.map_leaves(functools.partial(self._as_own_leaf, Owner(self._held())), result)
 
-    def _as_own_leaf(self, value: Any) -> Any:
+    def _held(self) -> set[int]:
+        """The storages of the constants, and those that the variables have now."""
+        return self._constants.union(map(storage_of, self.variables)) if self.variables else self._constants
+
+    def _as_own_leaf(self, owner: Owner, value: Any) -> Any:
         if isinstance(value, (torch.Tensor, Composite)):
-            return owned(to_leaf(value), self._constants)
+            return owner.owned(to_leaf(value))
         self.gives_empty_lists |= type(value) is list and not value
         return to_leaf(value)
 
@@ -165,10 +172,12 @@ class Program:
         call.tracer, token = recorder, CURRENT.set(call)
         try:
             given = nest.pack(element, [x if x is None else recorder.new(publish(x)) for x in nest.flatten(element)])
-            with self.binding.calling(may_write=False) as function:
+            reading = ReadingVariables() if self.variables else contextlib.nullcontext()
+            with self.binding.calling(may_write=False) as function, reading:
                 result = function(*given) if type(given) is tuple else function(given)
             result = tuple(result) if isinstance(result, list) else result
             tape, leaves = recorder.ending(list(map(_as_leaf, nest.flatten(result))), skeleton(result))
+            call.tracer = None  # To look at a variable is no step from here on.
             if recorder.raised:
                 self._handled += 1
                 if self._handled > _MOST_HANDLED:
@@ -201,9 +210,12 @@ class Program:
         steps = [step for step in tape.walk() if isinstance(step, Operate)]
         python = [step for step in steps if step.operation.calls_python]
         leading = [step for step in _before_any_fork(tape) if step in python]
-        self._calls_python, self._order_is_kept = bool(python), python == leading and len(python) <= 1
+        # A variable, or a file that is read later, may be one that Python writes for each element.
+        later = steps[steps.index(python[0]) + 1 :] if python else []
+        reads_state = bool(self.variables) or any(step.operation.live for step in later)
+        self._calls_python, self._order_is_kept = bool(python), python == leading and not reads_state
         constants = nest.flatten([[step.args, step.kwargs] for step in steps] + _results(tape), lists=True)
-        self._on_tapes.update(storage_of(leaf) for leaf in constants if isinstance(leaf, torch.Tensor))
+        self._on_tapes.update(map(storage_of, tensors_in(tuple(constants))))
         self.tapes = {**self.tapes, signature: tape}
 
     def _give_up(self, reason: str, has_effects: bool) -> None:
@@ -241,8 +253,8 @@ class Program:
         finished = replay.play(tape, Group(dict(enumerate(given)), call.path, rows, rows), call.stage_seed, singly)
         self.steps = int(replay.steps)
         self._rows_replayed += sum(len(part.places) for part in finished)
-        shared = self._constants | self._on_tapes | replay.lent
-        return [p._replace(leaves=[_own(x, len(p.places), shared) for x in p.leaves]) for p in finished], replay.failed
+        owner = Owner(self._held() | self._on_tapes | replay.lent)
+        return [part._replace(leaves=_own_leaves(part, owner)) for part in finished], replay.failed
 
     def _optimised_tape(self, signature: Hashable) -> Tape | None:
         if (tape := self.tapes.get(signature)) is None:
@@ -313,23 +325,37 @@ def _as_leaf(value: Any) -> Any:
     return convert_to_tensor(value)
 
 
-def _own(value: Any, count: int, shared: set[int]) -> Column:
-    """A leaf of some rows' results as a column, in which no element shares memory with another or with a constant."""
-    column = as_column(value, count)
+def _tensors_reached(reach: Reach) -> list[torch.Tensor]:
+    """The parts of ragged and sparse constants too."""
+    holders = reach.holders.values()
+    items = (holder.then[key] for holder in holders for key in holder.entered)
+    parts = tensors_in(tuple(item for item in items if issubclass(type(item), Composite)))
+    return parts + [holder.value for holder in holders if isinstance(holder.value, torch.Tensor)]
+
+
+def _own_leaves(part: Finished, owner: Owner) -> list[Column]:
+    """Some rows' results as columns, in which no leaf shares memory with another or with a constant."""
+    uses = collections.Counter(map(id, part.leaves))
+    return [_own(leaf, len(part.places), owner, uses[id(leaf)] > 1) for leaf in part.leaves]
+
+
+def _own(value: Any, count: int, owner: Owner, is_repeated: bool) -> Column:
+    column: Any = as_column(value, count)
     if isinstance(column, Listed):
-        items, seen = [], set[int]()
-        for item in column.items:
-            again = torch.is_tensor(item) and (item.data_ptr() in seen or not item.is_contiguous())
-            seen.add(item.data_ptr() if torch.is_tensor(item) else 0)
-            items.append(_copy(item) if again else owned(item, shared))
-        return Listed(items)
-    if type(column) is Stacked and column.pending is None and isinstance(column.values, torch.Tensor):
-        return Stacked(packed(column.values) if isinstance(value, Column) else _copy(column.values))
-    return column
+        return Listed([packed(x) if _is_scattered(x) else owner.owned(x) for x in column.items])
+    if type(column) is Stacked and column.pending is not None and not is_repeated:
+        return column
+    if type(column) not in (Stacked, Varying) or not isinstance(values := column.values, torch.Tensor):
+        return column
+    if _is_scattered(values):
+        values = packed(values)
+    elif column is not value or not owner.claims(values):
+        values = values.clone()
+    return Stacked(values) if type(column) is Stacked else Varying(values, column.splits)
 
 
-def _copy(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.clone(memory_format=torch.contiguous_format) if tensor.is_contiguous() else packed(tensor)
+def _is_scattered(value: Any) -> bool:
+    return torch.is_tensor(value) and not value.is_contiguous()
 
 
 def _before_any_fork(tape: Tape) -> list[Any]:

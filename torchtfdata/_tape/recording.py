@@ -15,7 +15,19 @@ from torchtfdata._tape.code import place
 from torchtfdata._tape.effects import Fingerprint, may_write, obstacle
 from torchtfdata._tape.reach import SCALARS, Reach
 from torchtfdata._tape.recorded import is_recordable, real_of, slot_of, stand_in
-from torchtfdata._tape.tape import Choose, Each, Operate, Ref, Repeat, Step, Tape, filled, merged, slots_in
+from torchtfdata._tape.tape import (
+    Choose,
+    Each,
+    Operate,
+    Ref,
+    Repeat,
+    Step,
+    Tape,
+    filled,
+    has_variable,
+    merged,
+    slots_in,
+)
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call, Escape
 from torchtfdata._values.chunks.columns import Listed
@@ -132,7 +144,7 @@ class Recorder(Tracer):
 
     def operate(self, operation: Operation, call: Call, args: Any, kwargs: Any, numbers: bool = False) -> Any:
         drawn, template = call.drawn, _template((tuple(args), kwargs))
-        varies = operation.live or slots_in(template) or any(map(_is_live, nest.flatten(template, lists=True)))
+        varies = operation.live or slots_in(template) or has_variable(template)
         if not varies:
             with contextlib.suppress(NeedsKeyPerElement):  # The call has an array for its path, which a draw refuses.
                 result = self._run(operation, call, call.path, args, kwargs)
@@ -143,7 +155,8 @@ class Recorder(Tracer):
         if operation.calls_python:
             self._check_lent(template)
         real = filled(template, self._values)  # type: ignore[arg-type]
-        tensors = [leaf for leaf in nest.flatten(real, lists=True) if torch.is_tensor(leaf) and not leaf.is_inference()]
+        leaves = [leaf for leaf in nest.flatten(real, lists=True) if not _is_live(leaf)]  # A look would be a read.
+        tensors = [leaf for leaf in leaves if torch.is_tensor(leaf) and not leaf.is_inference()]
         versions = [tensor._version for tensor in tensors]
         keys, result = call.keys, self._run(operation, call, int(call.path[0]), *real)
         if versions != [tensor._version for tensor in tensors]:

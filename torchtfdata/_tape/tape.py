@@ -12,6 +12,8 @@ import operator
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
+import torch
+
 from torchtfdata._values import nest
 from torchtfdata._values.call import Escape
 from torchtfdata._values.chunks.dispatch import Operation, substitute
@@ -34,6 +36,13 @@ def slots_in(template: Any) -> tuple[int, ...]:
     found: list[int] = []
     substitute(template, Ref, lambda ref: found.append(ref.slot) or ref)  # type: ignore[func-returns-value]
     return tuple(found)
+
+
+def has_variable(template: Any) -> bool:
+    """Wherever a `Ref` could stand: the bounds of a slice too."""
+    found: list[torch.Tensor] = []
+    substitute(template, torch.Tensor, found.append)
+    return any(hasattr(type(tensor), "is_live") for tensor in found)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from torchtfdata._values import tensor as habits
-from torchtfdata._values.call import CURRENT, probe_size
+from torchtfdata._values.call import CURRENT, Escape, probe_size
 from torchtfdata._values.chunks.dispatch import has_effects, op, substitute
 from torchtfdata._values.composite import Composite
 from torchtfdata._values.convert import convert, is_tensor
@@ -36,6 +36,11 @@ class Tensor(metaclass=_AnyDenseTensor):
 
 
 _assignments = new_lock()
+
+
+def _is_recording() -> bool:
+    call = CURRENT.get()
+    return call is not None and hasattr(call.tracer, "symbolic")
 
 
 class Variable(habits.Tensor):
@@ -88,17 +93,24 @@ class Variable(habits.Tensor):
 
     value = read_value
 
+    def as_subclass(self, cls: Any) -> Any:
+        if _is_recording():  # Torch does not ask `__torch_function__` for this one.
+            raise Escape("it hands a variable to code that cannot be recorded")
+        return super().as_subclass(cls)
+
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         """While a function is recorded, each use is a read that the tape repeats."""
-        call = CURRENT.get()
-        if call is not None and hasattr(call.tracer, "symbolic") and function.__name__ != "__get__":
+        if _is_recording() and function.__name__ != "__get__":
             args, kwargs = substitute((args, kwargs), Variable, Variable.read_value)
             return function(*args, **kwargs or {})
         if not all(issubclass(kind, Variable) for kind in types):
             return NotImplemented
         with torch._C.DisableTorchFunctionSubclass():
-            return function(*args, **kwargs or {})
+            result = function(*args, **kwargs or {})
+        if _is_recording() and isinstance(result, torch.Tensor):  # A view that is an attribute, such as `T`.
+            return getattr(args[0].read_value(), function.__self__.__name__)
+        return result
 
     @has_effects
     def _change(self, operand: Any, combine: Callable[..., torch.Tensor], read_value: bool) -> Any:
@@ -130,3 +142,12 @@ class Variable(habits.Tensor):
 
     def __deepcopy__(self, memo: Any) -> Variable:
         return Variable(self, self.trainable, shape=self._declared)
+
+
+class ReadingVariables(torch.overrides.TorchFunctionMode):
+    """Around a recording. `torch.arange(variable)` and its like would take the value without asking the variable."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if _is_recording() and function.__name__ != "__get__":
+            args, kwargs = substitute((args, kwargs), Variable, Variable.read_value)
+        return function(*args, **kwargs or {})

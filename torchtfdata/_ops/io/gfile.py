@@ -109,10 +109,12 @@ class GFile:
     next = __next__
 
 
+@has_effects
 def exists(path: Any) -> bool:
     return files.exists(files.as_path(path))
 
 
+@has_effects
 def isdir(path: Any) -> bool:
     try:
         return stat(path).is_directory
@@ -120,11 +122,13 @@ def isdir(path: Any) -> bool:
         return False
 
 
+@has_effects
 def stat(path: Any) -> files.Status:
     """Has `length`, `mtime_nsec` and `is_directory`."""
     return files.status(files.as_path(path))
 
 
+@has_effects
 def glob(pattern: Any) -> list[str]:
     """The paths that match a pattern, or each of a list of patterns in turn."""
     is_one = isinstance(pattern, (str, bytes, os.PathLike))
@@ -136,6 +140,7 @@ def join(path: Any, *paths: Any) -> str:
     return (os.path if files.is_local(path) else posixpath).join(*map(os.fsdecode, (path, *paths)))
 
 
+@has_effects
 def listdir(path: Any) -> list[str]:
     """The sorted names in a folder."""
     if not isdir(path):
@@ -143,6 +148,7 @@ def listdir(path: Any) -> list[str]:
     return sorted(files.list_folder(files.as_path(path)))
 
 
+@has_effects
 def walk(
     top: Any, topdown: bool = True, onerror: Callable[[Exception], Any] | None = None
 ) -> Iterator[tuple[str, list[str], list[str]]]:
