@@ -204,6 +204,8 @@ class Program:
         self._steps_recorded += tape.size
         if self._steps_recorded > _PATIENCE and self._rows_replayed < self.lessons and self.tapes:
             raise Escape("nearly every element takes a long path of its own")
+        arguments = [[step.args, step.kwargs] for step in tape.walk() if isinstance(step, Operate)]
+        self._on_tapes.update(map(storage_of, tensors_in(tuple(nest.flatten(arguments + _results(tape), lists=True)))))
         tape = merged(self.tapes.get(signature), tape)
         if tape.paths > MOST_PATHS or tape.size > 5 * MOST_STEPS:
             raise Escape(f"its elements take more than {MOST_PATHS} paths")
@@ -214,8 +216,6 @@ class Program:
         later = steps[steps.index(python[0]) + 1 :] if python else []
         reads_state = bool(self.variables) or any(step.operation.live for step in later)
         self._calls_python, self._order_is_kept = bool(python), python == leading and not reads_state
-        constants = nest.flatten([[step.args, step.kwargs] for step in steps] + _results(tape), lists=True)
-        self._on_tapes.update(map(storage_of, tensors_in(tuple(constants))))
         self.tapes = {**self.tapes, signature: tape}
 
     def _give_up(self, reason: str, has_effects: bool) -> None:

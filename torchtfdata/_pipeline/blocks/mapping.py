@@ -155,7 +155,7 @@ class Caller:
         """Replays what it can. The first row that is left is called, and recorded; then the others are tried again."""
         program, direct = self.program, self.program.tracer()
         done: list[tuple[Computed, np.ndarray]] = []
-        waiting = np.arange(len(values))
+        waiting, most = np.arange(len(values)), len(values)
         while len(waiting):
             if program.refusal is not None:
                 direct.rewind()
@@ -164,11 +164,18 @@ class Caller:
                 )
                 break
             program.keep_current()
-            generation, tapes, rows = program.generation, program.tapes, waiting[: self.grain]
+            generation, tapes, rows = program.generation, program.tapes, waiting[: min(most, self.grain)]
             parts, failed = self._from_tape(_rows(values, rows), paths[rows], direct)
             done += [(part, rows[places]) for part, places in parts]
             left = np.delete(np.arange(len(rows)), np.concatenate([[], *(places for _, places in parts)]).astype(int))
+            # While many paths are unknown, few rows are tried at once: each try repeats the work before the fork.
+            most = max(MIN_CHUNK + 1, 2 * len(rows) // max(len(left), 1)) if tapes and len(left) else 2 * most
             for count, place in enumerate(left.tolist(), 1):
+                if not program.in_order:
+                    with program.learning:  # Another thread may be recording this very path.
+                        if program.tapes is not tapes and program.generation == generation:
+                            waiting = np.concatenate([rows[left[count - 1 :]], waiting[len(rows) :]])
+                            break
                 row = rows[place : place + 1]
                 result = self._called(values.take(row).elements()[0], paths[row], direct, place not in failed)
                 done.append((Elements([result]), row))
