@@ -9,6 +9,7 @@ import random
 import shutil
 import signal
 import tempfile
+import time
 
 import pytest
 from torch.utils.data import DataLoader
@@ -103,3 +104,20 @@ def test_a_fault_gives_the_right_examples_or_an_error(seed, tmp_path):
     assert_matches(got, case)
     if not expected:
         assert_matches(plain(source), case)
+
+
+def test_a_worker_that_starts_after_a_file_shrank_is_not_left_idle_in_silence(tmp_path):
+    path = tmp_path / "part-0"
+    path.write_bytes(gzip.compress(b"".join(frame(example(n)) for n in range(3))))
+
+    def wait_for_the_change(worker):
+        while worker and not (tmp_path / "changed").exists():
+            time.sleep(0.01)
+
+    dataset = tf.data.TFRecordDataset(str(path), "GZIP").shuffle(9)
+    iterator = iter(DataLoader(dataset, None, num_workers=2, worker_init_fn=wait_for_the_change))
+    assert next(iterator) in map(example, range(2))
+    path.write_bytes(gzip.compress(frame(example(7))))
+    (tmp_path / "changed").touch()
+    with pytest.raises(tf.errors.OpError, match="number of elements"):
+        list(iterator)

@@ -191,6 +191,10 @@ class Ranges(Cut):
 
     def _spans_above(self, ctx: Context, spans: Sequence[Span]) -> list[Span]:
         total = self.input.count(ctx)
+        # A worker that starts late may count a changed file, and be left with no part of it to open and compare.
+        if self.share.among == "workers" and not (ctx.turn or ctx.inner):
+            where = f"rank {ctx.run.rank}, {ctx.place ^ ctx.key:x}"
+            ctx.run.agree(f"the number of elements, so a file may have changed ({where})", str(total))
         first, stop = self._span(total, ctx.turn)
         # What is dropped or repeated lies at the end of the ranges, so these begin somewhere else each epoch.
         shifts = total and (self.whole_units or self.share.remainder != "keep")
