@@ -114,7 +114,7 @@ def test_a_worker_that_starts_after_a_file_shrank_is_not_left_idle_in_silence(tm
         while worker and not (tmp_path / "changed").exists():
             time.sleep(0.01)
 
-    dataset = tf.data.TFRecordDataset(str(path), "GZIP").shuffle(9)
+    dataset = tf.data.TFRecordDataset(str(path), "GZIP").shuffle(9).cache()
     iterator = iter(DataLoader(dataset, None, num_workers=2, worker_init_fn=wait_for_the_change))
     assert next(iterator) in map(example, range(2))
     path.write_bytes(gzip.compress(frame(example(7))))
