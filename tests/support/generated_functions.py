@@ -104,6 +104,22 @@ PURE = [
     "a = a + {{0: 5, 1: 6, 2: 7}}[int(a % 3)]",
     "a = max(a, v[0])",
 ]
+# Each runs long enough to be rewritten. BODY is a further block.
+LOOPS = [
+    "for x in tf.range(a % 13):\n    a = a + x\nBODY",
+    "for x in range(a % 13):\n    if v[x % 3] > 6:\n        continue\n    a = a + x\nBODY",
+    "for x, y in enumerate(tf.tile(r, [4])):\n    if x + y > 11:\n        break\nBODY",
+    "for x, y in zip(tf.tile(v, [4]), tf.tile(r, [4])):\n    a = a + x - y\nBODY",
+    "SUM = 0\nfor x in tf.tile(r, [4]):\n    if x > 4:\n        SUM += x\nBODY\na = a + SUM",
+    "SUM = 0\nfor x in tf.tile(v, [4]):\n    if x > a % 9:\n        SUM += 1\nBODY\na = a + SUM",
+    "SUM = None\nfor x in tf.tile(r, [4]):\n    if x > 6:\n        SUM = x\nBODY\na = a if SUM is None else SUM",
+    "SUM = False\nfor x in tf.range(a % 13):\n    SUM = not SUM\nBODY\na = a + (5 if SUM is True else 0)",
+    "for x in tf.range(a % 13 + 1):\n    SUM = a + x\nBODY\na = a + SUM",
+    "SUM = w = {'a': a}\nfor x in tf.range(a % 13):\n    if x == 9:\n        SUM = {'a': x}\nBODY\nw['a'] = v[0]\n"
+    "a = a + SUM['a']",
+    "SUM = []\nfor x in tf.range(a % 13):\n    if x > 9:\n        SUM.append(x)\nBODY\na = a + len(SUM)",
+    "SUM = a % 13\nwhile SUM > 0:\n    SUM -= 1\n    if SUM == v[0]:\n        break\nBODY\na = a + SUM",
+]  # fmt: skip
 FAILING = [
     "a = 100 // (a % {n})",
     "a = a + r[2]",
@@ -151,6 +167,11 @@ def _block(rng, depth, kinds):
 def _statement(rng, depth, kinds):
     if depth > 1 or rng.random() < 0.6:
         return rng.choice(rng.choice(kinds)).format(n=rng.randint(1, 5))
+    if rng.random() < 0.25:
+        body = textwrap.indent(_block(rng, 2, kinds) if rng.random() < 0.6 else "pass", "    ")
+        loop = rng.choice(LOOPS).replace("BODY", body + "\n    a, v, r = a % 97, v % 97, r[:5]")
+        inner = textwrap.indent(loop.replace("SUM", "inner"), "    ")
+        return f"for _ in r[:2]:\n{inner}" if rng.random() < 0.15 else loop.replace("SUM", f"kept{depth}")
     first, second = (textwrap.indent(_block(rng, depth + 1, kinds), "    ") for _ in range(2))
     condition, any_condition = rng.choice(CONDITIONS), rng.choice(CONDITIONS + PYTHON_CONDITIONS)
     context = rng.choice(["offset(2)", "tally"] if HIDDEN in kinds else ["offset(2)"])

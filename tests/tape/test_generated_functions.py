@@ -1,6 +1,7 @@
 """Replay gives what calls for single elements give. TORCHTFDATA_SEEDS=first:stop runs more functions."""
 
 import functools
+import linecache
 import os
 import random
 
@@ -28,6 +29,7 @@ def outcome(text, replays):
     for seed in (tf.random.set_seed, random.seed, np.random.seed, torch.manual_seed):
         seed(0)
     exec(COMPILED, module := {"__name__": "generated"})
+    linecache.cache["generated.py"] = len(text), None, text.splitlines(True), "generated.py"
     exec(compile(text, "generated.py", "exec"), module)
     options = tf.data.Options()
     options.experimental_optimization.map_vectorization = replays

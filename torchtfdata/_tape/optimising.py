@@ -60,8 +60,7 @@ class Memo:
 
 
 def optimised(tape: Tape) -> Tape:
-    calls_python = any(isinstance(step, Operate) and step.operation.calls_python for step in tape.walk())
-    return _optimised(tape, None if calls_python else frozenset())  # Python could write to what is remembered.
+    return _optimised(tape, None if tape.calls_python else frozenset())  # Python could write to what is remembered.
 
 
 def _optimised(tape: Tape, steady: frozenset[int] | None) -> Tape:

@@ -25,6 +25,7 @@ from torchtfdata._tape.reach import SCALARS, Reach, slots_of_code
 from torchtfdata._tape.recorded import is_recordable
 from torchtfdata._tape.recording import MOST_STEPS, Recorder, kind_of
 from torchtfdata._tape.replay import Finished, Group, Replay, as_column
+from torchtfdata._tape.rewriting import Restart, Rewriter
 from torchtfdata._tape.tape import Operate, Tape, merged
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call, Escape
@@ -88,6 +89,7 @@ class Program:
         self._version = self._changes = self._changes_outside = self._handled = 0
         self._steps_recorded = self._rows_replayed = 0
         self._inner: dict[Hashable, Program] = {}
+        self._rewriter = Rewriter()
 
     @property
     def is_quiet(self) -> bool:
@@ -148,10 +150,15 @@ class Program:
         finally:
             CURRENT.reset(token)
             self._judge(watch, reach)
-        if self.refusal is None and not watch.changed:
+        while self.refusal is None and not watch.changed:
             direct.rewind()
             again = Call(np.array([path], np.uint64), call.stage_seed, call.global_seed, program=self)
-            self._record(spare, again, Recorder(reach, direct), result)
+            with contextlib.suppress(Restart):
+                if (escape := self._record(spare, again, reach, direct, result)) is None:
+                    break
+                if not self._rewriter.abandon():
+                    self._give_up(escape, False)
+            self.tapes, self._steps_recorded = {}, 0
         return result
 
     def _judge(self, watch: effects.Watch, reach: Reach) -> None:
@@ -168,12 +175,18 @@ class Program:
             self.has_effects = False
         self._version = self.binding.version
 
-    def _record(self, element: Any, call: Call, recorder: Recorder, expected: Any) -> None:
+    def _record(self, element: Any, call: Call, reach: Reach, direct: Direct, expected: Any) -> str | None:
+        """Adds the element's path to the tapes, or says why that cannot be done."""
+        copy = self._rewriter.applied(reach)
+        recorder = Recorder(Reach(copy.root) if copy else reach, direct, self._rewriter.note_fork)
+        for twin in copy.made.values() if copy else ():
+            recorder.copies.add(id(getattr(twin, "__globals__", twin)))
         call.tracer, token = recorder, CURRENT.set(call)
         try:
             given = nest.pack(element, [x if x is None else recorder.new(publish(x)) for x in nest.flatten(element)])
             reading = ReadingVariables() if self.variables else contextlib.nullcontext()
             with self.binding.calling(may_write=False) as function, reading:
+                function = copy.root if copy else function
                 result = function(*given) if type(given) is tuple else function(given)
             result = tuple(result) if isinstance(result, list) else result
             tape, leaves = recorder.ending(list(map(_as_leaf, nest.flatten(result))), skeleton(result))
@@ -182,7 +195,7 @@ class Program:
                 self._handled += 1
                 if self._handled > _MOST_HANDLED:
                     raise Escape("it handles errors in most elements")
-                return
+                return None
             if recorder.escape is None:
                 self._add(_signature(element), tape, nest.pack(result, map(to_leaf, leaves or ())), expected)
                 self.widest, self._handled = max(self.widest, recorder.widest), 0
@@ -195,8 +208,7 @@ class Program:
             recorder.escape = recorder.escape or f"a recorded tensor cannot stand in for a real one{where}: {error}"
         finally:
             CURRENT.reset(token)
-        if recorder.escape is not None:
-            self._give_up(recorder.escape, False)
+        return recorder.escape
 
     def _add(self, signature: Hashable, tape: Tape, result: Any, expected: Any) -> None:
         if not same_elements(result, expected):

@@ -89,6 +89,13 @@ def _size(value: Any, axis: int) -> Any:
     return known[key]
 
 
+def length_of(value: Any) -> Any:
+    len(real_of(value))  # Raises for a scalar.
+    if isinstance(real_of(value), String):
+        raise Escape("it takes the length of a string in Python")
+    return _size(value, 0)
+
+
 def _is_torchs(value: Any) -> bool:
     return type(value) is RecordedTorchTensor
 
@@ -142,10 +149,7 @@ class Recorded:
         return _guard(facts.number, self, operator.index)
 
     def __len__(self) -> int:
-        len(real_of(self))  # Raises for a scalar.
-        if isinstance(real_of(self), String):
-            raise Escape("it takes the length of a string in Python")
-        return operator.index(_size(self, 0))
+        return operator.index(length_of(self))
 
     def __iter__(self) -> Iterator[Any]:
         iter(real_of(self))

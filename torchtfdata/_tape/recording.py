@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -15,6 +16,7 @@ from torchtfdata._tape.code import place
 from torchtfdata._tape.effects import Fingerprint, may_write, obstacle
 from torchtfdata._tape.reach import SCALARS, Reach
 from torchtfdata._tape.recorded import is_recordable, real_of, slot_of, stand_in
+from torchtfdata._tape.replay import Group, Replay
 from torchtfdata._tape.tape import (
     Choose,
     Each,
@@ -31,15 +33,17 @@ from torchtfdata._tape.tape import (
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call, Escape
 from torchtfdata._values.chunks.columns import Listed
-from torchtfdata._values.chunks.control import Tracer, Turns, within
+from torchtfdata._values.chunks.control import Tracer, Turns, scope, within
 from torchtfdata._values.chunks.dispatch import Operation, substitute
-from torchtfdata._values.composite import Composite, publish
+from torchtfdata._values.composite import Composite, plain, publish
 from torchtfdata._values.draws import NeedsKeyPerElement
 from torchtfdata._values.elements import size_in_bytes
 from torchtfdata._values.shapes import TensorShape
 from torchtfdata._values.strings import String, StringArray
 
 MOST_STEPS = 20_000
+_RECORDED_TURNS = 4
+_ONE_ROW = np.zeros(1, np.int64)
 _MOST_LOOKED_AT = 16  # Python values in one result.
 
 
@@ -80,18 +84,23 @@ def _is_live(value: Any) -> bool:
 
 class Recorder(Tracer):
     """Attributes:
+    note_fork: Is told of each guard on a value, by its place.
+    copies: The ids of what stands in for the user's functions and objects, if the code has been rewritten.
     facts: What guards have established on the way here.
     widest: The bytes of the largest value that one element needs.
     escape: Why the recording is of no use, even if the function swallowed the `Escape`.
     raised: An operation raised, so the path depends on more than the guards.
     """
 
-    def __init__(self, reach: Reach, inner: Tracer) -> None:
-        self._reach, self._inner = reach, inner
+    def __init__(self, reach: Reach, inner: Tracer, note_fork: Callable[[str, Hashable], None]) -> None:
+        self._reach, self._inner, self.note_fork = reach, inner, note_fork
+        self.copies: set[int] = set()
+        self._forks: collections.Counter[str] = collections.Counter()
+        self._unscoped = 0
         self._steps: list[Step] = []
         self._values: list[Any] = []
         self._turns = 1
-        self._lent: list[tuple[Fingerprint, str]] = []
+        self._still: list[tuple[Fingerprint, str]] = []
         self.facts: dict[Hashable, Any] = {}
         self.widest = 0
         self.escape: str | None = None
@@ -109,9 +118,9 @@ class Recorder(Tracer):
 
     def ending(self, leaves: list[Any] | None, structure: Any = None) -> tuple[Tape, list[Any] | None]:
         """The steps so far as a tape, and the real values of its result."""
-        for fingerprint, where in self._lent:
+        for fingerprint, why in self._still:
             if label := fingerprint.change():
-                raise Escape(f"it changes {label}, which the function that it hands to Python at {where} uses")
+                raise Escape(f"it changes {label}, which {why}")
         result = self._kept(_template(leaves))
         return Tape(tuple(self._steps), result, structure), filled(result, self._values)  # type: ignore[arg-type]
 
@@ -176,6 +185,9 @@ class Recorder(Tracer):
         self._note(
             Operate, call, drawn, outs, template, operation=operation, args=template[0], kwargs=template[1], **fields
         )
+        if seen and type(seen[0]) in (bool, int):
+            self._forks[where := self._steps[-1].place] += 1
+            self.note_fork(where, (self._forks[where], outcome))
         return result if not any(kept) else nest.pack(result, outs, lists=True)
 
     def _run(self, operation: Operation, call: Call, path: Any, args: Any, kwargs: Any) -> Any:
@@ -193,11 +205,23 @@ class Recorder(Tracer):
 
     def _check_lent(self, arguments: Any) -> None:
         """A tape keeps the function that it hands to Python, so that must hold nothing of this element's."""
+        if self._unscoped:
+            raise Escape("a Python loop hands a function to Python")
         for function in filter(callable, nest.flatten(arguments, lists=True)):
+            if self.copies and any(self._is_a_copy(holder.value) for holder in Reach(function).holders.values()):
+                raise Escape("the function that it hands to Python has been rewritten")
             reach = Reach(function, self._reach)
             if any(_is_recorded(value) for value, _, _ in reach.leaves.values()) or may_write(reach) or obstacle(reach):
                 raise Escape("the function that it hands to Python uses its local variables")
-            self._lent.append((Fingerprint(reach), place(sys._getframe())))
+            why = f"the function that it hands to Python at {place(sys._getframe())} uses"
+            self._still.append((Fingerprint(reach), why))
+
+    def _is_a_copy(self, value: Any) -> bool:
+        return id(value) in self.copies or id(getattr(value, "__globals__", None)) in self.copies
+
+    def keep_still(self, variables: list[Any]) -> None:
+        """A loop makes its variables' containers anew, so a write to one would not reach its other names."""
+        self._still.append((Fingerprint(Reach(variables, self._reach)), "is a loop's variable"))
 
     # Control flow.
 
@@ -236,25 +260,51 @@ class Recorder(Tracer):
             tape, values = self._inner_tape(call, None, number, branch)
         outs, leaves = list(map(self.new, values or ())), nest.flatten(returned[0], lists=True)
         others = tuple(None if _is_value(leaf) else (leaf,) for leaf in leaves)
-        form = _exact_outline(returned[0]), others, tuple(map(_class_of, values or ()))
+        form = exact_outline(returned[0]), others, tuple(map(class_of, values or ()))
         choice = _template(choice)
         self._note(Choose, call, call.drawn, outs, choice, choice=choice, branches={number: tape}, form=form)
         coming = iter(outs)
         return nest.pack(returned[0], [next(coming) if _is_value(leaf) else leaf for leaf in leaves], lists=True)
 
-    def repeat(self, call: Any, step: Callable[..., list[Any] | None], state: list[Any]) -> list[Any]:
+    def repeat(self, call: Any, step: Callable[..., list[Any] | None], state: list[Any], checks: bool = True) -> list[Any]:
         inputs, body, turn = self._kept(_template(state)), None, 0
         values: Any = filled(inputs, self._values)  # type: ignore[arg-type]
         with self._apart(step, "the body of a loop"):
             while True:
-                tape, following = self._inner_tape(call, turn, 0, step, values)
-                body, turn = merged(body, tape), turn + 1
+                if (following := self._replayed_turn(call, turn, body, values)) is NotImplemented:
+                    tape, following = self._inner_tape(call, turn, 0, step, values)
+                    body = merged(body, tape)
+                turn += 1
                 if following is None:
                     break
-                if list(map(_class_of, following)) != list(map(_class_of, values)):
+                if checks and list(map(class_of, following)) != list(map(class_of, values)):
                     raise Escape("a loop's variable changes its kind")
                 values = following
         return self._looped(Repeat, call, inputs, body, values)
+
+    def repeat_unscoped(self, step: Callable[..., list[Any] | None], state: list[Any]) -> list[Any]:
+        """For a Python loop, whose turns have no keys of their own when the function itself is called.
+
+        `step` sees to it that a variable which changes its kind leaves a guard.
+        """
+        self._unscoped += 1
+        try:
+            return self.repeat(CURRENT.get(), step, state, checks=False)
+        finally:
+            self._unscoped -= 1
+
+    def _replayed_turn(self, call: Call, turn: int, body: Tape | None, values: list[Any]) -> Any:
+        """What the body gives, if it holds this turn's path. That is quicker than to record it again."""
+        if turn < _RECORDED_TURNS or body is None or body.calls_python:
+            return NotImplemented
+        known, inner = [*self._values, *values], scope(call, turn, 0)
+        group = Group({slot: plain(known[slot]) for slot in body.needs}, int(inner.path[0]), _ONE_ROW, _ONE_ROW)
+        if not (parts := Replay(call.program, call.global_seed, self._inner).play(body, group, inner.stage_seed)):
+            return NotImplemented
+        if parts[0].leaves is None:
+            return None
+        self.widest = max(self.widest, max(map(size_in_bytes, parts[0].leaves), default=0) * self._turns)
+        return [new if type(old) is torch.Tensor else publish(new) for old, new in zip(values, parts[0].leaves)]
 
     def each(self, call: Any, function: Callable[..., list[Any]], inputs: list[Any]) -> list[Any]:
         template, body, results = _template(inputs), None, []
@@ -283,13 +333,13 @@ def _is_value(leaf: Any) -> bool:
     return _is_recorded(leaf) or is_recordable(leaf)
 
 
-def _class_of(value: Any) -> type:
+def class_of(value: Any) -> type:
     """Torch's tensors have other operators than ours."""
     return type(value) if torch.is_tensor(value) or isinstance(value, Composite) else kind_of(value)
 
 
-def _exact_outline(value: Any) -> Any:
+def exact_outline(value: Any) -> Any:
     """With the order of keys, which the code that follows may depend on."""
     if not nest.is_nested(value, lists=True):
         return None
-    return type(value), tuple(value) if isinstance(value, dict) else None, *map(_exact_outline, nest.children(value))
+    return type(value), tuple(value) if isinstance(value, dict) else None, *map(exact_outline, nest.children(value))

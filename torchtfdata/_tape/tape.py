@@ -189,6 +189,10 @@ class Tape:
                 yield from tape.walk()
 
     @cached_property
+    def calls_python(self) -> bool:
+        return any(isinstance(step, Operate) and step.operation.calls_python for step in self.walk())
+
+    @cached_property
     def size(self) -> int:
         return sum(1 + sum(tape.size for tape in step.tapes) for step in self.steps)
 

@@ -41,6 +41,7 @@ VECTORISE = "experimental_optimization.map_vectorization"
 
 _WORTH_RECORDING = 8  # Elements.
 _FIRST_GRAIN = 16
+_FIRST_VERDICT = 0.5  # Seconds for which other threads wait to hear whether a function has effects.
 _ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
 # A chunk of many steps spends its time in Python, whatever its size, so it may take up to four times the room.
 _STEPS_PER_GRAIN, _MOST_GRAINS = 300, 4
@@ -171,6 +172,8 @@ class Caller:
             # While many paths are unknown, few rows are tried at once: each try repeats the work before the fork.
             most = max(MIN_CHUNK + 1, 2 * len(rows) // max(len(left), 1)) if tapes and len(left) else 2 * most
             for count, place in enumerate(left.tolist(), 1):
+                if program.has_effects is None and program.learning.acquire(timeout=_FIRST_VERDICT):
+                    program.learning.release()  # Calls made meanwhile would only keep the GIL from the watched one.
                 if not program.in_order:
                     with program.learning:  # Another thread may be recording this very path.
                         if program.tapes is not tapes and program.generation == generation:
