@@ -5,6 +5,7 @@ Only recordings run the rewritten code, and each must give what the function its
 
 from __future__ import annotations
 
+import abc
 import ast
 import collections
 import functools
@@ -12,11 +13,11 @@ import linecache
 import types
 import warnings
 from collections.abc import Hashable, Iterator
-from typing import Any
+from typing import Any, Generic
 
 from torchtfdata._tape import python_loops, twins
 from torchtfdata._tape.code import nested_code
-from torchtfdata._tape.reach import Reach
+from torchtfdata._tape.reach import Holder, Reach
 
 _CROWDED = 8  # Guards and outcomes at one line.
 _RUNTIME, _TURN, _TEST, _ITEM = "<loops>", "<turn>", "<test>", "<item>"  # No source can use these names.
@@ -66,11 +67,19 @@ class Rewriter:
                 codes[holder] = _rewritten(_source(file), file, spans).get(code)
         if not (changed := [holder for holder, code in codes.items() if code and not holder.live]):
             return None
-        copy = twins.Twins(reach, twins.with_ancestors(changed, lambda holder: not holder.live))
+        copy = twins.Twins(reach, twins.with_ancestors(changed, _may_be_copied))
         for holder in changed:
             if (twin := copy.made.get(id(holder.value))) is not None:
                 twin.__code__, twin.__globals__[_RUNTIME] = codes[holder], python_loops
         return copy
+
+
+def _may_be_copied(holder: Holder) -> bool:
+    """The copy of a class is a subclass, of which no registry must learn."""
+    if not isinstance(kind := holder.value, type):
+        return not holder.live
+    is_told = any("__init_subclass__" in vars(base) for base in kind.__mro__ if base not in (object, Generic))
+    return not holder.live and not is_told and type(kind) in (type, abc.ABCMeta)
 
 
 def _source(file: str) -> str:

@@ -149,7 +149,7 @@ class Twins:
         except TypeError:  # It cannot be subclassed, so its methods stay live.
             return kind
         for name, item in self._filled(holder, twin).items():
-            if name in holder.entered and name != BASES and not self._stays_live(holder, name):
+            if name in holder.entered and name not in (BASES, "__name__") and not self._stays_live(holder, name):
                 setattr(twin, name, item)
         return twin
 

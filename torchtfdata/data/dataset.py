@@ -64,6 +64,7 @@ from torchtfdata._values.call import probe_size
 from torchtfdata._values.composite import publish
 from torchtfdata._values.convert import as_int, as_ints, convert
 from torchtfdata._values.draws import fold
+from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.elements import Failure, copy_of, skeleton, to_element, to_leaf
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.sparse import SparseTensor
@@ -308,6 +309,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         return Dataset(sources.Random(Seed(seed), bool(rerandomize_each_iteration), name=name))
 
     @staticmethod
+    @op(vmap=False)
     def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
         """One element. Tuples and dicts are structure; a list is one tensor.
 
@@ -317,6 +319,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         return Dataset(sources.Tensor((own_element(tensors),), name=name))
 
     @staticmethod
+    @op(vmap=False)
     def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
         """One element for each row of the tensors, which must be of one length.
 
@@ -383,6 +386,7 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         return Dataset(Shuffle(stage, max(len(paths), 1), Seed(seed)) if shuffle is None or shuffle else stage)
 
     @staticmethod
+    @op(vmap=False)
     def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
         """Takes one element from each dataset of a nest, until the shortest ends.
 
