@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
-from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingSparse
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingInside, VaryingSparse
 from torchtfdata._values.chunks.dispatch import Operation, chunk_rule, op, substitute
 from torchtfdata._values.chunks.shortcuts import dense_shapes, require
 from torchtfdata._values.composite import plain
@@ -26,6 +27,9 @@ def _sizes(column: Column) -> tuple[Any, ...]:
         column = column.dense
     if isinstance(column, Varying):
         return (np.diff(column.splits), *column.values.shape[1:])
+    if isinstance(column, VaryingInside):
+        lengths, *others = _sizes(column.turned)
+        return (*others[: column.axis], lengths, *others[column.axis :])
     if isinstance(column, Listed):
         return tuple(dense_shapes(column).T)
     require(isinstance(column, Stacked))
@@ -122,9 +126,21 @@ class Foreign(Operation):
         return self.function(*args, **kwargs)
 
 
+def _on_sizes(function: Callable[..., Any], *operands: Any) -> Any:
+    numbers = [each.items if type(each) is Listed else each for each in operands]
+    require(all(abs(x) < 2**32 if type(x) is int else type(x) is np.ndarray and x.dtype.kind == "i" for x in numbers))
+    return python_values(function(*[np.asarray(x, np.int64) for x in numbers]))
+
+
+_ON_SIZES = frozenset(getattr(operator, name) for name in ("add", "sub", "lt", "le", "gt", "ge", "eq", "ne"))
+
+
 @functools.cache
 def foreign(function: Callable[..., Any]) -> Foreign:
-    return Foreign(function, getattr(function, "__name__", "a torch function"))
+    operation = Foreign(function, getattr(function, "__name__", "a torch function"))
+    if function in _ON_SIZES:
+        operation.chunk_rule = functools.partial(_on_sizes, function)
+    return operation
 
 
 @functools.cache

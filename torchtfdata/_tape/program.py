@@ -20,16 +20,17 @@ from torchtfdata._tape import effects
 from torchtfdata._tape.binding import Binding
 from torchtfdata._tape.code import OURS, is_users_file, package_of
 from torchtfdata._tape.direct import Direct, Owner, storage_of
+from torchtfdata._tape.groups import Finished, Group, as_column
 from torchtfdata._tape.optimising import optimised
 from torchtfdata._tape.reach import SCALARS, Reach, slots_of_code
 from torchtfdata._tape.recorded import is_recordable
 from torchtfdata._tape.recording import MOST_STEPS, Recorder, kind_of
-from torchtfdata._tape.replay import Finished, Group, Replay, as_column
+from torchtfdata._tape.replay import Replay
 from torchtfdata._tape.rewriting import Restart, Rewriter
 from torchtfdata._tape.tape import Operate, Tape, merged
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call, Escape
-from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingInside
 from torchtfdata._values.composite import Composite, publish
 from torchtfdata._values.draws import NeedsKeyPerElement
 from torchtfdata._values.elements import copy_of, same_elements, skeleton, tensors_in, to_arguments, to_leaf
@@ -353,8 +354,8 @@ def _own_leaves(part: Finished, owner: Owner) -> list[Column]:
 
 def _own(value: Any, count: int, owner: Owner, is_repeated: bool) -> Column:
     column: Any = as_column(value, count)
-    if isinstance(column, Listed):
-        return Listed([packed(x) if _is_scattered(x) else owner.owned(x) for x in column.items])
+    if isinstance(column, (Listed, VaryingInside)):
+        return Listed([packed(x) if _is_scattered(x) else owner.owned(x) for x in column.rows()])
     if type(column) is Stacked and column.pending is not None and not is_repeated:
         return column
     if type(column) not in (Stacked, Varying) or not isinstance(values := column.values, torch.Tensor):

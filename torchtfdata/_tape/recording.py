@@ -14,9 +14,10 @@ import torch
 from torchtfdata._tape import facts
 from torchtfdata._tape.code import place
 from torchtfdata._tape.effects import Fingerprint, may_write, obstacle
+from torchtfdata._tape.groups import ONE_ROW, Group
 from torchtfdata._tape.reach import SCALARS, Reach
 from torchtfdata._tape.recorded import is_recordable, real_of, slot_of, stand_in
-from torchtfdata._tape.replay import Group, Replay
+from torchtfdata._tape.replay import Replay
 from torchtfdata._tape.tape import (
     Choose,
     Each,
@@ -43,7 +44,6 @@ from torchtfdata._values.strings import String, StringArray
 
 MOST_STEPS = 20_000
 _RECORDED_TURNS = 4
-_ONE_ROW = np.zeros(1, np.int64)
 _MOST_LOOKED_AT = 16  # Python values in one result.
 
 
@@ -266,7 +266,9 @@ class Recorder(Tracer):
         coming = iter(outs)
         return nest.pack(returned[0], [next(coming) if _is_value(leaf) else leaf for leaf in leaves], lists=True)
 
-    def repeat(self, call: Any, step: Callable[..., list[Any] | None], state: list[Any], checks: bool = True) -> list[Any]:
+    def repeat(
+        self, call: Any, step: Callable[..., list[Any] | None], state: list[Any], checks: bool = True
+    ) -> list[Any]:
         inputs, body, turn = self._kept(_template(state)), None, 0
         values: Any = filled(inputs, self._values)  # type: ignore[arg-type]
         with self._apart(step, "the body of a loop"):
@@ -298,7 +300,7 @@ class Recorder(Tracer):
         if turn < _RECORDED_TURNS or body is None or body.calls_python:
             return NotImplemented
         known, inner = [*self._values, *values], scope(call, turn, 0)
-        group = Group({slot: plain(known[slot]) for slot in body.needs}, int(inner.path[0]), _ONE_ROW, _ONE_ROW)
+        group = Group({slot: plain(known[slot]) for slot in body.needs}, int(inner.path[0]), ONE_ROW, ONE_ROW)
         if not (parts := Replay(call.program, call.global_seed, self._inner).play(body, group, inner.stage_seed)):
             return NotImplemented
         if parts[0].leaves is None:

@@ -3,166 +3,44 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from torchtfdata._tape.fusing import Fused
+from torchtfdata._tape.groups import (
+    ONE_ROW,
+    Finished,
+    Group,
+    as_column,
+    by_outcome,
+    gathered,
+    has_large_rows,
+    rejoined,
+    rows_of,
+    taken,
+)
 from torchtfdata._tape.tape import Choose, Each, Operate, Ref, Repeat, Tape, filled
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call
 from torchtfdata._values.chunks.columns import (
-    LARGE_ROW,
     Column,
     Listed,
     Stacked,
-    Varying,
-    column_of_rows,
     groups,
     join_columns,
     spans,
-    splits_of,
 )
 from torchtfdata._values.chunks.control import Tracer, Turns, TurnsOfChunk, scope
 from torchtfdata._values.chunks.dispatch import run_on_chunk
-from torchtfdata._values.chunks.shortcuts import flat_rows, repeated
 from torchtfdata._values.composite import plain
-from torchtfdata._values.convert import convert
-from torchtfdata._values.strings import String, StringArray
 
 MIN_CHUNK = 3  # Fewer rows are quicker one by one.
-
-
-class Group:
-    """Rows that are at one point of a tape.
-
-    Attributes:
-        values: By slot: a column, or a value that all the rows share.
-        paths: Their keys; an int for a row that runs by itself, and so has no column.
-        places: Where they stand among the rows that entered the tape.
-        owners: The elements of the chunk that they belong to.
-    """
-
-    __slots__ = ("owners", "paths", "places", "values")
-
-    def __init__(self, values: dict[int, Any], paths: Any, places: np.ndarray, owners: np.ndarray) -> None:
-        self.values, self.paths, self.places, self.owners = values, paths, places, owners
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def take(self, rows: np.ndarray, slots: Iterable[int] | None = None) -> Group:
-        values = self.values if slots is None else {slot: self.values[slot] for slot in slots}
-        if len(rows) == len(self):
-            return Group(dict(values), self.paths, self.places, self.owners)
-        taken = {slot: _taken(value, rows) for slot, value in values.items()}
-        return Group(taken, self.paths[rows], self.places[rows], self.owners[rows])
-
-    def entering(self, slots: Iterable[int]) -> Group:
-        """The same rows at the start of an inner tape."""
-        return Group({slot: self.values[slot] for slot in slots}, self.paths, np.arange(len(self)), self.owners)
-
-    def singly(self, slots: Iterable[int]) -> Iterator[Group]:
-        given = {slot: self.values[slot] for slot in slots}
-        columns = [(slot, _rows(value)) for slot, value in given.items() if isinstance(value, Column)]
-        for row, path in enumerate(self.paths.tolist()):
-            values = given | {slot: rows[row] for slot, rows in columns}
-            yield Group(values, path, self.places[row : row + 1], self.owners[row : row + 1])
-
-
-class Finished(NamedTuple):
-    """Rows that have reached the end of `tape`, with the leaves of their result."""
-
-    places: np.ndarray
-    tape: Tape
-    leaves: Any
-
-
-def _rows(column: Column) -> Sequence[Any]:
-    rows = column.rows()
-    return rows.tolist() if isinstance(rows, np.ndarray) else rows
-
-
-def _is_large(value: Any) -> bool:
-    return type(value) is torch.Tensor and value.nbytes >= LARGE_ROW and value.is_cpu
-
-
-def _has_large_rows(column: Column) -> bool:
-    values = column.values if type(column) is Stacked else None
-    return type(values) is torch.Tensor and values.nbytes >= LARGE_ROW * len(values) and values.is_cpu
-
-
-def _taken(value: Any, rows: np.ndarray) -> Any:
-    if not isinstance(value, Column):
-        return value
-    if _has_large_rows(value):
-        return Listed(value.rows()).take(rows)
-    return Listed(value.items[rows]) if isinstance(getattr(value, "items", None), np.ndarray) else value.take(rows)  # type: ignore[attr-defined]
-
-
-def _gathered(items: Sequence[Any]) -> Any:
-    """The column of some rows' values; the value itself if it is one Python value for all."""
-    first = items[0]
-    if not isinstance(first, (torch.Tensor, String, StringArray)):
-        return first if all(item is first or _is_equal(item, first) for item in items) else Listed(items)
-    return column_of_rows(items)
-
-
-def _is_equal(a: Any, b: Any) -> bool:
-    return type(a) is type(b) and type(a) in (int, float, str, torch.device) and a == b
-
-
-def as_column(value: Any, count: int) -> Column:
-    if isinstance(value, Column):
-        return value
-    if isinstance(value, (torch.Tensor, String, StringArray)) and not _is_large(plain(value)):
-        return Stacked(repeated(convert(value), count))
-    return Listed([plain(value)] * count)
-
-
-def _joined(parts: Sequence[Finished], leaf: int, order: np.ndarray | None) -> Any:
-    values = [part.leaves[leaf] for part in parts]
-    if len(parts) == 1 or all(value is values[0] and not isinstance(value, Column) for value in values):
-        return values[0]
-    if all(len(part.places) == 1 and not isinstance(value, Column) for part, value in zip(parts, values)):
-        return _gathered([plain(values[row]) for row in (range(len(values)) if order is None else order.tolist())])
-    columns = [as_column(value, len(part.places)) for part, value in zip(parts, values)]
-    if any(map(_has_large_rows, columns)):
-        columns = [Listed(column.rows()) for column in columns]
-    elif _differ_only_in_length(columns):
-        columns = [Varying(rows, splits_of(lengths)) for rows, lengths in map(flat_rows, columns)]
-    joined = join_columns(columns)
-    return joined if order is None else joined.take(order)
-
-
-def _differ_only_in_length(columns: Sequence[Any]) -> bool:
-    if not all(type(column) is Varying or (type(column) is Stacked and column.values.ndim > 1) for column in columns):
-        return False
-    shapes = {(None, *c.values.shape[1:]) if type(c) is Varying else tuple(c.values.shape[1:]) for c in columns}
-    return len(shapes) > 1 and len({shape[1:] for shape in shapes}) == len({c.values.dtype for c in columns}) == 1
-
-
-def _rejoined(parts: Sequence[Finished], leaves: Iterable[int]) -> tuple[np.ndarray, dict[int, Any]]:
-    """The places of all the parts' rows, in order, and their values for each of `leaves`."""
-    places = parts[0].places if len(parts) == 1 else np.concatenate([part.places for part in parts])
-    order = None if len(parts) == 1 or (places[1:] > places[:-1]).all() else np.argsort(places)
-    return places if order is None else places[order], {leaf: _joined(parts, leaf, order) for leaf in leaves}
-
-
-def _by_outcome(leaves: Sequence[Any], count: int) -> list[tuple[tuple[Any, ...], np.ndarray | None]]:
-    """Each outcome of a guard with its rows, or with None if all have it."""
-    if not any(isinstance(leaf, Column) for leaf in leaves):
-        return [(tuple(leaves), None)]
-    if len(leaves) == 1 and isinstance(leaves[0].items, np.ndarray):
-        return [((label,), rows) for label, rows in groups(leaves[0].items)]
-    found: dict[tuple[Any, ...], list[int]] = {}
-    for row, outcome in enumerate(
-        zip(*[_rows(leaf) if isinstance(leaf, Column) else [leaf] * count for leaf in leaves])
-    ):
-        found.setdefault(outcome, []).append(row)
-    return [(outcome, np.array(rows)) for outcome, rows in found.items()]
+_MIN_CHUNK_IDLING = 32  # The same for a loop whose idle turns a single row skips.
+_TURNS_AHEAD = 256
 
 
 class _Mismatch(Exception):
@@ -244,7 +122,7 @@ class Replay:
         result = step.evaluate(group.values)
         if result is None and any(type(group.values[slot]) is Listed for slot in step.reads):
             rows = [step.evaluate(row.values) for row in group.singly(step.reads)]
-            result = None if any(row is None for row in rows) else _gathered(rows)
+            result = None if any(row is None for row in rows) else gathered(rows)
         if result is not None:
             group.values[step.outs[0]] = result  # type: ignore[index]
             return group
@@ -266,7 +144,7 @@ class Replay:
             return group
         values.update((slot, leaf) for slot, leaf in zip(step.outs, leaves) if slot is not None)
         staying = None
-        for outcome, rows in _by_outcome([leaf for slot, leaf in zip(step.outs, leaves) if slot is None], len(group)):
+        for outcome, rows in by_outcome([leaf for slot, leaf in zip(step.outs, leaves) if slot is None], len(group)):
             if outcome == step.outcome:
                 staying = group if rows is None else group.take(rows)
             elif (tape := step.exits.get(outcome)) is not None:
@@ -305,7 +183,7 @@ class Replay:
 
     def _row_by_row(self, step: Operate, group: Group, call: Call) -> tuple[Group, list[Any] | None]:
         results, values = [], {slot: group.values[slot] for slot in step.reads}
-        columns = [(slot, _rows(value)) for slot, value in values.items() if isinstance(value, Column)]
+        columns = [(slot, rows_of(value)) for slot, value in values.items() if isinstance(value, Column)]
         for row, (call.path, owner) in enumerate(zip(group.paths.tolist(), group.owners.tolist())):
             call.drawn = step.drawn
             for slot, rows in columns:
@@ -314,7 +192,7 @@ class Replay:
         good = [row for row, leaves in enumerate(results) if leaves is not None]
         if not good:
             return group, None
-        leaves = [_gathered(items) for items in zip(*[results[row] for row in good])]
+        leaves = [gathered(items) for items in zip(*[results[row] for row in good])]
         return group if len(good) == len(group) else group.take(np.array(good)), leaves
 
     def _choose(self, step: Choose, group: Group, call: Call) -> Group | None:
@@ -341,11 +219,41 @@ class Replay:
             for items in zip(*[p.tape.result or () for p in parts])
         ]
         passed = {leaf: min(slots) for leaf, slots in enumerate(sources) if len(slots) == 1 and slots <= step.needs}  # type: ignore[type-var]
-        places, joined = _rejoined(parts, [leaf for leaf in range(len(step.outs)) if leaf not in passed])
+        places, joined = rejoined(parts, [leaf for leaf in range(len(step.outs)) if leaf not in passed])
         group.values.update((step.outs[leaf], group.values[slot]) for leaf, slot in passed.items())  # type: ignore[misc,index]
         return _with_results(group, step, places, joined)
 
+    def _repeat_singly(self, step: Repeat, row: Group, call: Call) -> Finished | None:
+        state, idle = filled(step.inputs, row.values), 0
+        for turn in itertools.count():
+            inner, parts = scope(Call(row.paths, call.stage_seed, None, step.drawn), turn, 0), []  # type: ignore[var-annotated]
+            values = row.values | dict(zip(step.variables, state))
+            self._play(step.body, Group(values, inner.path, ONE_ROW, row.owners), inner.stage_seed, parts)
+            if not parts or parts[0].leaves is None:
+                break
+            idle = idle + 1 if step.may_idle and _is_unchanged(state, parts[0].leaves) else 0
+            state = parts[0].leaves
+            if idle > MIN_CHUNK:
+                state, idle = [self._next_busy_turn(step, row.values, state), *state[1:]], 0
+        return Finished(row.places, step.body, state) if parts else None
+
+    def _next_busy_turn(self, step: Repeat, values: dict[int, Any], state: list[Any]) -> int:
+        """Tries many turns at once, each with the present values. They are right up to the first that changes any."""
+        rows, is_idle = np.arange(_TURNS_AHEAD), np.zeros(_TURNS_AHEAD + 1, bool)
+        values = values | dict(zip(step.variables, [Listed(state[0] + rows), *state[1:]]))
+        group = Group(values, rows.astype(np.uint64), rows, rows)
+        for part in Replay(self._program, self._global_seed, self._tracer).play(step.body, group, 0):
+            if part.leaves is not None and _is_unchanged(state, part.leaves):
+                following = part.leaves[0].items if isinstance(part.leaves[0], Listed) else part.leaves[0]
+                is_idle[part.places] = following == state[0] + part.places + 1
+        return state[0] + int(is_idle.argmin())
+
     def _repeat(self, step: Repeat, group: Group, call: Call) -> Group | None:
+        if type(group.paths) is int or (step.may_idle and len(group) < _MIN_CHUNK_IDLING):
+            entering = group.entering(step.needs)
+            rows = [entering] if type(group.paths) is int else entering.singly(step.needs)
+            done = [end for row in rows if (end := self._repeat_singly(step, row, call))]
+            return _with_results(group, step, *rejoined(done, range(len(step.variables)))) if done else None
         active, ended = group.entering(step.body.needs.difference(step.variables)), []
         state, leaves = filled(step.inputs, group.values), range(len(step.variables))
         for turn in itertools.count():
@@ -356,13 +264,13 @@ class Replay:
             )
             for part in parts:
                 if part.leaves is None:
-                    last = state if len(part.places) == len(active) else [_taken(value, part.places) for value in state]
+                    last = state if len(part.places) == len(active) else [taken(value, part.places) for value in state]
                     ended.append(Finished(active.places[part.places], part.tape, last))
             if not (going := [part for part in parts if part.leaves is not None]):
                 break
-            places, joined = _rejoined(going, leaves)
+            places, joined = rejoined(going, leaves)
             active, state = active if len(places) == len(active) else active.take(places), list(joined.values())
-        return _with_results(group, step, *_rejoined(ended, leaves)) if ended else None
+        return _with_results(group, step, *rejoined(ended, leaves)) if ended else None
 
     def _each(self, step: Each, group: Group, call: Call) -> Group | None:
         inputs = [_turns_of(value, len(group)) for value in filled(step.inputs, group.values)]
@@ -371,7 +279,7 @@ class Replay:
         rows = np.repeat(np.arange(len(group)), lengths)
         paths = np.array([group.paths], np.uint64) if type(group.paths) is int else group.paths
         inner = scope(Call(paths[rows], call.stage_seed, None, step.drawn), spans(np.zeros_like(lengths), lengths), 0)
-        values = {slot: _taken(group.values[slot], rows) for slot in step.body.needs.difference(step.variables)}
+        values = {slot: taken(group.values[slot], rows) for slot in step.body.needs.difference(step.variables)}
         values.update(zip(step.variables, (turns.column for turns in inputs)))
         parts: list[Finished] = []
         self._play(
@@ -379,7 +287,7 @@ class Replay:
         )
         if not parts:
             return None
-        places, joined = _rejoined(parts, range(len(step.outs)))
+        places, joined = rejoined(parts, range(len(step.outs)))
         columns = [as_column(value, len(places)) for value in joined.values()]
         whole = np.flatnonzero(np.bincount(rows[places], minlength=len(group)) == lengths)
         if len(whole) < len(group):
@@ -387,6 +295,11 @@ class Replay:
             columns, splits = [column.take(kept) for column in columns], np.append(0, np.cumsum(lengths[whole]))
         results = [Turns(column) if type(group.paths) is int else TurnsOfChunk(column, splits) for column in columns]
         return _with_results(group, step, whole, dict(enumerate(results))) if len(whole) else None
+
+
+def _is_unchanged(before: Sequence[Any], after: Sequence[Any]) -> bool:
+    """For the values of a loop, of which the first is its position."""
+    return all(map(operator.is_, before[1:], after[1:]))
 
 
 def _with_results(group: Group, step: Any, places: np.ndarray, results: dict[int, Any]) -> Group:
@@ -399,7 +312,7 @@ def _turns_of(value: Any, count: int) -> TurnsOfChunk:
     if isinstance(value, TurnsOfChunk):
         return value
     columns = [turns.column for turns in (value.rows() if isinstance(value, Column) else [value] * count)]
-    if any(map(_has_large_rows, columns[1:])):
+    if any(map(has_large_rows, columns[1:])):
         columns = [Listed(column.rows()) for column in columns]
     return TurnsOfChunk(join_columns(columns), np.append(0, np.cumsum([len(column) for column in columns])))
 

@@ -108,7 +108,9 @@ def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _is_call_of(node: ast.AST, *names: str) -> bool:
-    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in names and not node.keywords
+    return (
+        isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in names and not node.keywords
+    )
 
 
 def _suited(tree: ast.Module) -> Iterator[Any]:

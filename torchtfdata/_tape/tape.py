@@ -148,6 +148,17 @@ class Looping(Step):
 class Repeat(Looping):
     """The body gives the next values, or None to end the loop."""
 
+    @cached_property
+    def may_idle(self) -> bool:
+        """Whether a turn may do nothing but count, as for a row of padding, and may be tried with any values."""
+        steps = list(self.body.walk())
+        if not self.inputs or type(self.inputs[0]) is not int or self.body.calls_python:
+            return False
+        if any(isinstance(step, Repeat) or getattr(step, "takes_keys", False) for step in steps):
+            return False
+        ends = [self.body, *(tape for step in steps if type(step) is Operate for tape in step.tapes)]
+        return any(end.result is not None and slots_in(end.result[1:]) == self.variables[1:] for end in ends)
+
 
 class Each(Looping):
     """The turns do not depend on each other."""

@@ -129,7 +129,9 @@ def _basic(parts: Any) -> list[Any]:
 def _index_chunk(value: Any, key: Any) -> Column:
     if isinstance(key, (Stacked, Varying)) and key.values.dtype is torch.bool:
         return kept_rows(value, key)
-    if type(value) is Listed and type(key) in (Stacked, torch.Tensor):  # One row of each, as in a loop.
+    if type(key) is Listed and type(key.items) is np.ndarray and key.items.dtype.kind == "i":
+        key = Stacked(torch.from_numpy(key.items))
+    if type(value) is Listed and type(key) in (Stacked, torch.Tensor, int):  # One row of each, as in a loop.
         rows = stacked_ints(key)
         require(rows.ndim == 1 and all(type(item) is torch.Tensor for item in value.items))
         return column_of_rows([item[row] for item, row in zip(value.items, rows.tolist())])

@@ -61,10 +61,10 @@ from torchtfdata._pipeline.stages.windows import Window
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._values import draws, dtypes, errors, nest
 from torchtfdata._values.call import probe_size
+from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.composite import publish
 from torchtfdata._values.convert import as_int, as_ints, convert
 from torchtfdata._values.draws import fold
-from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.elements import Failure, copy_of, skeleton, to_element, to_leaf
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.sparse import SparseTensor

@@ -20,7 +20,8 @@ from torchtfdata._values.chunks.shortcuts import (
     stacked,
     stacked_ints,
     varies,
-    with_same_rows,
+    varying_along,
+    varying_axis,
 )
 from torchtfdata._values.convert import as_int, as_ints, convert, placeholder, rearrange
 from torchtfdata._values.devices import together
@@ -159,8 +160,10 @@ def _register_rules(from_shape: Any, from_tensor: Any, number: int) -> None:
 
     @chunk_rule(from_tensor)
     def like_column(input: Any, dtype: Any = None, name: Any = None, layout: Any = None) -> Any:
-        require(isinstance(input, (Stacked, Varying)))
-        return with_same_rows(input, _full_like(input.values, number, dtype))
+        if type(input) is Stacked:
+            return Stacked(_full_like(input.values, number, dtype))
+        column, axis = varying_axis(input)
+        return varying_along(axis, _full_like(column.values, number, dtype), column.splits)
 
 
 _register_rules(zeros, zeros_like, 0)

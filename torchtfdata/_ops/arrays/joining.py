@@ -10,7 +10,7 @@ import torch
 
 from torchtfdata._ops.arrays.arguments import alike, axis_in, check, if_rejected, positions, sizes_of
 from torchtfdata._ops.arrays.creation import declared_sizes
-from torchtfdata._values.chunks.columns import Column, Stacked, Varying, spans, splits_of, take_rows
+from torchtfdata._values.chunks.columns import Column, Stacked, Varying, VaryingInside, spans, splits_of, take_rows
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import (
     by_lengths,
@@ -20,6 +20,8 @@ from torchtfdata._values.chunks.shortcuts import (
     shared_dtype,
     stacked,
     varies,
+    varying_along,
+    varying_axis,
     with_same_rows,
 )
 from torchtfdata._values.convert import as_int, as_ints, concatenate, convert, placeholder, rearrange
@@ -71,6 +73,11 @@ def _same_rows(values: Any) -> bool:
 @chunk_rule(concat)
 def _concat_chunk(values: Any, axis: Any, name: Any = None) -> Any:
     require(isinstance(values, (list, tuple)) and len(values) > 1 and type(axis) is int)
+    if type(values[0]) is VaryingInside:
+        columns, places = zip(*map(varying_axis, values))
+        axis, place = axis_in(axis, columns[0].values.ndim), places[0]
+        require(_same_rows(columns) and set(places) == {place} and axis != place)
+        return varying_along(place, concat([x.values for x in columns], axis + (axis < place)), columns[0].splits)
     dtype = shared_dtype(values)
     varying = next((value for value in values if type(value) is Varying), None)
     if varying is None:

@@ -13,7 +13,7 @@ from torchtfdata._ops.arrays.arguments import axis_in, check, if_rejected, sizes
 from torchtfdata._ops.arrays.creation import declared_sizes
 from torchtfdata._ops.arrays.formulas import packed
 from torchtfdata._values import dtypes
-from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingSparse, column_of_rows
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingSparse
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import (
     by_lengths,
@@ -22,6 +22,8 @@ from torchtfdata._values.chunks.shortcuts import (
     require,
     stacked_ints,
     varies,
+    varying_along,
+    varying_axis,
 )
 from torchtfdata._values.composite import Composite, publish
 from torchtfdata._values.convert import as_int, as_ints, convert, placeholder, rearrange
@@ -181,8 +183,10 @@ def expand_dims(input: Any, axis: Any, name: str | None = None) -> Any:
 def _expand_chunk(input: Any, axis: Any, name: Any = None) -> Any:
     if type(input) is Stacked:
         return _as_first_row(expand_dims, input, axis)
-    require(type(input) is Varying and type(axis) is int and axis_in(axis, input.values.ndim + 1) > 0)
-    return Varying(convert(expand_dims(input.values, axis)), input.splits)
+    column, varying = varying_axis(input)
+    require(type(axis) is int)
+    is_before = (axis := axis_in(axis, column.values.ndim + 1)) <= varying
+    return varying_along(varying + is_before, expand_dims(column.values, axis + is_before), column.splits)
 
 
 def _squeezed_axes(axis: Any, sizes: Any) -> set[int]:
@@ -206,12 +210,9 @@ def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Any:
 def _squeeze_chunk(input: Any, axis: Any = None, name: Any = None) -> Any:
     if type(input) is Stacked:
         return _as_first_row(squeeze, input, axis)
-    if type(input) is Listed and type(axis) is int:
-        sizes = dense_shapes(input)
-        require((sizes[:, axis] == 1).all() and sizes.shape[1] > 1)
-        return column_of_rows([x.reshape(shape) for x, shape in zip(input.items, np.delete(sizes, axis, 1).tolist())])
-    require(type(input) is Varying and type(axis) is int and axis_in(axis, input.values.ndim) > 0)
-    return Varying(convert(squeeze(input.values, axis)), input.splits)
+    column, varying = varying_axis(input)
+    require(type(axis) is int and (axis := axis_in(axis, column.values.ndim)) != varying)
+    return varying_along(varying - (axis < varying), squeeze(column.values, axis + (axis < varying)), column.splits)
 
 
 @if_rejected(squeeze)
@@ -238,7 +239,12 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | Non
 
 @chunk_rule(transpose)
 def _transpose_chunk(a: Any, perm: Any = None, conjugate: bool = False, name: Any = None) -> Any:
-    require(type(a) is Stacked and not varies(perm))
+    require(not varies(perm))
+    if type(a) is not Stacked:
+        column, varying = varying_axis(a)
+        order = _permutation(perm, column.values.ndim)
+        turned = transpose(column.values, [0, *(x + (x < varying) for x in order if x != varying)], conjugate)
+        return varying_along(order.index(varying), turned, column.splits)
     order = [0, *[axis + 1 for axis in _permutation(perm, a.values.ndim - 1)]]
     return Stacked(convert(transpose(a.values, order, conjugate)))
 

@@ -9,13 +9,16 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchtfdata._ops.arrays.arguments import check
 from torchtfdata._ops.arrays.creation import convert_to_tensor, zeros
 from torchtfdata._ops.arrays.joining import concat, split, stack, unstack
 from torchtfdata._values.call import CURRENT, Call, probe_size
-from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.chunks.columns import Listed, Stacked
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import require, stacked_ints
 from torchtfdata._values.composite import Opaque, publish
 from torchtfdata._values.convert import as_int, as_ints, placeholder
 from torchtfdata._values.dtypes import as_dtype
@@ -184,6 +187,23 @@ class TensorArray(Opaque):
     @op(vmap=False)
     def close(self, name: str | None = None) -> None:
         self._with((), frozenset())
+
+
+@chunk_rule(TensorArray.size)
+def _size_chunk(arrays: Any, name: Any = None) -> Any:
+    require(type(arrays) is Listed)
+    return Stacked(torch.from_numpy(np.array([len(array._items) for array in arrays.items], np.int32)))
+
+
+@chunk_rule(TensorArray.write)
+def _write_chunk(arrays: Any, index: Any, value: Any, name: Any = None) -> Any:
+    """For arrays that grow by one. What holds for the first value holds for all."""
+    require(type(arrays) is Listed and type(value) is Stacked and type(value.values) is torch.Tensor)
+    first, rows = arrays.items[0], value.rows()
+    require(stacked_ints(index).tolist() == [len(array._items) for array in arrays.items])
+    require(len({(id(x.dtype), id(x.element_shape), x.dynamic_size, x._site) for x in arrays.items}) == 1)
+    TensorArray.write.operation.function(first, len(first._items), rows[0])  # type: ignore[attr-defined]
+    return Listed([array._with((*array._items, row), array._cleared) for array, row in zip(arrays.items, rows)])
 
 
 @op(vmap=False)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchtfdata._ops.math import grouping
 from torchtfdata._ops.math.axes import one_axis
 from torchtfdata._values.arithmetic import FLOATS, NUMBERS, checked
-from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.chunks.columns import Varying, take_rows
+from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import require, varies
 from torchtfdata._values.convert import convert
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.unsigned import Kernel, signed
@@ -55,6 +58,19 @@ def cumsum(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False
     if isinstance(x, RaggedTensor):
         return _ragged_cumsum(x, one_axis(axis, len(x.shape), ValueError), exclusive, reverse)
     return _scan(torch.cumsum, 0, checked(x, NUMBERS), axis, exclusive, reverse)
+
+
+@chunk_rule(cumsum)
+def _cumsum_chunk(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: Any = None) -> Any:
+    require(type(x) is Varying and not varies(axis, exclusive, reverse) and len(x.values))
+    values = checked(x.values, NUMBERS)
+    if one_axis(axis, values.ndim) % values.ndim:
+        return Varying(_scan(torch.cumsum, 0, values, axis, exclusive, reverse), x.splits)
+    require(values.dtype in (torch.int32, torch.int64))  # One long running total would round floats otherwise.
+    totals = _scan(torch.cumsum, 0, values, 0, True, reverse)
+    firsts = np.repeat(x.splits[1:] - 1 if reverse else x.splits[:-1], np.diff(x.splits))
+    own = totals - take_rows(totals, firsts)
+    return Varying(own if exclusive else own + values, x.splits)
 
 
 @op

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from torchtfdata._ops.arrays.formulas import positions_of_extremes
 from torchtfdata._ops.math.axes import one_axis
 from torchtfdata._values.arithmetic import BOOLS, FLOATS, REALS, checked
-from torchtfdata._values.chunks.dispatch import op, probe_rule
+from torchtfdata._values.chunks.columns import Varying, take_rows
+from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
+from torchtfdata._values.chunks.shortcuts import require
 from torchtfdata._values.convert import as_int, placeholder, rearrange
 from torchtfdata._values.devices import holds, to_device
 from torchtfdata._values.dtypes import int32, int64, torch_dtype
@@ -74,6 +77,29 @@ def argsort(
 ) -> Any:
     """The int32 positions that put the values in order along `axis`. The sort is always stable."""
     return _sorted_order(values, axis, direction)[2].int()
+
+
+def _order_in_rows(values: Any, axis: Any, direction: str) -> np.ndarray:
+    """For vectors of several lengths: where each entry of the sorted ones lies among them all."""
+    require(type(values) is Varying and values.values.ndim == 1 and type(axis) is int and axis in (0, -1))
+    require(checked(values.values, REALS).is_cpu)
+    order = _sorted_order(values.values, 0, direction)[2].numpy()
+    owners = np.repeat(np.arange(len(values), dtype=np.min_scalar_type(len(values))), np.diff(values.splits))
+    return order[np.argsort(owners[order], kind="stable")]
+
+
+@chunk_rule(sort)
+def _sort_chunk(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: Any = None) -> Any:
+    order = _order_in_rows(values, axis, direction)
+    return Varying(take_rows(values.values, order), values.splits)
+
+
+@chunk_rule(argsort)
+def _argsort_chunk(
+    values: Any, axis: Any = -1, direction: str = "ASCENDING", stable: bool = False, name: Any = None
+) -> Any:
+    order = _order_in_rows(values, axis, direction) - np.repeat(values.splits[:-1], np.diff(values.splits))
+    return Varying(torch.from_numpy(order).int(), values.splits)
 
 
 @op

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchtfdata._ops.math import grouping
 from torchtfdata._values import arithmetic
 from torchtfdata._values.arithmetic import INEXACT, NUMBERS, REALS, checked, named
-from torchtfdata._values.chunks.dispatch import op, probe_rule
+from torchtfdata._values.chunks.columns import Varying, largest_of_each, splits_of
+from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
+from torchtfdata._values.chunks.shortcuts import by_lengths, flat_rows, require, stacked_ints, varies
 from torchtfdata._values.convert import as_int, convert, placeholder, rearrange
 from torchtfdata._values.devices import holds, to_device, together
 from torchtfdata._values.errors import InvalidArgumentError
@@ -22,6 +25,18 @@ def _sizes(groups: torch.Tensor, count: int, like: torch.Tensor) -> torch.Tensor
     """The number of rows in each group, shaped to broadcast with `like`."""
     sizes = grouping.combine_rows("sum", torch.ones_like(groups), groups, count)
     return sizes.reshape(-1, *[1] * (like.ndim - 1))
+
+
+def _rows_and_ids(data: Any, segment_ids: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+    """For a chunk: those of all its elements, and how many each has."""
+    (rows, lengths), (ids, id_lengths) = flat_rows(data), flat_rows(segment_ids)
+    require(ids.ndim == 1 and np.array_equal(lengths, id_lengths) and checked(ids, "i").is_cpu and (ids >= 0).all())
+    return rows, ids.long().numpy(), lengths
+
+
+def _end_to_end(ids: np.ndarray, lengths: np.ndarray, counts: np.ndarray) -> torch.Tensor:
+    """Ids by which each element's `counts` segments follow those of the one before."""
+    return torch.from_numpy(ids + np.repeat(splits_of(counts)[:-1], lengths))
 
 
 def _sorted(name: str, how: str, kinds: str, doc: str) -> Callable[..., Any]:
@@ -48,7 +63,13 @@ def _sorted(name: str, how: str, kinds: str, doc: str) -> Callable[..., Any]:
         rows = convert(data)
         return placeholder(rows.dtype, [None, *rows.shape[1:]])
 
+    def reduce_chunk(data: Any, segment_ids: Any, name: Any = None) -> Any:
+        rows, ids, lengths = _rows_and_ids(data, segment_ids)
+        counts = largest_of_each(ids + 1, splits_of(lengths))
+        return by_lengths(reduce(rows, _end_to_end(ids, lengths, counts)), counts)
+
     function = op(vmap=False)(named(reduce, name, __name__, doc))
+    chunk_rule(function)(reduce_chunk)
     probe_rule(function)(probe)
     return function
 
@@ -88,7 +109,15 @@ def _unsorted(name: str, how: str, kinds: str, doc: str, size_power: float = 0) 
             sizes = modular(lambda counts: counts.masked_fill(counts == 0, 1))(sizes)
         return arithmetic.truediv(result, sizes if size_power == 1 else sizes**size_power)
 
-    return op(named(reduce, name, __name__, f"{doc} Rows with a negative id are left out."))
+    def reduce_chunk(data: Any, segment_ids: Any, num_segments: Any, name: Any = None) -> Any:
+        require(type(segment_ids) is Varying or varies(num_segments))  # The rest is for `torch.vmap`.
+        (rows, ids, lengths), counts = _rows_and_ids(data, segment_ids), stacked_ints(num_segments)
+        require(counts.ndim == 1 and (counts >= 0).all() and (ids < np.repeat(counts, lengths)).all())
+        return by_lengths(reduce(rows, _end_to_end(ids, lengths, counts), int(counts.sum())), counts)
+
+    function = op(named(reduce, name, __name__, f"{doc} Rows with a negative id are left out."))
+    chunk_rule(function)(reduce_chunk)
+    return function
 
 
 segment_sum = _sorted("segment_sum", "sum", NUMBERS, "The sum of the rows with each of the sorted ids.")

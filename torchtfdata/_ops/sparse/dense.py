@@ -13,7 +13,7 @@ from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Listed, SparseRows, Varying, VaryingSparse, splits_of
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
-from torchtfdata._values.chunks.shortcuts import by_lengths, require, varies
+from torchtfdata._values.chunks.shortcuts import by_lengths, require, varies, varying_along
 from torchtfdata._values.convert import as_int, concatenate, convert, placeholder
 from torchtfdata._values.errors import InvalidArgumentError, UnimplementedError
 from torchtfdata._values.ragged.layout import take, zero_of
@@ -110,6 +110,9 @@ def _to_dense_chunk(sp_input: Any, default_value: Any = None, validate_indices: 
     flat = convert(to_dense(joined, default_value, validate_indices))
     if (shapes[:, 1:] == shapes[0, 1:]).all():
         return by_lengths(flat.reshape((int(shapes[:, 0].sum()), *shapes[0, 1:].tolist())), shapes[:, 0])
+    if (shapes[:, 0] == 1).all() and (shapes[:, 2:] == shapes[0, 2:]).all():
+        turned = flat.reshape((int(shapes[:, 1].sum()), 1, *shapes[0, 2:].tolist()))
+        return varying_along(1, turned, splits_of(shapes[:, 1]))
     return Listed([row.reshape(shape) for row, shape in zip(Varying(flat, starts).rows(), shapes.tolist())])
 
 

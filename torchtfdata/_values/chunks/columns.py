@@ -176,6 +176,27 @@ class Varying(Column):
         return Varying(_run_of_rows(self.values, int(splits[0]), int(splits[-1])), splits - splits[0])
 
 
+class VaryingInside(Column):
+    """Dense values that vary along an inner axis: element `i` is that of `turned` with its first axis at `axis`."""
+
+    __slots__ = ("axis", "turned")
+
+    def __init__(self, turned: Varying, axis: int) -> None:
+        self.turned, self.axis = turned, axis
+
+    def __len__(self) -> int:
+        return len(self.turned)
+
+    def rows(self) -> Sequence[Any]:
+        return [rearrange(row, lambda tensor: tensor.movedim(0, self.axis).contiguous()) for row in self.turned.rows()]
+
+    def take(self, index: np.ndarray) -> VaryingInside:
+        return VaryingInside(self.turned.take(index), self.axis)
+
+    def part(self, first: int, stop: int) -> VaryingInside:
+        return VaryingInside(self.turned.part(first, stop), self.axis)
+
+
 class VaryingSparse(Column):
     """What `VarLenFeature` gives: for each element, a sparse vector with every entry of a row of `dense`."""
 
@@ -295,7 +316,7 @@ def join_columns(columns: Sequence[Any]) -> Column:
     if len(columns) == 1:
         return first
     kind = type(first)
-    if kind is not Listed and all(type(column) is kind for column in columns):
+    if kind in (Stacked, Varying, VaryingSparse) and all(type(column) is kind for column in columns):
         if kind is VaryingSparse:
             dense = join_columns([column.dense for column in columns])
             if isinstance(dense, Varying):

@@ -16,6 +16,7 @@ import functools
 import inspect
 import operator
 import types
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
@@ -24,7 +25,7 @@ import torch
 
 from torchtfdata._values import deferring, nest
 from torchtfdata._values.call import CURRENT, Call
-from torchtfdata._values.chunks.columns import Column, Stacked, Varying
+from torchtfdata._values.chunks.columns import Column, Stacked, Varying, take_rows
 from torchtfdata._values.composite import Composite, plain, publish
 from torchtfdata._values.devices import common_device, to_device
 from torchtfdata._values.draws import NeedsKeyPerElement
@@ -38,6 +39,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 EFFECTS: set[types.CodeType] = set()  # Of the functions marked with `has_effects`.
 _SCALARS = frozenset((int, float, bool, str, type(None)))
+
+# Where `torch.vmap` has to loop, it asks for a bug report.
+warnings.filterwarnings("ignore", "There is a performance drop", UserWarning, r"torchtfdata\.")
 
 
 class UnsuitedError(Exception):
@@ -248,18 +252,25 @@ def _elementwise(operation: Operation, arguments: Any, columns: list[Any]) -> An
 
         result = _call(operation, arguments, aligned)
         return Stacked(plain(result)) if isinstance(result, (torch.Tensor, StringArray)) else NotImplemented
-    first = columns[0]
-    if all(
-        type(column) is Varying
-        and fixed_rank < column.values.ndim == first.values.ndim
-        and np.array_equal(column.splits, first.splits)
-        for column in columns
-    ):
-        result = _call(operation, arguments, lambda column: column.values)
-        return (
-            Varying(plain(result), first.splits) if isinstance(result, (torch.Tensor, StringArray)) else NotImplemented
-        )
-    return NotImplemented
+    first = next((column for column in columns if type(column) is Varying), None)
+    if first is None or fixed_rank >= first.values.ndim or not all(_lines_up(column, first) for column in columns):
+        return NotImplemented
+
+    def along_rows(column: Stacked | Varying) -> Any:
+        if isinstance(column, Varying):
+            return column.values
+        rows = take_rows(column.values, np.repeat(np.arange(len(first)), np.diff(first.splits)))
+        return rows.reshape((len(rows), *[1] * (first.values.ndim - 1 - len(column.shape)), *column.shape))
+
+    result = _call(operation, arguments, along_rows)
+    return Varying(plain(result), first.splits) if isinstance(result, (torch.Tensor, StringArray)) else NotImplemented
+
+
+def _lines_up(column: Any, first: Varying) -> bool:
+    if type(column) is Stacked:  # It is broadcast along the axis that varies.
+        return len(column.shape) < first.values.ndim
+    is_alike = type(column) is Varying and column.values.ndim == first.values.ndim
+    return is_alike and np.array_equal(column.splits, first.splits)
 
 
 def _rank(value: Any) -> int:

@@ -10,7 +10,16 @@ import torch
 
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT
-from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, spans, splits_of, take_rows
+from torchtfdata._values.chunks.columns import (
+    Column,
+    Listed,
+    Stacked,
+    Varying,
+    VaryingInside,
+    spans,
+    splits_of,
+    take_rows,
+)
 from torchtfdata._values.chunks.dispatch import UnsuitedError
 from torchtfdata._values.composite import Composite, plain
 from torchtfdata._values.convert import concatenate, convert, rearrange
@@ -93,6 +102,18 @@ def by_lengths(values: Any, lengths: np.ndarray) -> Column:
     if (lengths == lengths[0]).all():
         return Stacked(values.reshape((len(lengths), int(lengths[0]), *values.shape[1:])))
     return Varying(values, splits_of(lengths))
+
+
+def varying_axis(column: Any) -> tuple[Varying, int]:
+    """A column whose elements differ along one axis, with that axis moved to the front; and where it was."""
+    require(type(column) in (Varying, VaryingInside))
+    return (column, 0) if type(column) is Varying else (column.turned, column.axis)
+
+
+def varying_along(axis: int, values: Any, splits: np.ndarray) -> Column:
+    """The way back from `varying_axis`."""
+    turned = Varying(convert(values), splits)
+    return VaryingInside(turned, axis) if axis else turned
 
 
 def runs(values: Any, starts: np.ndarray, lengths: np.ndarray) -> Column:
