@@ -83,7 +83,7 @@ class Loader:
     @tf.function
     def falls(self, x):
         places = tf.constant(0)
-        for i, (a, b) in enumerate(zip(x, x[1:])):
+        for i, (a, b) in enumerate(zip(x, x[2:])):
             if a > b:
                 places = places + i
         return places + len(self.__name__())

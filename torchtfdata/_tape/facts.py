@@ -26,7 +26,7 @@ def _sizes(column: Column) -> tuple[Any, ...]:
     if isinstance(column, VaryingSparse):
         column = column.dense
     if isinstance(column, Varying):
-        return (np.diff(column.splits), *column.values.shape[1:])
+        return (column.lengths, *column.values.shape[1:])
     if isinstance(column, VaryingInside):
         lengths, *others = _sizes(column.turned)
         return (*others[: column.axis], lengths, *others[column.axis :])

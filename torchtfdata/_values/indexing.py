@@ -161,7 +161,7 @@ def _index_chunk(value: Any, key: Any) -> Column:
 def _clamped(bound: Any, lengths: np.ndarray) -> np.ndarray:
     at = stacked_ints(bound)
     require(at.ndim == 1)
-    return np.clip(np.where(at < 0, at + lengths, at), 0, lengths)
+    return np.minimum(np.maximum(at + lengths * (at < 0), 0), lengths)
 
 
 @probe_rule(index)

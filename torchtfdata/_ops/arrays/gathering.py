@@ -116,7 +116,7 @@ def _gather_chunk(
     chosen = positions(indices.values).cpu().numpy()
     owners = np.arange(len(lengths))
     if type(indices) is Varying:
-        owners = np.repeat(owners, np.diff(indices.splits))
+        owners = np.repeat(owners, indices.lengths)
     owners = owners.reshape(-1, *[1] * (chosen.ndim - 1))
     require(((chosen >= 0) & (chosen < lengths[owners])).all())
     rows = take_rows(values, (chosen + splits_of(lengths)[owners]).reshape(-1))

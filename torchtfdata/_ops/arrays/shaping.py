@@ -79,7 +79,7 @@ def _shape_chunk(input: Any, out_type: Any = None, name: Any = None) -> Any:
     column = input.dense if type(input) is VaryingSparse else input
     require(type(column) is Varying)
     sizes = np.tile(tuple(column.values.shape), (len(column), 1))
-    sizes[:, 0] = np.diff(column.splits)
+    sizes[:, 0] = column.lengths
     return Stacked(_counts(sizes, out_type))
 
 
@@ -99,8 +99,8 @@ def size(input: Any, out_type: Any = None, name: str | None = None) -> Any:
 @chunk_rule(size)
 def _size_chunk(input: Any, out_type: Any = None, name: Any = None) -> Any:
     if type(input) is Varying:
-        counts = (input.splits[1:] - input.splits[:-1]) * math.prod(input.values.shape[1:])
-        return Stacked(torch.from_numpy(counts).to(torch.int32 if out_type is None else torch_dtype(out_type)))
+        counts = input.lengths * math.prod(input.values.shape[1:])
+        return Stacked(torch.from_numpy(counts.astype(np.int32)) if out_type is None else _counts(counts, out_type))
     sizes = _shape_chunk(input, out_type)
     if isinstance(sizes, Stacked):
         return Stacked(sizes.values.prod(1, dtype=sizes.values.dtype))
@@ -153,7 +153,7 @@ def _reshape_chunk(tensor: Any, shape: Any, name: Any = None) -> Any:
             return tensor
         return _as_first_row(reshape, tensor, shape)
     require(type(tensor) is Varying)
-    counts = np.diff(tensor.splits) * math.prod(tensor.values.shape[1:])
+    counts = tensor.lengths * math.prod(tensor.values.shape[1:])
     sizes = stacked_ints(shape).reshape(len(tensor), -1) if len(shape) else np.empty((0, 0))
     require(sizes.size and (sizes[:, 1:] == sizes[0, 1:]).all() and (sizes[0, 1:] > 0).all())
     inner = sizes[0, 1:].tolist()
@@ -300,7 +300,7 @@ def _ensure_chunk(x: Any, shape: Any, name: Any = None) -> Any:
     if type(x) is Stacked:
         require(declared.is_compatible_with(x.shape))
         return x
-    sizes, lengths = tuple(x.values.shape), np.diff(x.splits)
+    sizes, lengths = tuple(x.values.shape), x.lengths
     require(all(declared.is_compatible_with((length, *sizes[1:])) for length in (lengths.min(), lengths.max())))
     return by_lengths(x.values, lengths)
 

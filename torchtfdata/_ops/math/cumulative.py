@@ -68,7 +68,7 @@ def _cumsum_chunk(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool 
         return Varying(_scan(torch.cumsum, 0, values, axis, exclusive, reverse), x.splits)
     require(values.dtype in (torch.int32, torch.int64))  # One long running total would round floats otherwise.
     totals = _scan(torch.cumsum, 0, values, 0, True, reverse)
-    firsts = np.repeat(x.splits[1:] - 1 if reverse else x.splits[:-1], np.diff(x.splits))
+    firsts = np.repeat(x.splits[1:] - 1 if reverse else x.splits[:-1], x.lengths)
     own = totals - take_rows(totals, firsts)
     return Varying(own if exclusive else own + values, x.splits)
 

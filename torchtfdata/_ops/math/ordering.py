@@ -84,7 +84,7 @@ def _order_in_rows(values: Any, axis: Any, direction: str) -> np.ndarray:
     require(type(values) is Varying and values.values.ndim == 1 and type(axis) is int and axis in (0, -1))
     require(checked(values.values, REALS).is_cpu)
     order = _sorted_order(values.values, 0, direction)[2].numpy()
-    owners = np.repeat(np.arange(len(values), dtype=np.min_scalar_type(len(values))), np.diff(values.splits))
+    owners = np.repeat(np.arange(len(values), dtype=np.min_scalar_type(len(values))), values.lengths)
     return order[np.argsort(owners[order], kind="stable")]
 
 
@@ -98,7 +98,7 @@ def _sort_chunk(values: Any, axis: Any = -1, direction: str = "ASCENDING", name:
 def _argsort_chunk(
     values: Any, axis: Any = -1, direction: str = "ASCENDING", stable: bool = False, name: Any = None
 ) -> Any:
-    order = _order_in_rows(values, axis, direction) - np.repeat(values.splits[:-1], np.diff(values.splits))
+    order = _order_in_rows(values, axis, direction) - np.repeat(values.splits[:-1], values.lengths)
     return Varying(torch.from_numpy(order).int(), values.splits)
 
 

@@ -13,7 +13,7 @@ from torchtfdata._ops.math import grouping
 from torchtfdata._ops.math.axes import several_axes
 from torchtfdata._values import arithmetic
 from torchtfdata._values.arithmetic import BOOLS, FLOATS, INEXACT, NUMBERS, REALS, checked, named
-from torchtfdata._values.chunks.columns import Column, Stacked, Varying
+from torchtfdata._values.chunks.columns import Column, Stacked, Varying, splits_of
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.convert import convert
 from torchtfdata._values.devices import to_device
@@ -101,6 +101,10 @@ def _reduce_varying(how: str, x: Varying, axis: Any, keepdims: Any) -> Column:
     axes = several_axes(axis, values.ndim)
     if 0 not in axes:
         return Varying(reduce_dense(how, values, axes, keepdims), x.splits)
+    if how == "sum" and values.ndim == 1 and values.is_cpu and values.dtype in (torch.int32, torch.int64):
+        totals = splits_of(values.numpy())[x.splits]
+        sums = torch.from_numpy((totals[1:] - totals[:-1]).astype(values.numpy().dtype))
+        return Stacked(sums.unsqueeze(1) if keepdims else sums)
     step, terms = ("sum", _widened(values)) if how in ("sum", "mean") else (how, values)
     terms = reduce_dense(step, terms, axes[1:], keepdims)
     owners = torch.repeat_interleave(torch.from_numpy(x.splits).diff())

@@ -102,7 +102,7 @@ def _to_dense_chunk(sp_input: Any, default_value: Any = None, validate_indices: 
     if isinstance(sp_input, VaryingSparse):
         return sp_input.dense
     # One sparse vector, in which the elements' tensors lie end to end. No index of such a column lies outside.
-    shapes, counts = sp_input.shapes, np.diff(sp_input.indices.splits)
+    shapes, counts = sp_input.shapes, sp_input.indices.lengths
     starts, places = splits_of(shapes.prod(1)), np.zeros(len(values), np.int64)
     for sizes, index in zip(shapes.T, sp_input.indices.values.numpy().T):
         places = places * sizes.repeat(counts) + index

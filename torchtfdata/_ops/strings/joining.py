@@ -253,5 +253,5 @@ def _ngrams_chunk(data: Any, *args: Any, **kwargs: Any) -> Any:
     rows = RaggedTensor.unchecked(data.values, torch.from_numpy(data.splits))
     found = ngrams.operation.function(rows, *args, **kwargs)  # type: ignore[attr-defined]
     splits = found.row_splits.numpy()
-    counts = np.diff(splits) * (np.diff(data.splits) > 0)  # An empty sequence gets no padding when it is alone.
+    counts = np.diff(splits) * (data.lengths > 0)  # An empty sequence gets no padding when it is alone.
     return Varying(found.values.select(spans(splits[:-1], counts)), splits_of(counts))

@@ -18,6 +18,7 @@ from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import String, StringArray
 
 LARGE_ROW = 128 << 10  # Bytes. To copy a larger value into a column costs more than a call for it alone.
+_IN_NUMPY = frozenset((torch.bool, torch.uint8, torch.int32, torch.int64, torch.float32))
 
 
 class Column:  # Not an ABC: `isinstance` is asked of every argument of every operation, and would be slow.
@@ -49,7 +50,10 @@ def take_rows(values: Any, index: np.ndarray) -> Any:
     """A copy of some rows of a tensor or string array."""
     if isinstance(values, StringArray):
         return values.select(index)
-    positions = to_device(np.ascontiguousarray(index, np.int64), values.device)
+    index = np.ascontiguousarray(index, np.int64)
+    if values.dtype in _IN_NUMPY and values.is_cpu and values.nbytes < LARGE_ROW and not values.requires_grad:
+        return torch.from_numpy(values.numpy().take(index, 0))  # Several times quicker for small rows.
+    positions = to_device(index, values.device)
     return rearrange(values, lambda tensor: tensor.index_select(0, positions))
 
 
@@ -68,8 +72,9 @@ def _room_for(parts: Sequence[Any], shape: Sequence[int]) -> torch.Tensor | None
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The ranges `starts[i] : starts[i] + lengths[i]`, end to end."""
-    ends = np.cumsum(lengths)
-    return np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1] if len(ends) else 0)
+    places = (starts - lengths.cumsum() + lengths).repeat(lengths)
+    places += np.arange(len(places))
+    return places
 
 
 def groups(labels: np.ndarray) -> list[tuple[int, np.ndarray]]:
@@ -82,7 +87,7 @@ def groups(labels: np.ndarray) -> list[tuple[int, np.ndarray]]:
 
 def splits_of(lengths: Any) -> np.ndarray:
     splits = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=splits[1:])
+    np.asarray(lengths).cumsum(out=splits[1:])
     return splits
 
 
@@ -155,6 +160,10 @@ class Varying(Column):
         return len(self.splits) - 1
 
     @property
+    def lengths(self) -> np.ndarray:
+        return self.splits[1:] - self.splits[:-1]
+
+    @property
     def dtype(self) -> Any:
         return self.values.dtype
 
@@ -165,10 +174,10 @@ class Varying(Column):
         if isinstance(self.values, StringArray):
             bounds = self.splits.tolist()
             return [self.values.select(slice(a, b)) for a, b in itertools.pairwise(bounds)]
-        return self.values.split_with_sizes(np.diff(self.splits).tolist())
+        return self.values.split_with_sizes(self.lengths.tolist())
 
     def take(self, index: np.ndarray) -> Varying:
-        lengths = np.diff(self.splits)[index]
+        lengths = self.lengths[index]
         return Varying(take_rows(self.values, spans(self.splits[index], lengths)), splits_of(lengths))
 
     def part(self, first: int, stop: int) -> Varying:
@@ -327,5 +336,5 @@ def join_columns(columns: Sequence[Any]) -> Column:
             values = concatenate(parts) if out is None else torch.cat(parts, out=out)
             if kind is Stacked:
                 return Stacked(values)
-            return Varying(values, splits_of(np.concatenate([np.diff(column.splits) for column in columns])))
+            return Varying(values, splits_of(np.concatenate([column.lengths for column in columns])))
     return Listed([item for column in columns for item in column.rows()])

@@ -259,7 +259,7 @@ def _elementwise(operation: Operation, arguments: Any, columns: list[Any]) -> An
     def along_rows(column: Stacked | Varying) -> Any:
         if isinstance(column, Varying):
             return column.values
-        rows = take_rows(column.values, np.repeat(np.arange(len(first)), np.diff(first.splits)))
+        rows = take_rows(column.values, np.repeat(np.arange(len(first)), first.lengths))
         return rows.reshape((len(rows), *[1] * (first.values.ndim - 1 - len(column.shape)), *column.shape))
 
     result = _call(operation, arguments, along_rows)

@@ -82,15 +82,19 @@ def stacked(value: Any, dtype: Any = None) -> Any:
 
 def stacked_ints(value: Any) -> np.ndarray:
     """`stacked` for sizes and positions, as int64."""
-    values = stacked(value)
+    if type(value) is int and abs(value) < 2**31:
+        return np.full(chunk_size(), value, np.int64)
+    if type(value) in (list, tuple) and varies(value):
+        return np.stack([stacked_ints(item) for item in value], 1)
+    values = value.values if type(value) is Stacked else stacked(value)
     require(isinstance(values, torch.Tensor) and values.dtype in (torch.int32, torch.int64))
-    return values.cpu().numpy().astype(np.int64)
+    return (values if values.is_cpu else values.cpu()).numpy().astype(np.int64)
 
 
 def flat_rows(value: Any, dtype: Any = None) -> tuple[Any, np.ndarray]:
     """The elements' values joined along their first axis, and each one's length."""
     if type(value) is Varying:
-        return convert(value.values, dtype), np.diff(value.splits)
+        return convert(value.values, dtype), value.lengths
     values = stacked(value, dtype)
     require(values.ndim > 1)
     count, length, *inner = values.shape
