@@ -1,5 +1,8 @@
 """Replay reads variables and files anew, and gives each leaf memory of its own."""
 
+import gc
+import weakref
+
 import pytest
 import torch
 
@@ -120,3 +123,15 @@ def test_a_write_to_a_leaf_reaches_nothing_else(name, mode):
         for leaf, want in zip(tensors_in(tuple(dataset)), wanted, strict=True):
             assert torch.equal(leaf, want)
             leaf.add_(1)
+
+
+def test_a_failed_element_keeps_nothing_alive():
+    seen = []
+
+    def function(x):
+        seen.append(weakref.ref(held := torch.zeros(3)))
+        return 1 // (x % 5) + len(held)
+
+    assert len(list(D.range(20).map(function, num_parallel_calls=2).ignore_errors())) == 16
+    gc.collect()
+    assert len(seen) >= 20 and not any(reference() is not None for reference in seen)

@@ -140,7 +140,7 @@ def _differ_only_in_length(columns: Sequence[Any]) -> bool:
 def rejoined(parts: Sequence[Finished], leaves: Iterable[int]) -> tuple[np.ndarray, dict[int, Any]]:
     """The places of all the parts' rows, in order, and their values for each of `leaves`."""
     places = parts[0].places if len(parts) == 1 else np.concatenate([part.places for part in parts])
-    order = None if len(parts) == 1 or (places[1:] > places[:-1]).all() else np.argsort(places)
+    order = None if len(parts) == 1 or (places[1:] > places[:-1]).all() else np.argsort(places, kind="stable")
     return places if order is None else places[order], {leaf: _joined(parts, leaf, order) for leaf in leaves}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -146,28 +146,31 @@ class Computed(Block):
 
 
 class Elements(Computed):
-    """One Python object per element."""
+    """One Python object per element.
+
+    Not in a NumPy array, which the collector cannot look into: a failure's traceback leads back to its block.
+    """
 
     __slots__ = ("items",)
 
-    def __init__(self, items: Sequence[Any] | np.ndarray) -> None:
-        self.items = items if isinstance(items, np.ndarray) else np.fromiter(items, object, len(items))
+    def __init__(self, items: Iterable[Any]) -> None:
+        self.items = list(items)
 
     def __len__(self) -> int:
         return len(self.items)
 
     def take(self, index: Index) -> Elements:
-        return Elements(self.items[index])
+        return Elements(self.items[index] if isinstance(index, slice) else map(self.items.__getitem__, index.tolist()))
 
     @classmethod
     def join(cls, blocks: Sequence[Elements]) -> Elements:
-        return Elements(np.concatenate([block.items for block in blocks]))
+        return Elements(itertools.chain.from_iterable(block.items for block in blocks))
 
     def elements(self) -> list[Any]:
-        return self.items.tolist()
+        return self.items.copy()
 
     def failures(self) -> list[int]:
-        return [row for row, item in enumerate(self.items.tolist()) if type(item) is Failure]
+        return [row for row, item in enumerate(self.items) if type(item) is Failure]
 
     def bytes_each(self) -> float:
         return sum(map(size_in_bytes, nest.flatten(self.items[0])))
@@ -324,7 +327,7 @@ def in_order(parts: Sequence[tuple[Computed, np.ndarray]]) -> Computed:
     """Joins computed parts, each with the places that its elements take."""
     joined = join_computed([part for part, _ in parts])
     places = np.concatenate([places for _, places in parts])
-    return joined if (places[1:] > places[:-1]).all() else joined.take(np.argsort(places))
+    return joined if (places[1:] > places[:-1]).all() else joined.take(np.argsort(places, kind="stable"))
 
 
 def join_computed(blocks: Sequence[Computed]) -> Computed:

@@ -271,7 +271,7 @@ def _in_turn(feeds: Sequence[Feed], turn: int, note_end: Callable[[int], None]) 
         if not feed.buffered:
             note_end(live.popleft())
         elif rounds := min(feeds[reader].buffered for reader in live):
-            yield Elements(np.stack([feeds[reader].take(rounds).items for reader in live], 1).ravel())  # type: ignore[attr-defined]
+            yield Elements(itertools.chain(*zip(*[feeds[reader].take(rounds).items for reader in live])))  # type: ignore[attr-defined]
         else:
             yield feed.take(1)
             live.rotate(-1)
