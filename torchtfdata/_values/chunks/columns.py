@@ -79,6 +79,8 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def groups(labels: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """Each distinct label, with the places where it occurs."""
+    if labels.dtype == bool:
+        return [(label, rows) for label, mask in enumerate((~labels, labels)) if len(rows := mask.nonzero()[0])]
     order = np.argsort(labels, kind="stable")
     ordered = labels[order]
     edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(labels)]
