@@ -226,6 +226,12 @@ def _power(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.pow(x, y)
 
 
+def _magnitude(x: torch.Tensor) -> torch.Tensor:
+    if not (x.is_complex() and x.is_cpu) or x.requires_grad or torch._C._functorch.is_functorch_wrapped_tensor(x):
+        return torch.abs(x)
+    return torch.from_numpy(np.asarray(np.abs(x.numpy(force=True))))  # Torch has no vector instructions for it.
+
+
 _ANY = BOOLS + NUMBERS
 ADD = Binary(modular(torch.add), on_strings=np.add)
 SUBTRACT = Binary(modular(torch.sub))
@@ -259,6 +265,6 @@ greater = GREATER.function("greater", __name__, "`x > y`.")
 greater_equal = GREATER_EQUAL.function("greater_equal", __name__, "`x >= y`.")
 negative = unary("negative", __name__, modular(torch.neg), NUMBERS, "`-x`.", sparse=True)
 absolute = unary(
-    "absolute", __name__, modular(torch.abs), NUMBERS, "The magnitude, which is real for complex `x`.", sparse=True
+    "absolute", __name__, modular(_magnitude), NUMBERS, "The magnitude, which is real for complex `x`.", sparse=True
 )
 invert = unary("invert", __name__, modular(torch.bitwise_not), BOOLS + INTEGERS, "`~x`.")

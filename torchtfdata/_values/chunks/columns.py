@@ -18,6 +18,7 @@ from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import String, StringArray
 
 LARGE_ROW = 128 << 10  # Bytes. To copy a larger value into a column costs more than a call for it alone.
+_MANY_STRINGS = 2048  # The same for a number of strings.
 _IN_NUMPY = frozenset((torch.bool, torch.uint8, torch.int32, torch.int64, torch.float32))
 
 
@@ -305,6 +306,8 @@ def column_of(items: Sequence[Any]) -> Column:
 def column_of_rows(items: Sequence[Any]) -> Column:
     """`column_of` for values on the way: large ones stay apart, and those that differ in length are `Varying`."""
     if type(first := items[0]) is StringArray and first.ndim:
+        if first.numel() >= _MANY_STRINGS:
+            return Listed(items)
         alike = all(type(item) is StringArray and item.ndim and item.shape[1:] == first.shape[1:] for item in items)
         if alike and len(set(map(len, items))) > 1:
             return Varying(concatenate(items), splits_of(list(map(len, items))))
