@@ -38,7 +38,7 @@ class Replayed:
 
         with mock.patch.object(Replay, "_row_by_row", noted), mock.patch("torchtfdata._tape.replay.MIN_CHUNK", 1):
             call = Call(paths, seed, global_seed)
-            parts, _ = program.replay((None,) * len(columns), columns, call, program.tracer(), True)
+            parts, _ = program.replay((None,) * len(columns), columns, call, program.tracer())
         self.columns = parts[0].leaves if len(parts) == 1 else None
         found = {
             place: [publish(column.rows()[row]) for column in part.leaves]

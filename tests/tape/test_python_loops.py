@@ -141,6 +141,28 @@ def test_a_loop_that_one_step_cannot_hold_gives_the_same(function):
     assert found[0] == found[1]
 
 
+def test_a_bare_except_cannot_swallow_the_rewriting():
+    def function(x):
+        try:
+            return len(x) > 60
+        except:  # noqa: E722
+            return False
+
+    assert plain(source().map(function)) == [len(row) > 60 for row in ROWS]
+
+
+def test_calls_of_python_stay_in_order_when_the_first_element_makes_none():
+    calls = []
+
+    def function(n):
+        for _ in tf.range(n):
+            tf.py_function(lambda n: calls.append(int(n)), [n], [])
+        return n
+
+    assert plain(D.range(20).map(function)) == list(range(20))
+    assert calls == [n for n in range(20) for _ in range(n)]
+
+
 def test_python_is_called_once_for_each_turn():
     calls = []
 
@@ -154,7 +176,7 @@ def test_python_is_called_once_for_each_turn():
         return x
 
     assert plain(source().take(12).map(function)) == ROWS[:12]
-    assert sorted(calls) == sorted(value for row in ROWS[:12] for value in row)
+    assert calls == [value for row in ROWS[:12] for value in row]
 
 
 def test_a_method_that_is_handed_to_python_keeps_its_object():

@@ -26,7 +26,7 @@ from torchtfdata._tape.reach import SCALARS, Reach, slots_of_code
 from torchtfdata._tape.recorded import is_recordable
 from torchtfdata._tape.recording import MOST_STEPS, Recorder, kind_of
 from torchtfdata._tape.replay import Replay
-from torchtfdata._tape.rewriting import Restart, Rewriter
+from torchtfdata._tape.rewriting import Rewriter
 from torchtfdata._tape.tape import Operate, Tape, merged
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call, Escape
@@ -102,6 +102,11 @@ class Program:
         """Whether its calls have to come in order and only on demand."""
         return self._calls_python or (not self.is_quiet if self.has_effects is None else self.has_effects)
 
+    @property
+    def reorders_calls(self) -> bool:
+        """Whether replaying rows together would change the order in which it calls Python."""
+        return self._calls_python and not self._order_is_kept
+
     def begin_pass(self) -> None:
         self.binding.begin_pass(not self.is_quiet or self.refusal is not None)
         self._changes_outside = 0
@@ -154,11 +159,10 @@ class Program:
         while self.refusal is None and not watch.changed:
             direct.rewind()
             again = Call(np.array([path], np.uint64), call.stage_seed, call.global_seed, program=self)
-            with contextlib.suppress(Restart):
-                if (escape := self._record(spare, again, reach, direct, result)) is None:
-                    break
-                if not self._rewriter.abandon():
-                    self._give_up(escape, False)
+            if (escape := self._record(spare, again, reach, direct, result)) is None:
+                break
+            if not self._rewriter.has_another_way():
+                self._give_up(escape, False)
             self.tapes, self._steps_recorded = {}, 0
         return result
 
@@ -252,7 +256,7 @@ class Program:
     # Replaying.
 
     def replay(
-        self, structure: Any, columns: Sequence[Column], call: Call, direct: Direct, any_order: bool
+        self, structure: Any, columns: Sequence[Column], call: Call, direct: Direct
     ) -> tuple[list[Finished], set[int]]:
         """The results of the rows whose paths are known, as columns; and the rows for which an operation raised."""
         samples = [column.items[0] if isinstance(column, Listed) else column.sample() for column in columns]
@@ -261,9 +265,8 @@ class Program:
             return [], set()
         given = [column for column, sample in zip(columns, samples) if sample is not None]
         rows, replay = np.arange(len(call.path)), Replay(self, call.global_seed, direct)
-        singly = self._calls_python and not (any_order or self._order_is_kept)
         direct.rewind()
-        finished = replay.play(tape, Group(dict(enumerate(given)), call.path, rows, rows), call.stage_seed, singly)
+        finished = replay.play(tape, Group(dict(enumerate(given)), call.path, rows, rows), call.stage_seed)
         self.steps = int(replay.steps)
         self._rows_replayed += sum(len(part.places) for part in finished)
         owner = Owner(self._held() | self._on_tapes | replay.lent)

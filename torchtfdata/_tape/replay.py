@@ -76,17 +76,17 @@ class Replay:
         self.lent: set[int] = set()
         self.steps, self._apart = 0.0, 1
 
-    def play(self, tape: Tape, group: Group, seed: int, singly: bool = False) -> list[Finished]:
+    def play(self, tape: Tape, group: Group, seed: int) -> list[Finished]:
         finished: list[Finished] = []
         outer = CURRENT.get()
         try:
-            self._play(tape, group, seed, finished, singly)
+            self._play(tape, group, seed, finished)
         finally:
             CURRENT.set(outer)
         return finished
 
-    def _play(self, tape: Tape, group: Any, seed: int, finished: list[Finished], singly: bool = False) -> None:
-        if type(group.paths) is not int and (singly or len(group) < MIN_CHUNK):
+    def _play(self, tape: Tape, group: Any, seed: int, finished: list[Finished]) -> None:
+        if type(group.paths) is not int and len(group) < MIN_CHUNK:
             self._apart *= len(group)
             for row in group.singly(tape.needs):
                 self._play(tape, row, seed, finished)

@@ -18,6 +18,7 @@ from typing import Any, Generic
 from torchtfdata._tape import python_loops, twins
 from torchtfdata._tape.code import nested_code
 from torchtfdata._tape.reach import Holder, Reach
+from torchtfdata._values.call import Escape
 
 _CROWDED = 8  # Guards and outcomes at one line.
 _RUNTIME, _TURN, _TEST, _ITEM = "<loops>", "<turn>", "<test>", "<item>"  # No source can use these names.
@@ -30,17 +31,13 @@ _NOT_IN_LOOP = (ast.Return, ast.Import, ast.ImportFrom, ast.ClassDef, ast.Match,
 Span = tuple[int, int]  # The first and last line.
 
 
-class Restart(BaseException):
-    """More of the function is rewritten now, so its recording has to begin again."""
-
-
 class Rewriter:
     """What has been found worth rewriting in one program."""
 
     def __init__(self) -> None:
         self._forks: dict[str, set[Hashable]] = collections.defaultdict(set)
         self._spans: dict[str, frozenset[Span]] = {}
-        self._has_failed = False
+        self._has_failed = self._has_grown = False
 
     def note_fork(self, place: str, fork: Hashable) -> None:
         if self._has_failed or len(forks := self._forks[place]) > _CROWDED:
@@ -51,10 +48,14 @@ class Rewriter:
             known = self._spans.get(file, frozenset())
             if more := {span for span in _spans(_source(file)) if span[0] <= int(line) <= span[1]} - known:
                 self._spans[file] = known | more
-                raise Restart
+                self._has_grown = True
+                raise Escape("more of it is to be rewritten")
 
-    def abandon(self) -> bool:
-        """After a recording has failed. True if it was of rewritten code, so that the original is still to be tried."""
+    def has_another_way(self) -> bool:
+        """After a recording has failed: whether to try again, with more rewritten or else with the original code."""
+        if self._has_grown:
+            self._has_grown = False
+            return True
         was_rewritten, self._spans, self._has_failed = bool(self._spans), {}, True
         return was_rewritten
 

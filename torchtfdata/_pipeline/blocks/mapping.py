@@ -168,6 +168,7 @@ class Caller:
                 )
                 break
             program.keep_current()
+            most = 1 if program.reorders_calls and not self.parallel_calls else most
             generation, tapes, rows = program.generation, program.tapes, waiting[: min(most, self.grain)]
             parts, failed = self._from_tape(_rows(values, rows), paths[rows], direct)
             done += [(part, rows[places]) for part, places in parts]
@@ -210,7 +211,7 @@ class Caller:
             return parts, {row for row, (_, failed) in enumerate(answers) if failed}
         call = Call(paths, self.seed, self.function.global_seed)
         with self.run.own_draws(program) if program.in_order else contextlib.nullcontext():
-            finished, failed = program.replay(table.structure, table.columns, call, direct, bool(self.parallel_calls))
+            finished, failed = program.replay(table.structure, table.columns, call, direct)
         return [(Columns(part.tape.structure, part.leaves, len(part.places)), part.places) for part in finished], failed
 
     def _called(self, element: Any, path: np.ndarray, direct: Direct, is_new: bool) -> Any:
