@@ -49,6 +49,7 @@ _MOST_SHARES = 8  # Paths divide a chunk's rows, so it gets that many times as m
 _LOOPING = 2000  # Steps. Such a chunk is worth gathering from several blocks.
 # An element that takes this long is mostly decoding, resizing or waiting, with the GIL released.
 _WORTH_THREADS = 250e-6
+_TIMED_EVERY = 4  # Chunks.
 
 
 def _grain_of_results(bytes_each: float, paths: int) -> int:
@@ -74,6 +75,7 @@ class Caller:
         self.path = ctx.path
         self.parallel_calls = parallel_calls
         self.shared = ctx.shared
+        self._chunks = 0
         self._may_replay = ctx.run.options.get(VECTORISE) is not False
         ctx.run.begin(self.program)
         if ctx.sources is not None:
@@ -121,21 +123,23 @@ class Caller:
         return Mapped(self, block, fold(self.path, np.arange(position, position + len(block))))
 
     def on_chunk(self, values: Computed, paths: np.ndarray) -> Computed:
-        program, began, busy = self.program, time.perf_counter(), time.thread_time()
         if failed := values.failures():
             good = np.delete(np.arange(len(values)), failed)
             parts = [(values.take(np.array(failed)), np.array(failed))]
             return in_order([*parts, (self.on_chunk(values.take(good), paths[good]), good)] if len(good) else parts)
-        program.asked, lessons = program.asked + len(values), program.lessons
+        program, self._chunks = self.program, self._chunks + 1
+        # Waiting for the GIL must not pass for work, or threads once started would never stop.
+        # In a sandbox a thread's clock takes as long to read as several operations do, so it is read only at times.
+        is_timed = program.in_order or not program.seconds_each or self._chunks % _TIMED_EVERY == 0
+        clock = time.thread_time if is_timed and not program.in_order else time.perf_counter
+        program.asked, lessons, began = program.asked + len(values), program.lessons, clock()
         # A function that may have effects is watched from the start, as that decides how far ahead it may run.
         if self.replays and (program.asked >= _WORTH_RECORDING or not program.is_quiet):
             results = self._replayed(values, paths)
         else:
             results = Elements(self._singly(values.elements(), paths, None))
-        # Waiting for the GIL must not pass for work, or threads once started would never stop.
-        spent = time.perf_counter() - began if program.in_order else time.thread_time() - busy
-        if program.lessons == lessons:
-            program.seconds_each = spent / len(values)
+        if is_timed and program.lessons == lessons:
+            program.seconds_each = (clock() - began) / len(values)
         return self._typed(results) if program.gives_empty_lists else results
 
     def first_call(self, values: Computed, paths: np.ndarray) -> Computed:
