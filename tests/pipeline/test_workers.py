@@ -253,6 +253,17 @@ def test_leaving_early_leaves_nothing_behind(tmp_path, interrupt):
         assert held() == before
 
 
+def test_a_half_read_pass_is_collected_quietly(monkeypatch):
+    ignored = []
+    monkeypatch.setattr("sys.unraisablehook", ignored.append)
+    ring = [iter(tf.data.Dataset.range(10_000).batch(2).workers(2))]
+    ring.append(ring)  # The collector ends the workers before it closes the pass.
+    next(ring[0])
+    del ring
+    gc.collect()
+    assert not ignored
+
+
 def test_a_memory_cache_in_fresh_workers_warns(tmp_path):
     def show(message, *_, **__):
         (tmp_path / "warning").write_text(str(message))

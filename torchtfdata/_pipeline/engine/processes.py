@@ -109,7 +109,7 @@ class ProcessLink:
         return message
 
     def stop(self) -> None:
-        if self._state["busy"] and not self._is_stopping and self._owner == os.getpid():
+        if self._state["busy"] and not self._is_stopping and self.is_alive():
             self._is_stopping = True
             self._tell(_STOP)
 
