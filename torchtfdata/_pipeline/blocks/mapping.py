@@ -45,17 +45,19 @@ _FIRST_VERDICT = 0.5  # Seconds for which other threads wait to hear whether a f
 _ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
 # A chunk of many steps spends its time in Python, whatever its size, so it may take up to four times the room.
 _STEPS_PER_GRAIN, _MOST_GRAINS = 300, 4
-_MOST_SHARES = 8  # Paths divide a chunk's rows, so it gets that many times as many if they are small.
+# A chunk's Python calls cost the same whatever its size, so quick rows may exceed the usual number.
+_USUAL_ROWS, _MOST_ROWS, _QUICK_SECONDS = 2 * MAX_PIECE, 16 * MAX_PIECE, 0.02
 _LOOPING = 2000  # Steps. Such a chunk is worth gathering from several blocks.
 # An element that takes this long is mostly decoding, resizing or waiting, with the GIL released.
 _WORTH_THREADS = 250e-6
 _TIMED_EVERY = 4  # Chunks.
 
 
-def _grain_of_results(bytes_each: float, paths: int) -> int:
+def _grain_of_results(bytes_each: float, seconds_each: float) -> int:
     """Half a grain, since the tensors on the way need room too; more if so few would not repay the Python calls."""
     fewest = max(MIN_CHUNK + 1, min(_FIRST_GRAIN, grain_for(bytes_each)))
-    return max(fewest, min(grain_for(2 * bytes_each), 2 * MAX_PIECE * min(paths, _MOST_SHARES)))
+    quick = int(_QUICK_SECONDS / seconds_each) if seconds_each else 0
+    return max(fewest, min(grain_for(2 * bytes_each), max(quick, _USUAL_ROWS), _MOST_ROWS))
 
 
 class Caller:
@@ -110,8 +112,7 @@ class Caller:
             grain = grain_for(max(program.bytes_each, program.widest), on_device=True)
         else:
             room = min(1 + program.steps // _STEPS_PER_GRAIN, _MOST_GRAINS)
-            paths = max((tape.paths for tape in program.tapes.values()), default=1)
-            grain = _grain_of_results(program.bytes_each / room, paths)
+            grain = _grain_of_results(program.bytes_each / room, program.seconds_each)
             grain = min(grain, grain_for(program.widest / _ON_THE_WAY / room))
         return min(grain, _FIRST_GRAIN) if program.variables else grain
 
