@@ -49,7 +49,10 @@ def _library():
     built.parent.mkdir(exist_ok=True)
     with filelock.FileLock(built.with_suffix(".lock")):
         if not built.exists():
-            flags = [f"-I{home}/include", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", "-ltorch_cpu", "-lc10"]
+            from torch.utils.cpp_extension import include_paths  # conda keeps the headers outside the package.
+
+            flags = [f"-I{path}" for path in include_paths()]
+            flags += [f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", "-ltorch_cpu", "-lc10"]
             subprocess.run(["c++", "-std=c++20", "-shared", "-fPIC", SOURCE, "-o", built, *flags], check=True)
     library = ctypes.CDLL(built)
     library.take_log.restype = ctypes.c_char_p
