@@ -1,6 +1,7 @@
 import ast
 import doctest
 import importlib
+import multiprocessing
 import tempfile
 
 import numpy as np
@@ -8,6 +9,9 @@ import pytest
 import torch
 
 import torchtfdata as tf
+
+# From Python 3.14 on, workers come from a fork server, and each would take seconds to import torch.
+multiprocessing.set_forkserver_preload(["__main__", "torchtfdata.data"])
 
 
 @pytest.fixture(autouse=True)

@@ -43,6 +43,8 @@ _UNCHECKED = re.compile("out of (bounds|range)|ZeroDivisionError|can not be nega
 
 @functools.cache
 def _library():
+    if torch.__version__ < "2.10":
+        pytest.skip("the simulated device is written for the C++ interface of torch 2.10 and later")
     home = pathlib.Path(torch.__file__).parent
     version = hashlib.sha256(SOURCE.read_bytes() + torch.__version__.encode()).hexdigest()[:16]
     built = SOURCE.parents[2] / "build" / f"second_device-{version}.so"
