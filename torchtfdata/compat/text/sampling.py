@@ -8,28 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from torchtfdata._formats.protos.messages import PieceModel
 from torchtfdata._values.convert import as_bytes
-from torchtfdata.compat.text.tokenizing import library
 
 # SentencePiece's log-likelihoods: of a user-defined symbol, and of an unknown relative to the rarest piece.
 _SYMBOL, _UNKNOWN = -0.1, -10.0
+_UNIGRAM, _NORMAL, _USER_DEFINED = 1, 1, 4  # Its numbers for the algorithm, and for two kinds of piece.
 
 
 class Sampler:
     def __init__(self, processor: Any) -> None:
-        messages = library("sentencepiece.sentencepiece_model_pb2")
-        model, kinds = (
-            messages.ModelProto.FromString(processor.serialized_model_proto()),
-            messages.ModelProto.SentencePiece,
-        )
-        if model.trainer_spec.model_type != model.trainer_spec.UNIGRAM:
+        model = PieceModel.FromString(processor.serialized_model_proto())
+        if model.training.algorithm != _UNIGRAM:
             raise NotImplementedError(
                 "an nbest_size that draws is offered only for unigram models, not as BPE's dropout"
             )
-        self._processor, self._falls_back_on_bytes = processor, model.trainer_spec.byte_fallback
-        self._scores = {each.piece: each.score for each in model.pieces if each.type == kinds.NORMAL}
+        self._processor, self._falls_back_on_bytes = processor, model.training.falls_back_on_bytes
+        self._scores = {each.text: each.score for each in model.pieces if each.kind == _NORMAL}
         self._unknown = min(self._scores.values()) + _UNKNOWN
-        self._scores |= {each.piece: _SYMBOL for each in model.pieces if each.type == kinds.USER_DEFINED}
+        self._scores |= {each.text: _SYMBOL for each in model.pieces if each.kind == _USER_DEFINED}
         self._longest = max(map(len, self._scores))
 
     def pieces(self, text: bytes, best: int, alpha: float, chance: np.random.Generator) -> list[str]:
