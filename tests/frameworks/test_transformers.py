@@ -17,6 +17,8 @@ from torchtfdata.frameworks.transformers import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
+needs_the_hook = pytest.mark.skipif(sys.version_info < (3, 11), reason="Transformers 5.27 has left Python 3.10")
+
 SAMPLE = pathlib.Path(__file__).parents[1] / "samples" / "trainer-1.json"
 
 
@@ -45,6 +47,7 @@ def unsized():
     return sized().filter(lambda example: example["id"] >= 0)
 
 
+@needs_the_hook
 def test_the_recipe_on_two_ranks(tmp_path):
     def run(checkpoint):
         seen, config = [], transformers.GPT2Config(n_layer=1, n_embd=4, n_head=1, vocab_size=24, n_positions=2)
@@ -64,6 +67,7 @@ def test_the_recipe_on_two_ranks(tmp_path):
 
 
 @pytest.mark.parametrize(("make", "accumulation"), [(sized, 1), (sized, 3), (unsized, 1), (unsized, 3)])
+@needs_the_hook
 def test_ours_resumes_after_any_step(make, accumulation, tmp_path):
     def run():
         per_epoch = -(-4 // accumulation)
@@ -77,6 +81,15 @@ def test_ours_resumes_after_any_step(make, accumulation, tmp_path):
     on_ranks(run, tmp_path, world_size=1)
 
 
+def test_ours_refuses_an_older_transformers(monkeypatch):
+    monkeypatch.delattr(transformers.Trainer, "get_resumed_dataloader", raising=False)
+    trainer = object.__new__(Trainer)
+    trainer.train_dataset = sized()
+    with pytest.raises(ImportError, match=r"5\.27 or later"):
+        trainer.get_train_dataloader()
+
+
+@needs_the_hook
 def test_ours_refuses_what_it_cannot_follow_and_opens_the_stored_sample(tmp_path):
     def run():
         train(Trainer, sized(), max_steps=1)

@@ -100,6 +100,8 @@ class Trainer(transformers.Trainer):
         if not isinstance(examples, Dataset):
             self._loader = None
             return super().get_train_dataloader()
+        if not hasattr(transformers.Trainer, "get_resumed_dataloader"):
+            raise ImportError(f"this Trainer needs Transformers 5.27 or later, not {transformers.__version__}")
         args, collator = self.args, self._get_collator_with_removed_columns(self.data_collator, "Training")
         share = self._share_of(examples)._stage
         batches = Dataset(Batch(share, self._train_batch_size, args.dataloader_drop_last, _Collated(collator)))
