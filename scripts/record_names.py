@@ -140,7 +140,8 @@ class Recording:
         if not inspect.isclass(value):
             return {"kind": "function" if callable(value) else "object"}
         if is_foreign(value):
-            return {"kind": "link", "value": f"{value.__module__}:{value.__name__}"}
+            target = f"{value.__module__}:{value.__name__}"
+            return {"kind": "link", "value": target.replace("numpy:bool", "numpy:bool_")}  # NumPy 1 has only that.
         if issubclass(value, enum.Enum):
             members = {name: each.value for name, each in value.__members__.items()}
             values = {name: each if is_plain(each) else repr(each) for name, each in members.items()}

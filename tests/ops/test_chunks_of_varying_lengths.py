@@ -83,7 +83,8 @@ def test_bad_segment_ids_cost_only_their_element(function):
 def test_chunks_of_sparse_feature_lists_are_joined():
     def record(n):
         steps = [tf.train.Feature(int64_list={"value": range(n % 5 + 1)})]
-        return tf.train.SequenceExample(feature_lists={"feature_list": {"x": {"feature": steps}}}).SerializeToString()
+        lists = tf.train.FeatureLists(feature_list={"x": tf.train.FeatureList(feature=steps)})
+        return tf.train.SequenceExample(feature_lists=lists).SerializeToString()
 
     def parsed(text):
         return tf.io.parse_single_sequence_example(text, None, {"x": tf.io.VarLenFeature(tf.int64)})[1]["x"]
