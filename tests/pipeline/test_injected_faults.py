@@ -38,7 +38,8 @@ def kill_a_worker(rng, _, others):
         # Torch's SIGCHLD handler raises once for a dead worker, wherever the main thread is. Let that be here.
         with contextlib.suppress(RuntimeError):
             os.kill(worker.pid, signal.SIGKILL)
-            os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+            with contextlib.suppress(ChildProcessError):  # It is a fork server's child.
+                os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
             signal.raise_signal(signal.SIGCHLD)
 
 
@@ -115,7 +116,9 @@ def test_a_worker_that_starts_after_a_file_shrank_is_not_left_idle_in_silence(tm
             time.sleep(0.01)
 
     dataset = tf.data.TFRecordDataset(str(path), "GZIP").shuffle(9).cache()
-    iterator = iter(DataLoader(dataset, None, num_workers=2, worker_init_fn=wait_for_the_change))
+    iterator = iter(
+        DataLoader(dataset, None, num_workers=2, worker_init_fn=wait_for_the_change, multiprocessing_context="fork")
+    )
     assert next(iterator) in map(example, range(2))
     path.write_bytes(gzip.compress(frame(example(7))))
     (tmp_path / "changed").touch()

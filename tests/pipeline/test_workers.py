@@ -10,8 +10,10 @@ import pickle
 import random
 import select
 import signal
+import sys
 import tempfile
 import threading
+import types
 import warnings
 
 import numpy as np
@@ -21,6 +23,7 @@ from torch.utils.data import DataLoader, IterableDataset
 
 import torchtfdata as tf
 from tests.support.pipelines import D, flat, parse, plain, write_shards
+from torchtfdata._values import processes
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
@@ -251,6 +254,18 @@ def test_leaving_early_leaves_nothing_behind(tmp_path, interrupt):
         except KeyboardInterrupt:
             assert interrupt
         assert held() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems spawn")
+@pytest.mark.parametrize(
+    ("default", "choice", "used"),
+    [("forkserver", None, "fork"), ("spawn", None, "spawn"), ("forkserver", "forkserver", "forkserver")],
+)
+def test_workers_are_still_forked_under_python_3_14(default, choice, used, monkeypatch):
+    real = multiprocessing.get_context
+    monkeypatch.setattr(multiprocessing, "get_context", lambda method: real(method or default))
+    monkeypatch.setattr(processes, "sys", types.SimpleNamespace(platform="linux", version_info=(3, 14)))
+    assert processes.context_for(choice).get_start_method() == used
 
 
 def test_a_half_read_pass_is_collected_quietly(monkeypatch):

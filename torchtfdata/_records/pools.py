@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import torch
 
 from torchtfdata._pipeline.engine.actors import import_ray, joined_ray
+from torchtfdata._values.processes import context_for
 
 T = TypeVar("T")
 Submit = Callable[[Any], Callable[[], Any]]  # Starts a task, and returns what waits for its result.
@@ -41,7 +42,7 @@ def results(work: Callable[..., T], tasks: Iterable[tuple[Any, ...]], workers: i
 
 @contextlib.contextmanager
 def _in_processes(work: Callable[..., Any], workers: int) -> Iterator[Submit]:
-    pool = ProcessPoolExecutor(workers, initializer=_become_worker, initargs=(work,))
+    pool = ProcessPoolExecutor(workers, context_for(), initializer=_become_worker, initargs=(work,))
     try:
         yield lambda task: pool.submit(_do, *task).result
     finally:

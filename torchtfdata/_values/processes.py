@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import secrets
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -13,6 +15,16 @@ T = TypeVar("T")
 
 _locks: weakref.WeakSet[Any] = weakref.WeakSet()
 _named: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+
+
+def context_for(choice: Any = None) -> Any:
+    """The multiprocessing context that `choice` is or names, or else the program's.
+
+    Python 3.14's default on Linux is passed over: each worker would run the script again, and import torch anew.
+    """
+    context: Any = choice if hasattr(choice, "Process") else multiprocessing.get_context(choice)
+    is_new_default = sys.platform == "linux" and sys.version_info >= (3, 14) and choice is None
+    return multiprocessing.get_context("fork") if is_new_default and context.get_start_method() != "spawn" else context
 
 
 def after_fork(action: Callable[[], object]) -> None:

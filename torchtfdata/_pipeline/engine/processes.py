@@ -15,7 +15,7 @@ from typing import Any
 from torchtfdata._pipeline.engine import owner
 from torchtfdata._pipeline.engine.readers import Message, Order, Reader
 from torchtfdata._pipeline.engine.transport import Inbox, Outbox, pack
-from torchtfdata._values.processes import after_fork
+from torchtfdata._values.processes import after_fork, context_for
 
 _BEGIN, _MORE, _STOP = range(3)
 _EXIT_SECONDS = 5
@@ -78,7 +78,7 @@ class ProcessLink:
     """Starts a process that stays up to `ahead` messages ahead. A `timeout` of 0 waits for ever."""
 
     def __init__(self, arguments: tuple[Any, ...], context: Any, ahead: int, timeout: float) -> None:
-        context = context if hasattr(context, "Process") else multiprocessing.get_context(context)
+        context = context_for(context)
         self._line, theirs = context.Pipe()
         _lines.add(self._line)
         self._inbox, self._timeout, self._owner = Inbox(self._line), timeout, os.getpid()
