@@ -38,8 +38,7 @@ def kill_a_worker(rng, _, others):
         # Torch's SIGCHLD handler raises once for a dead worker, wherever the main thread is. Let that be here.
         with contextlib.suppress(RuntimeError):
             os.kill(worker.pid, signal.SIGKILL)
-            with contextlib.suppress(ChildProcessError):  # It is a fork server's child.
-                os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+            os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
             signal.raise_signal(signal.SIGCHLD)
 
 
@@ -60,7 +59,7 @@ def fork(rng, *_):
 def readers(rng, dataset, stock=True):
     workers = rng.choice([0, 2, 3])
     if stock and workers and rng.random() < 0.4:
-        return DataLoader(dataset, batch_size=None, num_workers=workers, persistent_workers=True)
+        return DataLoader(dataset, None, num_workers=workers, persistent_workers=True, multiprocessing_context="fork")
     return dataset.workers(workers)
 
 

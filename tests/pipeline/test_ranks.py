@@ -76,7 +76,7 @@ def test_ranks_share_seeds_and_raise_when_out_of_step(tmp_path):
         for name, wrap in {
             "alone": lambda ds: ds,
             "workers": lambda ds: ds.workers(2),
-            "loader": lambda ds: DataLoader(ds, batch_size=None, num_workers=2),
+            "loader": lambda ds: DataLoader(ds, batch_size=None, num_workers=2, multiprocessing_context="fork"),
         }.items():
             for remedy in (False, True):
                 dataset = D.range(200).shuffle(200).distribute("drop")

@@ -1,6 +1,7 @@
 """The way of tensors from a worker: every dtype and layout, and shared memory that is used again."""
 
 import multiprocessing
+import os
 import pickle
 
 import pytest
@@ -21,6 +22,7 @@ def test_tensors_of_any_layout_arrive_equal_and_writable(dtype):
         got.copy_(tensor)
 
 
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="this build of Python has no files in memory")
 def test_memory_is_used_again_but_not_while_any_view_of_it_is_kept():
     theirs, ours = multiprocessing.Pipe()
     outbox, inbox = Outbox(theirs), Inbox(ours)
