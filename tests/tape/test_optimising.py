@@ -129,7 +129,8 @@ def test_variable_feature_lists_are_parsed_and_made_dense_for_a_whole_chunk(kind
     def record():
         rows = [rng.integers(1, 9, rng.integers(4)).tolist() for _ in range(rng.integers(most_steps + 1))]
         steps = [{kind: {"value": row if kind == "int64_list" else list(map(bytes, row))}} for row in rows]
-        return tf.train.SequenceExample(feature_lists={"feature_list": {"x": {"feature": steps}}}).SerializeToString()
+        lists = tf.train.FeatureLists(feature_list={"x": tf.train.FeatureList(feature=steps)})
+        return tf.train.SequenceExample(feature_lists=lists).SerializeToString()
 
     def dense(serialized):
         spec = {"x": tf.io.VarLenFeature(tf.int64 if kind == "int64_list" else tf.string)}

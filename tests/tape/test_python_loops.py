@@ -163,6 +163,27 @@ def test_calls_of_python_stay_in_order_when_the_first_element_makes_none():
     assert calls == [n for n in range(20) for _ in range(n)]
 
 
+@pytest.mark.parametrize("leaves_by", ["if", "cond", "error"])
+def test_no_call_of_python_overtakes_an_element_that_leaves_the_known_path(leaves_by):
+    calls = []
+
+    def function(n):
+        if leaves_by == "if":
+            m = -n if n == 11 else n
+        elif leaves_by == "cond":
+            m = tf.cond(n == 11, lambda: -n, lambda: n)
+        else:
+            try:
+                m = n // (n - 11)
+            except tf.errors.InvalidArgumentError:
+                m = n
+        tf.py_function(lambda n: calls.append(int(n)), [n], [])
+        return m
+
+    assert len(plain(D.range(40).map(function).batch(40))) == 1
+    assert calls == list(range(40))
+
+
 def test_python_is_called_once_for_each_turn():
     calls = []
 

@@ -135,3 +135,9 @@ def test_a_failed_element_keeps_nothing_alive():
     assert len(list(D.range(20).map(function, num_parallel_calls=2).ignore_errors())) == 16
     gc.collect()
     assert len(seen) >= 20 and not any(reference() is not None for reference in seen)
+
+
+@pytest.mark.filterwarnings("ignore:To copy construct")
+@pytest.mark.parametrize("copy", [lambda x: torch.tensor(x), lambda x: torch.zeros(1).new_tensor(data=x)])
+def test_torch_may_copy_an_element(copy):
+    assert [int(x) for x in D.range(20).map(copy)] == list(range(20))

@@ -23,7 +23,7 @@ from torchtfdata._tape.direct import Direct, Owner, storage_of
 from torchtfdata._tape.groups import Finished, Group, as_column
 from torchtfdata._tape.optimising import optimised
 from torchtfdata._tape.reach import SCALARS, Reach, slots_of_code
-from torchtfdata._tape.recorded import is_recordable
+from torchtfdata._tape.recorded import is_recordable, refusing_copies
 from torchtfdata._tape.recording import MOST_STEPS, Recorder, kind_of
 from torchtfdata._tape.replay import Replay
 from torchtfdata._tape.rewriting import Rewriter
@@ -106,6 +106,11 @@ class Program:
     def reorders_calls(self) -> bool:
         """Whether replaying rows together would change the order in which it calls Python."""
         return self._calls_python and not self._order_is_kept
+
+    @property
+    def calls_in_turn(self) -> bool:
+        """Whether all its known paths share one call of Python, which rows that are replayed together make in order."""
+        return self._calls_python and self._order_is_kept
 
     def begin_pass(self) -> None:
         self.binding.begin_pass(not self.is_quiet or self.refusal is not None)
@@ -190,7 +195,7 @@ class Program:
         try:
             given = nest.pack(element, [x if x is None else recorder.new(publish(x)) for x in nest.flatten(element)])
             reading = ReadingVariables() if self.variables else contextlib.nullcontext()
-            with self.binding.calling(may_write=False) as function, reading:
+            with self.binding.calling(may_write=False) as function, refusing_copies(), reading:
                 function = copy.root if copy else function
                 result = function(*given) if type(given) is tuple else function(given)
             result = tuple(result) if isinstance(result, list) else result

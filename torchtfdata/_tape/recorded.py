@@ -5,6 +5,7 @@ They hold their data where no C code can find it, so nothing can read a value wi
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import itertools
 import math
@@ -228,6 +229,19 @@ class RecordedTensor(_Dataless, Tensor):  # type: ignore[misc]
 
 class RecordedTorchTensor(_Dataless, torch.Tensor):  # type: ignore[misc]
     """What a torch function returned. It has torch's operators."""
+
+
+class _RefusingCopies(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        given = (*args, *(kwargs or {}).values())
+        if function in (torch.tensor, torch.Tensor.new_tensor) and any(issubclass(type(x), _Dataless) for x in given):
+            raise Escape("it hands a tensor to other code")
+        return function(*args, **kwargs or {})
+
+
+def refusing_copies() -> contextlib.AbstractContextManager[Any]:
+    """Around a recording. Older torch copies in `torch.tensor` without asking, and would crash on a stand-in."""
+    return _RefusingCopies() if torch.__version__ < "2.10" else contextlib.nullcontext()
 
 
 class RecordedNumber:

@@ -72,9 +72,11 @@ class Replay:
 
     def __init__(self, program: Any, global_seed: int | None, tracer: Tracer) -> None:
         self._program, self._global_seed, self._tracer = program, global_seed, tracer
+        self._in_turn = program.calls_in_turn
         self.failed: set[int] = set()
         self.lent: set[int] = set()
         self.steps, self._apart = 0.0, 1
+        self._called = 0  # How many of the chunk's first elements have made their call of Python.
 
     def play(self, tape: Tape, group: Group, seed: int) -> list[Finished]:
         finished: list[Finished] = []
@@ -102,6 +104,9 @@ class Replay:
         step: Any
         self.steps += len(tape.steps) / self._apart
         for step, freed in zip(tape.steps, tape.freed):
+            takes_turns = self._in_turn and type(step) is Operate and step.operation.calls_python
+            if takes_turns and (group := self._next_to_call(group)) is None:
+                return None
             memo = step.memo
             if memo is None or memo.measures or not memo.recall(step, group.values, self.lent):
                 call.path, call.drawn = group.paths, step.drawn
@@ -117,6 +122,12 @@ class Replay:
             for slot in freed if frees else ():
                 group.values.pop(slot, None)
         return group
+
+    def _next_to_call(self, group: Group) -> Group | None:
+        """The rows before the first that has left the tape. Its call comes later, and none may overtake it."""
+        rows = np.flatnonzero(group.owners == self._called + np.arange(len(group)))
+        self._called += len(rows)
+        return group.take(rows) if len(rows) else None
 
     def _fused(self, step: Fused, group: Group, call: Call) -> Group | None:
         result = step.evaluate(group.values)
