@@ -29,7 +29,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
 
 def loader(dataset, workers=2, **options):
-    return DataLoader(dataset, batch_size=None, num_workers=workers, **options)
+    return DataLoader(
+        dataset,
+        batch_size=None,
+        num_workers=workers,
+        **{"multiprocessing_context": "fork" if workers else None, **options},
+    )
 
 
 def noisy(seed=1):

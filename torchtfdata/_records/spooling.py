@@ -28,7 +28,7 @@ class Spool(Generic[T]):
     def __init__(self, folder: str) -> None:
         self._folder, self._items = folder, 0
         with translated(folder):
-            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            self._file = tempfile.TemporaryFile(buffering=8192, dir=folder)  # noqa: SIM115
 
     def add(self, item: T) -> None:
         with translated(self._folder):

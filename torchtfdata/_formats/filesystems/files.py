@@ -50,7 +50,7 @@ def open_file(path: Any, mode: str = "rb") -> Any:
     path, mode = as_path(path), mode if "b" in mode else mode + "b"
     if is_local(path):
         try:
-            return open(path, mode)
+            return open(path, mode, 8192)  # Python 3.14 would give each of many open files 128 KiB.
         except OSError as error:
             raise translate(error, path) from error
     if "+" in mode:
