@@ -43,6 +43,12 @@ def outcome(text, replays):
     return results, module["state"](), bool(dataset._stage.function.program.tapes)
 
 
+@pytest.mark.parametrize("seed", [3981, 8518, 11644, 17204, 19677])
+def test_rare_effects_come_once_and_in_order(seed, monkeypatch):
+    monkeypatch.setattr("torchtfdata._pipeline.blocks.mapping._WORTH_THREADS", 0)
+    assert outcome(random_function(seed), True)[:2] == outcome(random_function(seed), False)[:2]
+
+
 @pytest.mark.parametrize("seeds", [SEEDS[first : first + 50] for first in range(0, len(SEEDS), 50)], ids=str)
 def test_replay_equals_calls_for_single_elements(seeds):
     replayed = 0

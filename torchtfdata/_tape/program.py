@@ -237,7 +237,8 @@ class Program:
         # A variable, or a file that is read later, may be one that Python writes for each element.
         later = steps[steps.index(python[0]) + 1 :] if python else []
         reads_state = bool(self.variables) or any(step.operation.live for step in later)
-        self._calls_python, self._order_is_kept = bool(python), python == leading and not reads_state
+        self._calls_python |= bool(python)  # The path that did may have gone with the tapes.
+        self._order_is_kept = python == leading and not reads_state
         self.tapes = {**self.tapes, signature: tape}
 
     def _give_up(self, reason: str, has_effects: bool) -> None:

@@ -152,6 +152,8 @@ class Recorder(Tracer):
         return self.operate(operation, CURRENT.get(), args, {}, numbers=True)  # type: ignore[arg-type]
 
     def operate(self, operation: Operation, call: Call, args: Any, kwargs: Any, numbers: bool = False) -> Any:
+        if self.escape is not None:  # A bare `except` has swallowed it, and is on a path that no element takes.
+            raise Escape(self.escape)
         drawn, template = call.drawn, _template((tuple(args), kwargs))
         varies = operation.live or slots_in(template) or has_variable(template)
         if not varies:

@@ -88,13 +88,18 @@ class Caller:
         return self.parallel_calls is None and self.program.in_order
 
     @property
+    def keeps_to_one_thread(self) -> bool:
+        """A path not yet taken may have effects, and without `num_parallel_calls` those come in order."""
+        return self.parallel_calls is None and (self.program.in_order or not self.program.is_quiet)
+
+    @property
     def replays(self) -> bool:
         return self._may_replay and self.program.refusal is None
 
     @property
     def threads(self) -> int:
         program, asked = self.program, self.parallel_calls or AUTOTUNE
-        if self.serial or (self.shared and program.in_order):  # Readers must draw from `random` in one order.
+        if self.keeps_to_one_thread or (self.shared and program.in_order):  # Readers draw from `random` in one order.
             return 1
         if asked != AUTOTUNE and program.in_order:  # It may be waiting for a network, whatever the cores.
             return asked
@@ -342,6 +347,7 @@ class Mapped(Block):
         program = self.caller.program
         worth_it = (bool(program.tapes) or program.seconds_each >= _WORTH_THREADS) and not program.on_device
         worth_it &= not self.caller.loops  # They would only take turns with the GIL.
+        worth_it &= not self.caller.keeps_to_one_thread
         return worth_it and not program.in_order and not program.variables and self.inner.suits_threads
 
     def loosened(self) -> Mapped:
