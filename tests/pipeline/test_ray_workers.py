@@ -61,9 +61,14 @@ def test_an_epoch_is_exact_after_a_node_is_killed(tmp_path):
         return batch, tf.numpy_function(lambda: ray.get_runtime_context().get_node_id(), [], tf.string)
 
     node = cluster().add_node(num_cpus=4, object_store_memory=100 << 20)
+    # Spreading is only a wish, which a busy Ray may not grant. So the actors ask for the node, once it takes work.
+    on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+    ray.get(ray.remote(scheduling_strategy=on_node(node.node_id, soft=False))(lambda: None).remote())
+    placed = {"scheduling_strategy": on_node(node.node_id, soft=True)}
     paths, _ = write_shards(tmp_path, (403, 301, 207, 99), "GZIP")
     batches = tf.data.TFRecordDataset(paths).shuffle(50).map(parse).batch(8, drop_remainder=True)
-    dataset = batches.map(node_of).map(lambda n, node: (n, node, tf.zeros([100_000]))).workers(2, on="ray")
+    dataset = batches.map(node_of).map(lambda n, node: (n, node, tf.zeros([100_000])))
+    dataset = dataset.workers(2, on="ray", ray_remote_args=placed)
     assert "The cut is early" in dataset.explain()
     numbers, nodes = [], []
     for batch, where, _ in dataset:
