@@ -14,9 +14,11 @@ import functools
 import multiprocessing.connection
 import os
 import pathlib
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import traceback
 
 import cloudpickle
@@ -54,7 +56,10 @@ def cluster():
 @functools.cache
 def _driver():
     ours, theirs = multiprocessing.Pipe()
+    folder = tempfile.mkdtemp()  # Clusters that start together in one folder would take each other's sockets.
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     environment = os.environ | {
+        "RAY_TMPDIR": folder,
         "PYTHONPATH": str(ROOT),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Makes 127.0.0.1 the address of every node.
