@@ -6,7 +6,7 @@ import torch
 
 import torchtfdata as tf
 from tests.support.chunks import replayed
-from torchtfdata._ops.image import kernels, keys, v1
+from torchtfdata._ops.image import kernels, keys, recipes, v1
 from torchtfdata._ops.io import pictures as codecs
 from torchtfdata._values import draws, nest
 from torchtfdata._values.call import CURRENT, Call
@@ -185,7 +185,7 @@ def test_torch_path_equals_c_and_neither_changes_its_input(function, shape, dtyp
     views = padded[..., 1:8, 2:11, :], padded[..., :9, :7, :].transpose(-2, -3)
     before = padded.clone()
     native = [run(function, view) for view in views]
-    monkeypatch.setattr(kernels, "_pixels", None)
+    monkeypatch.setattr(recipes, "pixels", None)
     for view, got in zip(views, native):
         assert_alike(got, run(function, view))
     assert torch.equal(padded, before)
@@ -209,7 +209,7 @@ def test_kernels_agree_at_every_size(channels, dtype, monkeypatch):
         return found
 
     native = results()
-    monkeypatch.setattr(kernels, "_pixels", None)
+    monkeypatch.setattr(recipes, "pixels", None)
     for (exact, close), (want_exact, want_close) in zip(native, results()):
         assert all(map(torch.equal, exact, want_exact))
         assert all(torch.allclose(a, b, atol=1e-3) for a, b in zip(close, want_close))
@@ -241,7 +241,7 @@ def test_chunk_equals_each_element(function, shape, dtype):
 )
 def test_amounts_offsets_and_seeds_may_vary_within_a_chunk(function, native, monkeypatch):
     if not native:
-        monkeypatch.setattr(kernels, "_pixels", None)
+        monkeypatch.setattr(recipes, "pixels", None)
     assert not assert_chunk_matches(
         function, Stacked(pictures((6, 7, 7, 3))), Stacked(torch.arange(6, dtype=torch.int32))
     ).looped

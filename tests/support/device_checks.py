@@ -145,7 +145,7 @@ def check(call, device):
     if call.operation is not None:
         paths = np.arange(ROWS, dtype=np.uint64)
         ways += [("stacked", together, paths, _stacked)]
-        ways += [("varying", together, paths, _varying)] if call.operation.chunk_rule else []
+        ways += [("varying", together, paths, _varying)] if call.operation.has_chunk_rule else []
     faults, waits, from_floats = [], [], call.name.endswith(("_brightness", "_contrast", "_hue", "_saturation"))
     is_dense = not any(isinstance(leaf, Composite) for leaf in nest.flatten(arguments, lists=True))
     for moved in dict.fromkeys(map(tuple, (range(leading), range(count), *([n] for n in range(min(count, 4)))))):

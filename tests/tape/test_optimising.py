@@ -6,7 +6,7 @@ import torch
 
 import torchtfdata as tf
 from torchtfdata._ops.arrays import formulas
-from torchtfdata._ops.image import kernels
+from torchtfdata._ops.image import recipes
 from torchtfdata._tape import program
 from torchtfdata._tape.fusing import Fused
 from torchtfdata._tape.replay import Replay
@@ -196,7 +196,7 @@ def test_the_warp_in_c_gives_torchs_pixels(mode, interpolation, monkeypatch):
         }
         got = tf.raw_ops.ImageProjectiveTransformV3(**arguments)
         with monkeypatch.context() as patch:
-            patch.setattr(kernels, "_pixels", None)
+            patch.setattr(recipes, "pixels", None)
             assert_same(got, tf.raw_ops.ImageProjectiveTransformV3(**arguments))
 
 

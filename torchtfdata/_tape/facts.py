@@ -23,6 +23,8 @@ def python_values(values: np.ndarray) -> Any:
 
 
 def _sizes(column: Column) -> tuple[Any, ...]:
+    if column.pending is not None:
+        return column.pending.shape
     if isinstance(column, VaryingSparse):
         column = column.dense
     if isinstance(column, Varying):
@@ -43,6 +45,8 @@ def dtype(value: Any) -> Any:
 
 @chunk_rule(dtype)
 def _dtype_chunk(column: Column) -> Any:
+    if column.pending is not None:
+        return column.pending.dtype
     if isinstance(column, Listed):
         require(all(type(item) is torch.Tensor and item.dtype is column.items[0].dtype for item in column.items))
         return column.items[0].dtype
@@ -105,8 +109,8 @@ def attribute(value: Any, name: str) -> Any:
 def _attribute_chunk(column: Any, name: str) -> Any:
     if isinstance(column, VaryingSparse) and name == "values":
         return column.dense
-    if isinstance(column, (Stacked, Varying)) and (name == "device" or name.startswith("is_")):
-        return getattr(column.values, name)
+    if (isinstance(column, (Stacked, Varying)) or column.pending) and (name == "device" or name.startswith("is_")):
+        return getattr(column.sample(), name)
     return NotImplemented
 
 
@@ -139,7 +143,7 @@ _ON_SIZES = frozenset(getattr(operator, name) for name in ("add", "sub", "lt", "
 def foreign(function: Callable[..., Any]) -> Foreign:
     operation = Foreign(function, getattr(function, "__name__", "a torch function"))
     if function in _ON_SIZES:
-        operation.chunk_rule = functools.partial(_on_sizes, function)
+        operation.add_chunk_rule(functools.partial(_on_sizes, function))
     return operation
 
 

@@ -14,10 +14,11 @@ import torch
 from torchtfdata._ops.arrays import casting, formulas, gathering
 from torchtfdata._ops.arrays.formulas import Formula, InexpressibleError, Term, cast, constant, term
 from torchtfdata._ops.image.intensity import convert_image_dtype
+from torchtfdata._ops.image.recipe_rules import evaluated
 from torchtfdata._ops.math import elementwise
 from torchtfdata._tape.tape import Operate, Ref, Step, Tape, has_variable, slots_in
 from torchtfdata._values import arithmetic, operators
-from torchtfdata._values.chunks.columns import Stacked
+from torchtfdata._values.chunks.columns import Column, Stacked
 from torchtfdata._values.chunks.dispatch import Operation
 from torchtfdata._values.composite import plain
 from torchtfdata._values.convert import convert
@@ -65,15 +66,9 @@ def _where(condition: Any, x: Any, y: Any) -> Term:
 
 
 def _rescale(image: Term, dtype: Any, saturate: bool = False, name: Any = None) -> Term:
-    types = image.dtype, torch_dtype(dtype)
-    if types == (torch.uint8, torch.float32):
-        return term("mul", cast(image, torch.float32), constant(1 / 255, torch.float32))
-    if types == (torch.float32, torch.uint8) and type(saturate) is bool:
-        scaled = term("mul", image, constant(255.5, torch.float32))
-        return cast(_clip(scaled, 0, 255) if saturate else scaled, torch.uint8)
-    if types in ((torch.float32,) * 2, (torch.uint8,) * 2):
-        return image
-    raise InexpressibleError
+    if type(saturate) is not bool:
+        raise InexpressibleError
+    return formulas.rescaled(image, torch_dtype(dtype), saturate)
 
 
 _OPERATORS = {
@@ -110,10 +105,6 @@ _FUNCTIONS: dict[Any, Callable[..., Term]] = {
     convert_image_dtype: _rescale,
 }
 _BUILDERS: dict[Operation, Callable[..., Term]] = {each.operation: build for each, build in _FUNCTIONS.items()}
-_AFTER_A_RESIZE = frozenset(
-    each.operation  # type: ignore[union-attr]
-    for each in (casting.cast, *map(operators.OPERATIONS.get, ("add", "sub", "mul", "truediv")))
-)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -126,11 +117,6 @@ class Fused(Step):
     def _formulas(self) -> dict[tuple[torch.dtype, ...], Formula | None]:
         return {}
 
-    @functools.cached_property
-    def _suits_a_resize(self) -> bool:
-        """Whether one that has been put off may take these steps on."""
-        return all(step.operation in _AFTER_A_RESIZE for step in self.inner.steps)  # type: ignore[attr-defined]
-
     def _formula(self, dtypes: tuple[torch.dtype, ...]) -> Formula | None:
         if dtypes not in self._formulas:
             terms = {slot: Term(dtype, number) for number, (slot, dtype) in enumerate(zip(self.reads, dtypes))}
@@ -140,7 +126,7 @@ class Fused(Step):
                     args, kwargs = step.arguments(terms)
                     terms[step.outs[0]] = _BUILDERS[step.operation](*args, **kwargs)
                 result = terms[step.outs[0]]
-                self._formulas[dtypes] = Formula(result, dtypes) if result.parts else None
+                self._formulas[dtypes] = Formula(result, dtypes)
             except Exception:  # The operations themselves take what a formula does not, or say what is wrong with it.
                 self._formulas[dtypes] = None
         return self._formulas[dtypes]
@@ -148,13 +134,15 @@ class Fused(Step):
     def evaluate(self, values: Mapping[int, Any]) -> Any:
         """The result for one element, or for stacked columns. None if the steps have to be taken singly."""
         given = [values[slot] for slot in self.reads]
-        if self._suits_a_resize and any(type(value) is Stacked and value.pending is not None for value in given):
-            return None
+        if any(isinstance(value, Column) for value in given) and (later := evaluated(self._formula, given)) is not None:
+            return later
         tensors = [value.values if type(value) is Stacked else plain(value) for value in given]
         if not all(map(formulas.is_in_reach, tensors)):
             return None
         if (formula := self._formula(tuple([tensor.dtype for tensor in tensors]))) is None:
             return None
+        if formula.operand is not None:
+            return given[formula.operand]
         stacked = [type(value) is Stacked for value in given]
         if any(stacked):
             rank = max(formula.rank, *[tensor.ndim - lead for tensor, lead in zip(tensors, stacked)]) + 1

@@ -83,13 +83,15 @@ def _is_large(value: Any) -> bool:
 
 
 def has_large_rows(column: Column) -> bool:
-    values = column.values if type(column) is Stacked else None
+    values = column.values if type(column) is Stacked and column.pending is None else None
     return type(values) is torch.Tensor and values.nbytes >= LARGE_ROW * len(values) and values.is_cpu
 
 
 def taken(value: Any, rows: np.ndarray) -> Any:
     if not isinstance(value, Column):
         return value
+    if value.pending is not None:
+        return value.take(rows)
     if has_large_rows(value):
         return Listed(value.rows()).take(rows)
     return Listed(value.items[rows]) if isinstance(getattr(value, "items", None), np.ndarray) else value.take(rows)  # type: ignore[attr-defined]
@@ -122,9 +124,10 @@ def _joined(parts: Sequence[Finished], leaf: int, order: np.ndarray | None) -> A
     if all(len(part.places) == 1 and not isinstance(value, Column) for part, value in zip(parts, values)):
         return gathered([plain(values[row]) for row in (range(len(values)) if order is None else order.tolist())])
     columns = [as_column(value, len(part.places)) for part, value in zip(parts, values)]
-    if any(map(has_large_rows, columns)):
+    is_made = not any(column.pending for column in columns)
+    if is_made and any(map(has_large_rows, columns)):
         columns = [Listed(column.rows()) for column in columns]
-    elif _differ_only_in_length(columns):
+    elif is_made and _differ_only_in_length(columns):
         columns = [Varying(rows, splits_of(lengths)) for rows, lengths in map(flat_rows, columns)]
     joined = join_columns(columns)
     return joined if order is None else joined.take(order)

@@ -112,6 +112,11 @@ class Program:
         """Whether all its known paths share one call of Python, which rows that are replayed together make in order."""
         return self._calls_python and self._order_is_kept
 
+    @property
+    def may_put_off(self) -> bool:
+        """Whether pictures may be made after the steps that follow them: none of those can write to a tensor."""
+        return not self._calls_python and not self.variables
+
     def begin_pass(self) -> None:
         self.binding.begin_pass(not self.is_quiet or self.refusal is not None)
         self._changes_outside = 0
@@ -265,7 +270,7 @@ class Program:
         self, structure: Any, columns: Sequence[Column], call: Call, direct: Direct
     ) -> tuple[list[Finished], set[int]]:
         """The results of the rows whose paths are known, as columns; and the rows for which an operation raised."""
-        samples = [column.items[0] if isinstance(column, Listed) else column.sample() for column in columns]
+        samples = [column.sample() for column in columns]
         tape = self._optimised_tape(_signature(nest.pack(structure, samples)))
         if tape is None:
             return [], set()
@@ -357,16 +362,18 @@ def _tensors_reached(reach: Reach) -> list[torch.Tensor]:
 
 def _own_leaves(part: Finished, owner: Owner) -> list[Column]:
     """Some rows' results as columns, in which no leaf shares memory with another or with a constant."""
-    uses = collections.Counter(map(id, part.leaves))
-    return [_own(leaf, len(part.places), owner, uses[id(leaf)] > 1) for leaf in part.leaves]
+    recipes = [leaf.pending if isinstance(leaf, Column) else None for leaf in part.leaves]
+    uses = collections.Counter(recipe.node for recipe in recipes if recipe and not recipe.is_made)
+    return [
+        leaf if recipe and uses[recipe.node] == 1 else _own(leaf, len(part.places), owner)
+        for leaf, recipe in zip(part.leaves, recipes)
+    ]
 
 
-def _own(value: Any, count: int, owner: Owner, is_repeated: bool) -> Column:
+def _own(value: Any, count: int, owner: Owner) -> Column:
     column: Any = as_column(value, count)
     if isinstance(column, (Listed, VaryingInside)):
         return Listed([packed(x) if _is_scattered(x) else owner.owned(x) for x in column.rows()])
-    if type(column) is Stacked and column.pending is not None and not is_repeated:
-        return column
     if type(column) not in (Stacked, Varying) or not isinstance(values := column.values, torch.Tensor):
         return column
     if _is_scattered(values):

@@ -73,6 +73,7 @@ class Replay:
     def __init__(self, program: Any, global_seed: int | None, tracer: Tracer) -> None:
         self._program, self._global_seed, self._tracer = program, global_seed, tracer
         self._in_turn = program.calls_in_turn
+        self._may_put_off = program.may_put_off
         self.failed: set[int] = set()
         self.lent: set[int] = set()
         self.steps, self._apart = 0.0, 1
@@ -104,6 +105,9 @@ class Replay:
         step: Any
         self.steps += len(tape.steps) / self._apart
         for step, freed in zip(tape.steps, tape.freed):
+            for value in () if self._may_put_off else group.values.values():
+                if isinstance(value, Column):
+                    value.settle()
             takes_turns = self._in_turn and type(step) is Operate and step.operation.calls_python
             if takes_turns and (group := self._next_to_call(group)) is None:
                 return None

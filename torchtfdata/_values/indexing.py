@@ -52,7 +52,7 @@ def _on_one_device(value: torch.Tensor, parts: list[Any]) -> tuple[torch.Tensor,
     device, axis = common_device([value, *parts]), 0
     if device is HOST:
         return value, parts
-    for part in _spelled_out(parts, value.ndim):
+    for part in spelled_out(parts, value.ndim):
         if isinstance(part, torch.Tensor) and not _is_mask(part):
             size = value.shape[axis]
             if not holds((part >= -size) & (part < size)):
@@ -93,7 +93,7 @@ def _axes_used(part: Any) -> int:
     return part.ndim if _is_mask(part) else int(part is not None and part is not Ellipsis)
 
 
-def _spelled_out(parts: Any, rank: int) -> list[Any]:
+def spelled_out(parts: Any, rank: int) -> list[Any]:
     """The key with a full slice for every axis that it leaves out."""
     left_out = rank - sum(map(_axes_used, parts))
     gaps = [i for i, part in enumerate(parts) if part is Ellipsis]
@@ -106,7 +106,7 @@ def _spelled_out(parts: Any, rank: int) -> list[Any]:
 def _with_backward_steps(tensor: torch.Tensor, parts: list[Any]) -> torch.Tensor:
     """Torch slices only forwards, so flip those axes first and mirror the bounds."""
     axis, flipped, forward = 0, [], []
-    for part in _spelled_out(parts, tensor.ndim):
+    for part in spelled_out(parts, tensor.ndim):
         if type(part) is slice and (part.step or 1) < 0:
             size = tensor.shape[axis]
             start, stop, step = part.indices(size)
@@ -142,7 +142,7 @@ def _index_chunk(value: Any, key: Any) -> Column:
     if not varies(value) and type(key) is Stacked:  # A table: no need to repeat it for each element.
         return Stacked(_index(convert(value), [_simplified(key.values)]))
     values, lengths = flat_rows(value)
-    first, *rest = _spelled_out(parts, values.ndim)
+    first, *rest = spelled_out(parts, values.ndim)
     require(first is not None)
     values, starts = _index(values, [_ALL, *_basic(rest)]), splits_of(lengths)[:-1]
     if type(first) is not slice:

@@ -9,13 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 
 from torchtfdata._values import arithmetic
 from torchtfdata._values.arithmetic import BOOLS, NUMBERS, Binary, checked, operands, scalar
-from torchtfdata._values.chunks.columns import Stacked
-from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.indexing import index
@@ -71,16 +69,8 @@ def _general(name: str, binary: Binary) -> Method:
         x, y = _promoted(x, y, binary.check)
         return binary.compute(checked(x, kinds), y)
 
-    def put_off(x: Any, y: Any) -> Any:
-        if type(x) is Stacked and x.pending is not None and isinstance(y, (int, float, list, np.ndarray, torch.Tensor)):
-            nested = isinstance(y, list) and not all(isinstance(item, (int, float)) for item in y)
-            if not nested and (later := x.pending.combined(name, convert(y, hint=torch.float32))):
-                return Stacked.later(later)
-        return NotImplemented
-
     apply.__name__ = name
     operation = OPERATIONS[name] = op(elementwise=True)(apply)
-    chunk_rule(operation)(put_off)
     return operation
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from torchtfdata._formats.pictures import jpeg_usual
 from torchtfdata._ops.io.encodings import decode_compressed, decode_raw
 from torchtfdata._ops.io.pictures import decode_image
 from torchtfdata._values import dtypes
@@ -70,8 +71,8 @@ class Picture(Codec):
     def at_once(self, items: StringArray) -> torch.Tensor | None:
         if self.dtype is not dtypes.uint8:
             return None
-        jpegs = decode_image.operation.chunk_rule(Stacked(items), self.shape[-1])  # type: ignore[attr-defined]
-        return None if jpegs is NotImplemented else jpegs.values
+        jpegs = jpeg_usual.decode(items, self.shape[-1] or 0, fast_dct=True)
+        return None if type(jpegs) is list else jpegs
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,88 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "wide.h"
+#include "formulas.h"
 
-typedef Py_ssize_t Size;
-
-enum { TILE = 1024, MOST_AXES = 8, MOST_REGISTERS = 64, WORTH_RELEASING = 1 << 15 };
-enum { BOOL, UINT8, INT32, INT64, FLOAT32, TYPES };
-enum { ADD, SUB, MUL, DIV, MIN, MAX, EQ, NE, LT, LE, AND, OR, XOR, WHERE, FLOOR, CEIL, ROUND, ABS, NEG, CAST };
-
-static const Size WIDTHS[TYPES] = {1, 1, 4, 8, 4};
-
-/* Its result goes to a register of its own. `type` is that of `b`; for a cast, `c` is the type to make. */
-typedef struct {
-    uint8_t code, type, a, b, c;
-} Instruction;
-
-#define EACH(OUT, VALUE)                                        \
-    for (Size i = 0; i < n; i++) ((OUT *)out)[i] = (OUT)(VALUE); \
-    return
-
-/* T is the type, and U the one in which it may overflow. WHOLE is the integer type that T becomes a byte through. */
-#define OPERATIONS(T, U, WHOLE, MORE)                                                                   \
-    WIDE static void on_##T(int code, int target, const void *first, const T *restrict b, const T *restrict c, \
-                            Size n, void *restrict out) {                                               \
-        const T *restrict a = first;                                                                    \
-        switch (code == CAST ? CAST + target : code) {                                                  \
-            case ADD: EACH(T, (U)a[i] + (U)b[i]);                                                       \
-            case SUB: EACH(T, (U)a[i] - (U)b[i]);                                                       \
-            case MUL: EACH(T, (U)a[i] * (U)b[i]);                                                       \
-            case NEG: EACH(T, -(U)a[i]);                                                                \
-            case MIN: EACH(T, (a[i] < b[i]) | (a[i] != a[i]) ? a[i] : b[i]);                            \
-            case MAX: EACH(T, (a[i] > b[i]) | (a[i] != a[i]) ? a[i] : b[i]);                            \
-            case EQ: EACH(uint8_t, a[i] == b[i]);                                                       \
-            case NE: EACH(uint8_t, a[i] != b[i]);                                                       \
-            case LT: EACH(uint8_t, a[i] < b[i]);                                                        \
-            case LE: EACH(uint8_t, a[i] <= b[i]);                                                       \
-            case WHERE:                                                                                 \
-                for (Size i = 0; i < n; i++) {                                                          \
-                    const T yes = b[i], no = c[i];                                                      \
-                    ((T *)out)[i] = ((const uint8_t *)first)[i] ? yes : no;                             \
-                }                                                                                       \
-                return;                                                                                 \
-            case CAST + BOOL: EACH(uint8_t, a[i] != 0);                                                 \
-            case CAST + UINT8: EACH(uint8_t, (WHOLE)a[i]);                                              \
-            case CAST + INT32: EACH(int32_t, a[i]);                                                     \
-            case CAST + INT64: EACH(int64_t, a[i]);                                                     \
-            case CAST + FLOAT32: EACH(float, a[i]);                                                     \
-                MORE                                                                                    \
-        }                                                                                               \
-    }
-
-OPERATIONS(uint8_t, uint8_t, uint8_t, case AND: EACH(uint8_t, a[i] & b[i]); case OR: EACH(uint8_t, a[i] | b[i]);
-           case XOR: EACH(uint8_t, a[i] ^ b[i]);)
-OPERATIONS(int32_t, uint32_t, int32_t, )
-OPERATIONS(int64_t, uint64_t, int64_t, )
-OPERATIONS(float, float, int32_t, case DIV: EACH(float, a[i] / b[i]); case FLOOR: EACH(float, floorf(a[i]));
-           case CEIL: EACH(float, ceilf(a[i])); case ROUND: EACH(float, rintf(a[i]));
-           case ABS: EACH(float, fabsf(a[i]));)
-
-static void execute(const Instruction *step, const void *const *registers, Size n, void *out) {
-    const void *a = registers[step->a], *b = registers[step->b], *c = step->code == WHERE ? registers[step->c] : b;
-    switch (step->type) {
-        case INT32: on_int32_t(step->code, step->c, a, b, c, n, out); break;
-        case INT64: on_int64_t(step->code, step->c, a, b, c, n, out); break;
-        case FLOAT32: on_float(step->code, step->c, a, b, c, n, out); break;
-        default: on_uint8_t(step->code, step->c, a, b, c, n, out);
-    }
-}
-
+enum { TILE = 1024, MOST_AXES = 8, WORTH_RELEASING = 1 << 15 };
 typedef struct {
     const char *data, *loaded; /* `loaded` is where the tile that its register holds began. */
     Size width, steps[MOST_AXES];
-    Size *offsets; /* Of each entry of a tile; NULL if they lie side by side. */
+    int is_dense; /* The entries of a tile lie side by side. */
 } Operand;
-
-static void gather(const Operand *x, const char *from, Size n, void *restrict out) {
-    const Size *restrict offsets = x->offsets;
-    switch (x->width) {
-        case 1: EACH(uint8_t, ((const uint8_t *)from)[offsets[i]]);
-        case 4: EACH(uint32_t, ((const uint32_t *)from)[offsets[i]]);
-        default: EACH(uint64_t, ((const uint64_t *)from)[offsets[i]]);
-    }
-}
 
 typedef struct {
     Size rank, sizes[MOST_AXES], count, length, out_width;
@@ -113,44 +39,38 @@ static void simplify(Job *j) {
     if (!(j->rank = kept)) j->rank = j->sizes[0] = 1;
 }
 
-/* A tile is `rows` steps along `axis`, with all the axes after it. */
-static Size *plan_offsets(const Job *j, const Operand *x, Size axis, Size rows, Size *offsets) {
-    Size filled = 1;
-    int is_dense = 1;
-    for (Size inner = j->rank - 1; inner >= axis; inner--) {
-        const Size size = inner == axis ? rows : j->sizes[inner];
-        is_dense &= size == 1 || x->steps[inner] == filled;
-        filled *= size;
+/* Copies `count` steps along `axis`, with all the axes after it. Returns where they end. */
+static char *load(const Job *j, const Operand *x, const char *from, Size axis, Size count, char *out) {
+    const Size last = j->rank - 1, length = axis == last ? 1 : j->sizes[last];
+    if (axis + 1 >= last) {
+        gather(from, x->width, count, length, x->steps[axis], x->steps[last], out);
+        return out + count * length * x->width;
     }
-    if (is_dense) return NULL;
-    offsets[0] = 0, filled = 1;
-    for (Size inner = j->rank - 1; inner >= axis; inner--) {
-        const Size total = filled * (inner == axis ? rows : j->sizes[inner]), step = x->steps[inner];
-        for (Size i = filled; i < total; i++) offsets[i] = offsets[i - filled] + step;
-        filled = total;
-    }
-    return offsets;
+    for (Size i = 0; i < count; i++) out = load(j, x, from + i * x->steps[axis] * x->width, axis + 1, j->sizes[axis + 1], out);
+    return out;
 }
 
+/* A tile is `rows` steps along `axis`, with all the axes after it. */
 static int run(Job *j) {
     Size axis = j->rank - 1, inner = 1, at[MOST_AXES] = {0};
     while (axis && inner * j->sizes[axis] <= TILE) inner *= j->sizes[axis--];
     const Size rows = TILE / inner < j->sizes[axis] ? TILE / inner : j->sizes[axis], room = (rows * inner + 15) & ~7;
-    Size *const memory = malloc((2 * j->count + j->length) * room * sizeof(int64_t));
+    void *const memory = malloc((j->count + j->length) * room * sizeof(int64_t) + LINE);
     const void *registers[MOST_REGISTERS];
     if (!memory) return 0;
-    int64_t *const tiles = (int64_t *)memory + j->count * room;
-    for (Size k = 0; k < j->count; k++)
-        j->operands[k].offsets = plan_offsets(j, &j->operands[k], axis, rows, memory + k * room);
+    int64_t *const tiles = aligned(memory);
+    for (Operand *x = j->operands; x < j->operands + j->count; x++)
+        for (Size other = j->rank - 1, filled = 1; other >= axis; filled *= j->sizes[other--])
+            x->is_dense &= (other == axis ? rows : j->sizes[other]) == 1 || x->steps[other] == filled;
     for (char *out = j->out; at[0] < j->sizes[0];) {
-        const Size left = j->sizes[axis] - at[axis], n = (left < rows ? left : rows) * inner;
+        const Size left = j->sizes[axis] - at[axis], taken = left < rows ? left : rows, n = taken * inner;
         for (Size k = 0; k < j->count; k++) {
             Operand *x = &j->operands[k];
             const char *from = x->data;
             for (Size outer = 0; outer <= axis; outer++) from += at[outer] * x->steps[outer] * x->width;
-            registers[k] = x->offsets ? (const void *)(tiles + k * room) : from;
-            if (x->offsets && from != x->loaded) {
-                gather(x, from, n, tiles + k * room);
+            registers[k] = x->is_dense ? from : (const void *)(tiles + k * room);
+            if (!x->is_dense && from != x->loaded) {
+                load(j, x, from, axis, taken, (char *)(tiles + k * room));
                 x->loaded = left < rows ? NULL : from;
             }
         }
@@ -171,7 +91,7 @@ static int read_operand(const Job *j, PyObject *layout, int type, Operand *x) {
     PyObject *shape = PyTuple_GetItem(layout, 1), *strides = PyTuple_GetItem(layout, 2);
     if (!shape || !strides) return 0;
     const Size missing = j->rank - PyTuple_Size(shape);
-    *x = (Operand){PyLong_AsVoidPtr(PyTuple_GetItem(layout, 0)), NULL, WIDTHS[type], {0}, NULL};
+    *x = (Operand){PyLong_AsVoidPtr(PyTuple_GetItem(layout, 0)), NULL, WIDTHS[type], {0}, 1};
     for (Size axis = missing; axis < j->rank; axis++)
         if (PyLong_AsSsize_t(PyTuple_GetItem(shape, axis - missing)) != 1)
             x->steps[axis] = PyLong_AsSsize_t(PyTuple_GetItem(strides, axis - missing));

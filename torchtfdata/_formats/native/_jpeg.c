@@ -1,240 +1,249 @@
-/* Cuts a rectangle of blocks out of a baseline JPEG scan without decoding them. `pictures/jpeg_windows.py` is the only
- * caller, and says what for. Anything unusual in the data gives None, and is left to the decoder. */
+/* Decodes the usual JPEG file, or a window of it: gray or YCbCr, at 4:4:4, 4:2:2 or 4:2:0, in one Huffman scan.
+ * `pictures/jpeg_usual.py` is the only caller. Any other file, and any damage, is left to libjpeg-turbo; so is every
+ * file where the processor lacks AVX2. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
-#include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "wide.h"
+#include "jpeg_headers.h"
 
-typedef Py_ssize_t Size;
-
-enum {
-    QUICK = 11,             /* Bits that one look at a table covers. */
-    END_OF_BLOCK = 64,      /* As a number of coefficients to advance by. */
-    MOST_BLOCKS = 10,       /* In one unit: the blocks of all components that are coded together. */
-    UNIT_BYTES = MOST_BLOCKS * 256, /* 64 symbols of up to 31 bits for each block. */
-};
-
-/* A symbol's length with the value bits that follow it, its meaning (a DC size, or how far AC advances), and the
- * length of its code alone. */
+/* A row of the caller's table. The file lies at `start` of a buffer, and the caller owns the memory at `address`. */
 typedef struct {
-    uint8_t bits, meaning, code, unused;
-} Symbol;
+    int64_t start, length, address, top, left, height, width, channels;
+} Task;
 
-/* All the AC symbols whose codes lie within one look. `before` is how far they advance without the last. */
+#if defined(__x86_64__) && defined(__GNUC__)
+#define HAS_DECODER (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx2,bmi,bmi2,movbe"))), apply_to = function)
+#else
+#pragma GCC push_options
+#pragma GCC target("avx2,bmi,bmi2,movbe")
+#endif
+
+#include "jpeg_codes.h"
+#include "jpeg_pixels.h"
+
+#define APART __attribute__((noinline)) /* In one large function, the hot loops run out of registers. */
+
+enum { PAIR = 128, SLACK = 128, UNIT_BYTES = 6 * BLOCK_BYTES };
+
+/* What the fast transform leaves out: sqrt(2) cos(k pi / 16). */
+static const double SCALES[8] = {1, 1.387039845, 1.306562965, 1.175875602, 1, 0.785694958, 0.541196100, 0.275899379};
+
+static _Thread_local Codes kept_codes[3][2];
+
 typedef struct {
-    uint8_t bits, advance, before, unused;
-} Stride;
+    const Codes *dc, *ac;
+    int across, down, level, pairs; /* `pairs` of blocks make a row of the window. */
+    int16_t *blocks, steps[PAIR];   /* Those of one row of units. */
+    uint8_t *samples;
+} Plane;
 
 typedef struct {
-    Stride strides[1 << QUICK];
-    Symbol quick[1 << QUICK]; /* `bits` is 0 for a longer code. */
-    uint32_t limit[17];       /* By length: the first 16 bits of all codes up to that length lie below it. */
-    int32_t offset[17];
-    const uint8_t *values;
-    int is_ac;
-} Table;
+    Header header;
+    Plane planes[3];
+    int wanted, is_fast;          /* How many of the planes are needed. */
+    int top, bottom, left, right; /* The window, in units. */
+    uint8_t *codes;               /* Up to the next marker. */
+    size_t length;
+    int marker;
+    const uint8_t *next;
+} Decoder;
 
-static inline Symbol symbol_of(int length, int value, int is_ac) {
-    if (!is_ac) return (Symbol){length + (value & 15), value, length, 0};
-    const int advance = value & 15 || value == 0xF0 ? (value >> 4) + 1 : END_OF_BLOCK;
-    return (Symbol){length + (value & 15), advance, length, 0};
+static int load_codes(Decoder *d) {
+    d->marker = unstuff(&d->next, d->header.end, d->codes, &d->length);
+    memset(d->codes + d->length, 0, UNIT_BYTES + 16);
+    return d->marker == END || (d->header.restart_every && (d->marker & ~7) == RESTART);
 }
 
-/* `definition` is as in a DHT segment: 16 counts, then the values. */
-static int build(Table *t, const uint8_t *definition, Size size, int is_ac) {
-    uint32_t code = 0;
-    int seen = 0;
-    if (size < 16) return 0;
-    memset(t->quick, 0, sizeof t->quick);
-    t->values = definition + 16, t->is_ac = is_ac;
-    for (int length = 1; length <= 16; length++, code <<= 1) {
-        const int count = definition[length - 1];
-        if (16 + seen + count > size || code + count >= 1u << length) return 0;
-        t->offset[length] = seen - (int32_t)code;
-        for (int n = 0; n < count; n++, code++, seen++)
-            for (uint32_t rest = 0; length <= QUICK && rest < 1u << (QUICK - length); rest++)
-                t->quick[code << (QUICK - length) | rest] = symbol_of(length, t->values[seen], is_ac);
-        t->limit[length] = code << (16 - length);
-    }
-    for (int n = 0; !is_ac && n < seen; n++)
-        if (t->values[n] > 15) return 0;
-    for (uint32_t look = 0; is_ac && look < 1 << QUICK; look++) {
-        Stride s = {t->quick[look].bits, t->quick[look].meaning, 0, 0};
-        while (s.bits && s.bits < QUICK && s.advance < END_OF_BLOCK) {
-            const Symbol next = t->quick[look << s.bits & ((1 << QUICK) - 1)];
-            if (!next.bits || s.bits + next.code > QUICK) break;
-            s = (Stride){s.bits + next.bits, s.advance + next.meaning, s.advance, 0};
+APART static uint64_t skip_unit(Decoder *d, uint64_t at) {
+    for (Plane *p = d->planes; p < d->planes + d->header.count; p++)
+        for (int n = p->across * p->down; n; n--)
+            if (!(at = read_block(p->dc, p->ac, d->codes, at, &p->level, NULL, 0))) return 0;
+    return at;
+}
+
+APART static uint64_t read_unit(Decoder *d, uint64_t at, int column) {
+    for (Plane *p = d->planes; p < d->planes + d->header.count; p++)
+        for (int n = 0; n < p->across * p->down; n++) {
+            const int x = column * p->across + (n & (p->across - 1)), pair = (n >> 1) * p->pairs + (x >> 1);
+            int16_t *block = p->blocks + pair * PAIR + (x & 1) * 8;
+            if (!(at = read_block(p->dc, p->ac, d->codes, at, &p->level, block, 1))) return 0;
         }
-        t->strides[look] = s.bits ? s : (Stride){0, END_OF_BLOCK, END_OF_BLOCK, 0};
-    }
-    return 1;
+    return at;
 }
 
-/* The symbol at the top of `window`. Its `bits` are 0 if there is no such code. */
-static inline Symbol look_up(const Table *t, uint64_t window) {
-    const Symbol found = t->quick[window >> (64 - QUICK)];
-    if (found.bits) return found;
-    for (int length = QUICK + 1; length <= 16; length++)
-        if (window >> 48 < t->limit[length])
-            return symbol_of(length, t->values[t->offset[length] + (int32_t)(window >> (64 - length))], t->is_ac);
-    return found;
-}
-
-/* At least 57 bits, from bit `at` on. Compilers make one load of this. */
-static inline uint64_t bits_at(const uint8_t *data, uint64_t at) {
-    const uint8_t *b = data + (at >> 3);
-    return ((uint64_t)b[0] << 56 | (uint64_t)b[1] << 48 | (uint64_t)b[2] << 40 | (uint64_t)b[3] << 32 |
-            (uint64_t)b[4] << 24 | (uint64_t)b[5] << 16 | (uint64_t)b[6] << 8 | b[7]) << (at & 7);
-}
-
-/* Where a block's AC coefficients end, or 0 if they are broken. */
-static inline uint64_t after_ac(const Table *t, const uint8_t *data, uint64_t at) {
-    for (int k = 1;;) {
-        uint64_t window = bits_at(data, at);
-        Stride s = t->strides[window >> (64 - QUICK)];
-        if (k + s.advance < 64) { /* A stride has at most 26 bits, so a second one fits in the window. */
-            at += s.bits, k += s.advance, window <<= s.bits;
-            s = t->strides[window >> (64 - QUICK)];
-            if (k + s.advance < 64) {
-                at += s.bits, k += s.advance;
-                continue;
-            }
+APART static void transform_row(const Decoder *d, int row) {
+    for (const Plane *p = d->planes; p < d->planes + d->wanted; p++)
+        for (int y = 0; y < p->down; y++) {
+            const ptrdiff_t stride = 16 * p->pairs;
+            uint8_t *out = p->samples + (row * p->down + y) * 8 * stride;
+            for (int x = 0; x < p->pairs; x++)
+                to_samples(p->blocks + (y * p->pairs + x) * PAIR, p->steps, d->is_fast, out + 16 * x, stride);
         }
-        if (k + s.before < 64) return at + s.bits;
-        const Symbol one = look_up(t, window);
-        if (!one.bits) return 0;
-        at += one.bits;
-        if ((k += one.meaning) >= 64) return at;
-    }
 }
 
-typedef struct {
-    uint8_t *next;
-    uint64_t held; /* Fewer than 8 bits, at the top. */
-    int count;
-} Writer;
-
-/* `top` has `count` bits, at most 56, and zeros below. */
-static inline void put(Writer *w, uint64_t top, int count) {
-    const uint64_t held = w->held | top >> w->count;
-    uint8_t *const next = w->next;
-    const int total = w->count + count;
-    for (int n = 0; n < 8; n++) next[n] = (uint8_t)(held >> (56 - 8 * n));
-    w->next = next + (total >> 3), w->held = held << (total & ~7), w->count = total & 7;
-}
-
-static inline void copy_bits(Writer *w, const uint8_t *data, uint64_t from, uint64_t to) {
-    for (; from < to; from += 56) {
-        const int count = to - from < 56 ? (int)(to - from) : 56;
-        put(w, bits_at(data, from) & ~(~(uint64_t)0 >> count), count);
-    }
-}
-
-/* A difference of DC, in the code that has four bits for each size. */
-static inline int put_dc(Writer *w, int difference) {
-    const int magnitude = abs(difference);
-    const float exact = (float)magnitude;
-    uint32_t pattern;
-    memcpy(&pattern, &exact, sizeof pattern);
-    const int size = magnitude ? (int)(pattern >> 23) - 126 : 0; /* The exponent counts its bits. */
-    const uint64_t value = (uint64_t)(difference < 0 ? difference - 1 : difference) & ((1u << size) - 1);
-    put(w, ((uint64_t)size << size | value) << (60 - size), 4 + size);
-    return size <= 11;
-}
-
-/* Copies a scan without the zero after each 0xFF. Returns its length, or -1 unless the file's end follows it. */
-static Size unstuff(const uint8_t *in, const uint8_t *end, uint8_t *out) {
-    for (const uint8_t *const start = out;;) {
-        const uint8_t *mark = memchr(in, 0xFF, end - in);
-        if (!mark || mark + 1 == end) return -1;
-        memcpy(out, in, mark + 1 - in);
-        out += mark + 1 - in, in = mark + 2;
-        if (mark[1]) return mark[1] == 0xD9 ? out - 1 - start : -1;
-    }
-}
-
-static Size stuff(const uint8_t *in, const uint8_t *end, uint8_t *out) {
-    const uint8_t *const start = out;
-    while (in < end) {
-        const uint8_t *mark = memchr(in, 0xFF, end - in);
-        const Size run = (mark ? mark + 1 : end) - in;
-        memcpy(out, in, run);
-        out += run, in += run;
-        if (mark) *out++ = 0;
-    }
-    return out - start;
-}
-
-typedef struct {
-    Size across, top, bottom, left, right; /* In units. */
-    Size blocks;
-    const uint8_t *layout; /* For each block of a unit: its component, DC table and AC table. */
-    Table tables[4];
-} Plan;
-
-WIDE static int cut_units(const Plan *p, const uint8_t *data, Size size, Writer *w) {
-    int level[4] = {0}, written[4] = {0};
+static int read_scan(Decoder *d) {
+    const Header *h = &d->header;
+    const int unit_width = 8 * d->planes[0].across, across = (h->width + unit_width - 1) / unit_width;
+    int until_restart = h->restart_every ? h->restart_every : -1, restarts = 0;
     uint64_t at = 0;
-    for (Size row = 0; row < p->bottom; row++)
-        for (Size column = 0; column < p->across; column++) {
-            const int kept = row >= p->top && column >= p->left && column < p->right;
-            for (const uint8_t *block = p->layout; block < p->layout + 3 * p->blocks; block += 3) {
-                const uint64_t window = bits_at(data, at);
-                const Symbol dc = look_up(&p->tables[block[1]], window);
-                if (!dc.bits || dc.meaning > 11) return 0;
-                const int mask = (1 << dc.meaning) - 1, value = (int)(window >> (64 - dc.bits)) & mask;
-                const int now = level[block[0]] += 2 * value > mask ? value : value - mask;
-                const uint64_t start = at + dc.bits;
-                if (abs(now) > 2047 || !(at = after_ac(&p->tables[block[2]], data, start))) return 0;
-                if (kept) {
-                    if (!put_dc(w, now - written[block[0]])) return 0;
-                    written[block[0]] = now;
-                    copy_bits(w, data, start, at);
-                }
+    if (!load_codes(d)) return 0;
+    for (int row = 0; row < d->bottom; row++) {
+        for (int column = 0; column < across; column++, until_restart--) {
+            if (!until_restart) {
+                if ((at + 7) / 8 != d->length || d->marker != RESTART + restarts++ % 8 || !load_codes(d)) return 0;
+                at = d->planes[0].level = d->planes[1].level = d->planes[2].level = 0, until_restart = h->restart_every;
             }
-            if (at > 8 * (uint64_t)size) return 0;
+            const int is_kept = row >= d->top && column >= d->left && column < d->right;
+            at = is_kept ? read_unit(d, at, column - d->left) : skip_unit(d, at);
+            if (!at || at > 8 * d->length) return 0;
         }
-    put(w, (uint64_t)0x7F << 57, 7);
+        if (row >= d->top) transform_row(d, row - d->top);
+    }
+    while (d->marker != END) /* A file that is cut short is an error, also below the window. */
+        if (!load_codes(d)) return 0;
     return 1;
 }
 
-/* cut(file, scan_at, (dc0, dc1, ac0, ac1), layout, across, top, bottom, left, right): the scan of those units. */
-static PyObject *cut(PyObject *self, PyObject *args) {
-    Plan p;
-    const uint8_t *file, *definitions[4];
-    Size size, scan_at, sizes[4], layout_size, length = -1;
-    if (!PyArg_ParseTuple(args, "y#n(y#y#y#y#)y#nnnnn", &file, &size, &scan_at, &definitions[0], &sizes[0],
-                          &definitions[1], &sizes[1], &definitions[2], &sizes[2], &definitions[3], &sizes[3], &p.layout,
-                          &layout_size, &p.across, &p.top, &p.bottom, &p.left, &p.right))
-        return NULL;
-    p.blocks = layout_size / 3;
-    int sound = scan_at >= 0 && scan_at < size && p.blocks >= 1 && p.blocks <= MOST_BLOCKS;
-    for (Size n = 0; sound && n < 3 * p.blocks; n += 3)
-        sound = p.layout[n] < 4 && p.layout[n + 1] < 2 && p.layout[n + 2] >> 1 == 1;
-    if (!sound) Py_RETURN_NONE;
-    /* A block has two bits at least, and its new DC has 14 more at most. The pages that stay unused cost nothing. */
-    const Size in_room = size + UNIT_BYTES + 16, out_room = 8 * in_room;
-    uint8_t *const data = malloc(in_room + 3 * out_room), *cropped, *stuffed;
-    if (!data) return PyErr_NoMemory();
-    cropped = data + in_room, stuffed = cropped + out_room;
-    Py_BEGIN_ALLOW_THREADS
-    for (int n = 0; n < 4; n++) sound = sound && build(&p.tables[n], definitions[n], sizes[n], n >= 2);
-    const Size scan = sound ? unstuff(file + scan_at, file + size, data) : -1;
-    if (scan >= 0) {
-        Writer writer = {cropped, 0, 0};
-        memset(data + scan, 0, UNIT_BYTES + 16);
-        if (cut_units(&p, data, scan, &writer)) length = stuff(cropped, writer.next, stuffed);
+/* Row `y` of the picture, from the window's first unit to column `right`, as if the picture ended there. */
+static void colour_row(const Decoder *d, int y, int right, int16_t *sums, uint8_t *out) {
+    const Plane *luma = d->planes;
+    const int is_wide = luma->across == 2, is_tall = luma->down == 2, width = right - d->left * 8 * luma->across;
+    const int near = y >> is_tall, beside = near + (is_tall ? y % 2 * 2 - 1 : 0);
+    const int far = beside < 0 || (beside << is_tall) >= d->header.height ? near : beside;
+    const uint8_t *levels = luma->samples + (ptrdiff_t)(y - d->top * 8 * luma->down) * 16 * luma->pairs, *colours[2];
+    int16_t *blended[2] = {sums + 1, sums + width + SLACK / 2};
+    for (int c = 0; c < 2; c++) {
+        const Plane *p = luma + 1 + c;
+        colours[c] = p->samples + (ptrdiff_t)(near - d->top * 8) * 16 * p->pairs;
+        if (is_wide) blend_rows(colours[c], colours[c] + (far - near) * 16 * p->pairs, (width + 1) / 2, blended[c]);
     }
-    Py_END_ALLOW_THREADS
-    PyObject *result = length < 0 ? Py_NewRef(Py_None) : PyBytes_FromStringAndSize((char *)stuffed, length);
-    free(data);
-    return result;
+    for (int x = 0; x < width; x += 32) {
+        Lanes gray[2], blue[2], red[2];
+        even_and_odd(levels + x, 0, gray);
+        if (is_wide) blend_columns(blended[0] + x / 2, is_tall, blue), blend_columns(blended[1] + x / 2, is_tall, red);
+        else even_and_odd(colours[0] + x, 128, blue), even_and_odd(colours[1] + x, 128, red);
+        to_rgb(gray, blue, red, out + 3 * x);
+    }
 }
 
-static PyMethodDef functions[] = {{"cut", cut, METH_VARARGS, NULL}, {NULL, NULL, 0, NULL}};
+APART static void write_pixels(const Decoder *d, const Task *t, int16_t *sums, uint8_t *row, uint8_t *out) {
+    const Plane *luma = d->planes;
+    const int64_t skipped = t->left - d->left * 8 * luma->across, length = t->width * t->channels;
+    for (int y = (int)t->top; y < t->top + t->height; y++, out += length) {
+        const uint8_t *gray = luma->samples + (ptrdiff_t)(y - d->top * 8 * luma->down) * 16 * luma->pairs + skipped;
+        if (d->wanted == 3) {
+            const int has_room = !skipped && (t->top + t->height - 1 - y) * length >= 96; /* It writes whole vectors. */
+            colour_row(d, y, (int)(t->left + t->width), sums, has_room ? out : row);
+            if (!has_room) memcpy(out, row + 3 * skipped, length);
+        } else if (t->channels == 1) {
+            memcpy(out, gray, length);
+        } else {
+            for (int64_t x = 0; x < t->width; x++) out[3 * x] = out[3 * x + 1] = out[3 * x + 2] = gray[x];
+        }
+    }
+}
+
+static int prepare_plane(Decoder *d, int n) {
+    const Component *c = &d->header.components[n];
+    const int like = n == 2 && c->dc == c[-1].dc && c->ac == c[-1].ac ? 1 : n;
+    Plane *p = &d->planes[n];
+    p->dc = &kept_codes[like][0], p->ac = &kept_codes[like][1], p->across = c->across, p->down = c->down;
+    p->pairs = ((d->right - d->left) * c->across + 1) / 2;
+    for (int k = 0; k < 64; k++) {
+        const int at = PLACES[k], scale = (int)(16384 * SCALES[at >> 4] * SCALES[at & 7] + 0.5);
+        p->steps[at] = p->steps[at + 8] = (int16_t)(d->is_fast ? (c->steps[k] * scale + 2048) >> 12 : c->steps[k]);
+    }
+    return build(&kept_codes[like][0], c->dc, 0) && build(&kept_codes[like][1], c->ac, 1);
+}
+
+static int decode_file(const uint8_t *file, const Task *t, int is_fast, uint8_t *out) {
+    Decoder d = {.is_fast = is_fast};
+    const Header *h = &d.header;
+    /* libjpeg smooths the colour of no picture that is only a few columns wide. */
+    if (!read_header(file, t->length, &d.header) || t->width <= 4) return 0;
+    if (t->top < 0 || t->left < 0 || t->top > h->height - t->height || t->left > h->width - t->width) return 0;
+    const int unit_width = 8 * h->components[0].across, unit_height = 8 * h->components[0].down;
+    const int margin = unit_height > 8, bottom = (int)(t->top + t->height) + (margin && t->top + t->height < h->height);
+    d.top = (int)(t->top - (margin && t->top)) / unit_height, d.bottom = (bottom + unit_height - 1) / unit_height;
+    d.left = (int)t->left / unit_width, d.right = (int)(t->left + t->width + unit_width - 1) / unit_width;
+    d.wanted = t->channels == 3 ? h->count : 1, d.next = h->scan;
+    const size_t columns = (size_t)(d.right - d.left) * unit_width + SLACK;
+    size_t coefficients = 0, samples = SLACK;
+    for (int n = 0; n < h->count; n++) {
+        if (!prepare_plane(&d, n)) return 0;
+        coefficients += (size_t)d.planes[n].pairs * d.planes[n].down * PAIR;
+    }
+    samples += coefficients * (d.bottom - d.top);
+    int16_t *const memory = malloc(2 * coefficients + 7 * columns + samples + t->length + UNIT_BYTES + 16);
+    if (!memory) return 0;
+    int16_t *blocks = memset(memory, 0, 2 * coefficients), *sums = memory + coefficients;
+    uint8_t *const row = (uint8_t *)(sums + 2 * columns), *plane = row + 3 * columns;
+    d.codes = plane + samples;
+    for (Plane *p = d.planes; p < d.planes + h->count; p++) {
+        const size_t size = (size_t)p->pairs * p->down * PAIR;
+        p->blocks = blocks, p->samples = plane, blocks += size, plane += size * (d.bottom - d.top);
+    }
+    const int is_sound = read_scan(&d);
+    if (is_sound) write_pixels(&d, t, sums, row, out);
+    free(memory);
+    return is_sound;
+}
+
+#ifdef __clang__
+#pragma clang attribute pop
+#else
+#pragma GCC pop_options
+#endif
+#else
+#define HAS_DECODER 0
+#define decode_file(file, task, is_fast, out) 0
+#endif
+
+static int lies_within(int64_t start, int64_t length, const Py_buffer *buffer) {
+    return start >= 0 && length >= 0 && start <= buffer->len - length;
+}
+
+/* measure(files, tasks): fills in each height, width and number of channels. They stay 0 for an unusual file. */
+static PyObject *measure(PyObject *self, PyObject *args) {
+    Py_buffer files, tasks;
+    Header h;
+    if (!PyArg_ParseTuple(args, "y*w*", &files, &tasks)) return NULL;
+    for (Task *t = tasks.buf, *end = t + tasks.len / sizeof *t; t < end; t++)
+        if (lies_within(t->start, t->length, &files) && read_header((uint8_t *)files.buf + t->start, t->length, &h))
+            t->height = h.height, t->width = h.width, t->channels = h.count;
+    PyBuffer_Release(&files), PyBuffer_Release(&tasks);
+    Py_RETURN_NONE;
+}
+
+static int is_possible(const Task *t, const Py_buffer *files) {
+    if (t->height < 1 || t->width < 1 || t->height > LONGEST_SIDE || t->width > LONGEST_SIDE) return 0;
+    return (t->channels == 1 || t->channels == 3) && lies_within(t->start, t->length, files);
+}
+
+/* decode(files, tasks, is_fast): how many it has left undone. Their `channels` become 0. */
+static PyObject *decode(PyObject *self, PyObject *args) {
+    Py_buffer files, tasks;
+    int is_fast;
+    long undone = 0;
+    if (!PyArg_ParseTuple(args, "y*w*p", &files, &tasks, &is_fast)) return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    for (Task *t = tasks.buf, *end = t + tasks.len / sizeof *t; t < end; t++)
+        if (!HAS_DECODER || !is_possible(t, &files) ||
+            !decode_file((uint8_t *)files.buf + t->start, t, is_fast, (uint8_t *)(uintptr_t)t->address))
+            t->channels = 0, undone++;
+    Py_END_ALLOW_THREADS
+    PyBuffer_Release(&files), PyBuffer_Release(&tasks);
+    return PyLong_FromLong(undone);
+}
+
+static PyMethodDef functions[] = {
+    {"measure", measure, METH_VARARGS, NULL},
+    {"decode", decode, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_jpeg", NULL, 0, functions, NULL, NULL, NULL, NULL};
 

@@ -6,7 +6,7 @@ import contextlib
 import io
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -132,24 +132,6 @@ def decode(
     except (ValueError, OSError) as error:
         raise InvalidArgumentError(f"the JPEG data is broken: {error}") from None
     return as_rgb(pixels, header)
-
-
-def decode_alike(
-    files: Sequence[memoryview], channels: int, fancy_upscaling: bool, fast_dct: bool
-) -> np.ndarray | None:
-    """Sound gray or colour files of one size, decoded straight into one array; None for any others."""
-    try:
-        (height, width, space), *others = {simplejpeg.decode_jpeg_header(data)[:3] for data in files}
-        if others or space in ("CMYK", "YCCK") or channels not in (0, 1, 3):
-            return None
-        check_size("JPEG", height, width)
-        gray = channels == 1 or (not channels and space == "Gray")
-        out = np.empty((len(files), height, width, 1 if gray else 3), np.uint8)
-        for data, pixels in zip(files, out):
-            simplejpeg.decode_jpeg(data, "GRAY" if gray else "RGB", fast_dct, not fancy_upscaling, buffer=pixels)
-    except (ValueError, KeyError):
-        return None
-    return out
 
 
 def stored_space(data: bytes) -> str | None:

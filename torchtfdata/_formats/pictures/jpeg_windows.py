@@ -2,8 +2,8 @@
 
 That decodes from the start of the block that holds the window's first column up to its last column, and smooths
 half-width colour as if the picture ended there. So the two outer columns can differ from the whole picture's.
-simplejpeg has no partial decoding. Most files are cut down to those blocks first, which comes to the same. For the
-others, the outer columns are worked out here from the samples as they are stored, at the cost of a second decoding.
+simplejpeg has no partial decoding. So for the files that `jpeg_usual.py` leaves, the outer columns are worked out here
+from the samples as they are stored, at the cost of a second decoding.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from torchtfdata._formats.pictures import jpeg, jpeg_cutting
+from torchtfdata._formats.pictures import jpeg
 from torchtfdata._formats.pictures.limits import check_size
 from torchtfdata._values.errors import InvalidArgumentError
 
@@ -32,10 +32,6 @@ def decode(data: bytes, window: Sequence[int], channels: int, ratio: int, **opti
     size = -(-header.height // ratio), -(-header.width // ratio)
     if not (0 <= top < bottom <= size[0] and 0 <= left < right <= size[1]):
         raise InvalidArgumentError(f"crop_window {window} does not lie within a picture of size {size}")
-    # libjpeg smooths no picture that is only a few columns wide.
-    if ratio == 1 and width > 4 and (smaller := jpeg_cutting.around(data, header, top, left, bottom, right)):
-        data, y, x = smaller
-        return jpeg.decode(data, channels, **options)[top - y : bottom - y, left - x :]
     cut = jpeg.is_cut(data, header)
     if not cut:  # Stop below the window. A progressive file that lacks detail is smoothed from two blocks away.
         needed = bottom * ratio + header.block_rows * (3 if header.progressive else 1)

@@ -66,17 +66,17 @@ def one_hot(
     classes = torch.arange(sizes_of(depth)[0], device=chosen.device).reshape(-1, *[1] * (chosen.ndim - 1 - axis))
     is_plain = on_value is None and off_value is None
     kind = torch.bool if not is_plain else torch.float32 if dtype is None else torch_dtype(dtype)
-    hits: Any
+    marks: Any
     if len(classes) > _FEW_CLASSES and formulas.is_in_reach(chosen) and kind not in WIDE_UNSIGNED:
         places = chosen.clamp(0, len(classes) - 1)
-        hits = empty(np.broadcast_shapes(chosen.shape, classes.shape), kind).zero_()
-        hits.scatter_(axis, places, (places == chosen).to(kind))
-    elif (hits := formulas.at_once(_hits, (chosen, classes), kind)) is None:
-        hits = (chosen == classes).to(kind)
-    return hits if is_plain else where(hits, *_on_and_off(on_value, off_value, dtype))
+        marks = empty(np.broadcast_shapes(chosen.shape, classes.shape), kind).zero_()
+        marks.scatter_(axis, places, (places == chosen).to(kind))
+    elif (marks := formulas.at_once(hits, (chosen, classes), kind)) is None:
+        marks = (chosen == classes).to(kind)
+    return marks if is_plain else where(marks, *_on_and_off(on_value, off_value, dtype))
 
 
-def _hits(chosen: formulas.Term, classes: formulas.Term, dtype: torch.dtype) -> formulas.Term:
+def hits(chosen: formulas.Term, classes: formulas.Term, dtype: torch.dtype) -> formulas.Term:
     return formulas.cast(formulas.term("eq", chosen, classes), dtype)
 
 

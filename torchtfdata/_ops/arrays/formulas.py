@@ -63,6 +63,22 @@ def constant(value: Any, dtype: torch.dtype) -> Term:
     return Term(dtype, torch.as_tensor(value, dtype=dtype))
 
 
+def clipped(x: Term, low: float, high: float) -> Term:
+    return term("max", term("min", x, constant(high, x.dtype)), constant(low, x.dtype))
+
+
+def rescaled(image: Term, dtype: torch.dtype, saturate: bool = False) -> Term:
+    """`convert_image_dtype`, between bytes and float32."""
+    if not {image.dtype, dtype} <= {torch.uint8, torch.float32}:
+        raise InexpressibleError
+    if image.dtype is dtype:
+        return image
+    if dtype is torch.float32:
+        return term("mul", cast(image, dtype), constant(1 / 255, dtype))
+    scaled = term("mul", image, constant(255.5, torch.float32))
+    return cast(clipped(scaled, 0, 255) if saturate else scaled, dtype)
+
+
 def is_in_reach(tensor: Any) -> bool:
     """Whether C may read it. Torch sees none of that, so it must have nothing to record."""
     if type(tensor) is not torch.Tensor or not tensor.is_cpu or tensor.requires_grad:
@@ -75,6 +91,7 @@ class Formula:
 
     Attributes:
         rank: The highest among its constants.
+        operand: The number of the operand that it only copies, if it does.
     """
 
     def __init__(self, result: Term, dtypes: Sequence[torch.dtype]) -> None:
@@ -89,10 +106,11 @@ class Formula:
             raise InexpressibleError
         registers = {id(each): each.code for each in order.values() if type(each.code) is int}
         registers.update((id(each), number) for number, each in enumerate((*constants, *steps), len(dtypes)))
-        self._instructions = b"".join(_instruction(step, registers) for step in steps)
-        self._types, self._dtype = bytes(map(_TYPES.index, types)), result.dtype
-        self._constants = [each.code for each in constants]
-        self.rank = len(_broadcast(*(each.shape for each in self._constants)))
+        self.instructions = b"".join(_instruction(step, registers) for step in steps)
+        self._types, self.dtype = bytes(map(_TYPES.index, types)), result.dtype
+        self.constants = [each.code for each in constants]
+        self.operand = result.code if type(result.code) is int else None
+        self.rank = len(_broadcast(*(each.shape for each in self.constants)))
 
     def __call__(self, *operands: torch.Tensor) -> torch.Tensor:
         """The operands must be `is_in_reach`."""
@@ -100,10 +118,10 @@ class Formula:
 
     def on_layouts(self, layouts: list[tuple[int, Any, tuple[int, ...]]]) -> torch.Tensor:
         """Each is an operand's address, shape and strides."""
-        layouts = layouts + _layouts(self._constants)  # Asked anew: `share_memory_` moves a tensor's data.
+        layouts = layouts + _layouts(self.constants)  # Asked anew: `share_memory_` moves a tensor's data.
         shape = _broadcast(*[layout[1] for layout in layouts])
-        out = empty(shape, self._dtype)
-        _arrays.evaluate(self._instructions, self._types, layouts, shape, out.data_ptr())
+        out = empty(shape, self.dtype)
+        _arrays.evaluate(self.instructions, self._types, layouts, shape, out.data_ptr())
         return out
 
 
@@ -133,7 +151,7 @@ def _broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
 
 
 @functools.lru_cache(256)
-def _compiled(build: Callable[..., Term], dtypes: tuple[torch.dtype, ...], settings: tuple[Any, ...]) -> Formula | None:
+def compiled(build: Callable[..., Term], dtypes: tuple[torch.dtype, ...], settings: tuple[Any, ...]) -> Formula | None:
     try:
         return Formula(build(*[Term(dtype, number) for number, dtype in enumerate(dtypes)], *settings), dtypes)
     except InexpressibleError:
@@ -142,16 +160,16 @@ def _compiled(build: Callable[..., Term], dtypes: tuple[torch.dtype, ...], setti
 
 def at_once(build: Callable[..., Term], operands: Sequence[Any], *settings: Any) -> torch.Tensor | None:
     """`build(*operands, *settings)`; None if the operands are small, or are not for C."""
-    if not all(map(is_in_reach, operands)) or max(map(torch.numel, operands)) < LARGE or _is_watched():
+    if not all(map(is_in_reach, operands)) or max(map(torch.numel, operands)) < LARGE or is_watched():
         return None
-    formula = _compiled(build, tuple([each.dtype for each in operands]), settings)
+    formula = compiled(build, tuple([each.dtype for each in operands]), settings)
     try:
         return formula and formula(*operands)  # type: ignore[return-value]
     except (InexpressibleError, ValueError):  # Torch explains shapes that do not broadcast.
         return None
 
 
-def _is_watched() -> bool:
+def is_watched() -> bool:
     return torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
@@ -169,8 +187,8 @@ def packed(x: torch.Tensor) -> torch.Tensor:
 
 def flipped(x: torch.Tensor, axes: Sequence[int]) -> torch.Tensor:
     """`x.flip(axes)`, for axes that are counted from the front."""
-    formula = _compiled(_itself, (x.dtype,), ()) if x.numel() >= LARGE and x.ndim <= _MOST_AXES else None
-    if formula is None or not is_in_reach(x) or _is_watched() or len(set(axes)) < len(axes):
+    formula = compiled(_itself, (x.dtype,), ()) if x.numel() >= LARGE and x.ndim <= _MOST_AXES else None
+    if formula is None or not is_in_reach(x) or is_watched() or len(set(axes)) < len(axes):
         return x.flip(list(axes))
     last = x.data_ptr() + x.itemsize * sum((x.shape[axis] - 1) * x.stride(axis) for axis in axes)
     return formula.on_layouts([(last, x.shape, tuple(-n if axis in axes else n for axis, n in enumerate(x.stride())))])
@@ -178,7 +196,7 @@ def flipped(x: torch.Tensor, axes: Sequence[int]) -> torch.Tensor:
 
 def positions_of_extremes(x: torch.Tensor, axis: int, largest: bool) -> torch.Tensor | None:
     """`argmax` or `argmin` in which NaN never wins; None if `x` is not for C."""
-    if _arrays is None or not is_in_reach(x) or x.dtype is not torch.float32 or _is_watched():
+    if _arrays is None or not is_in_reach(x) or x.dtype is not torch.float32 or is_watched():
         return None
     if not x.numel() or x.shape[axis] >= 2**31:
         return None

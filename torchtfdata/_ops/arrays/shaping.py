@@ -117,7 +117,7 @@ def rank(input: Any, name: str | None = None) -> Any:
 @chunk_rule(rank)
 def _rank_chunk(input: Any, name: Any = None) -> Any:
     require(type(input) in (Stacked, Varying))
-    return _counts(input.values.ndim - (type(input) is Stacked), None)
+    return _counts(len(input.shape) if type(input) is Stacked else input.values.ndim, None)
 
 
 def _resolved(sizes: list[int], count: int) -> list[int]:

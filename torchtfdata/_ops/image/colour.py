@@ -9,7 +9,7 @@ import torch
 
 from torchtfdata._ops.image import kernels
 from torchtfdata._ops.image.intensity import adjusted
-from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op
+from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op, recipe_op
 from torchtfdata._values.call import CURRENT
 from torchtfdata._values.convert import rearrange
 from torchtfdata._values.devices import holds, to_device
@@ -108,7 +108,7 @@ def yuv_to_rgb(images: Any) -> Any:
     return _in_other_space(images, _RGB_FROM_YUV)
 
 
-@picture_op("delta")
+@recipe_op("delta")
 def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Any:
     """Moves RGB pixels around the colour wheel by `delta`, a fraction of it from -1 to 1."""
     pictures = three_channels(image, 3)
@@ -118,7 +118,7 @@ def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Any:
     return adjusted(pictures, kernels.hue, turn, saturate=False)
 
 
-@picture_op("saturation_factor")
+@recipe_op("saturation_factor")
 def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = None) -> Any:
     """Multiplies the saturation of RGB pixels, up to full saturation."""
     pictures = three_channels(image, 3)

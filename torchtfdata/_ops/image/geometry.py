@@ -9,10 +9,10 @@ import torch
 
 from torchtfdata._ops.image import kernels
 from torchtfdata._ops.image.kernels import COLUMNS, ROWS
-from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op, whole_numbers
+from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op, recipe_op, whole_numbers
 from torchtfdata._values import nest
 from torchtfdata._values.call import probe_size
-from torchtfdata._values.chunks.columns import Stacked
+from torchtfdata._values.chunks.columns import Column
 from torchtfdata._values.chunks.dispatch import probe_rule
 from torchtfdata._values.convert import as_int, convert, placeholder, rearrange
 from torchtfdata._values.devices import holds
@@ -44,13 +44,17 @@ def _lies_within(top: Any, left: Any, inner: Any, outer: Any) -> bool:
     return holds((top >= 0) & (left >= 0) & (top + inner[0] <= outer[0]) & (left + inner[1] <= outer[1]))
 
 
+def _towards_zero(number: Any) -> Any:
+    return number.astype(np.int64) if isinstance(number, np.ndarray) else int(number)
+
+
 def _window(pictures: Pictures, top: Any, left: Any, size: tuple[int, int]) -> Any:
     if probe_size():
         return made_up(pictures, *size)
     return pictures.window(top, left, *size)
 
 
-@picture_op("offset_height", "offset_width")
+@recipe_op("offset_height", "offset_width")
 def crop_to_bounding_box(
     image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Any:
@@ -67,7 +71,7 @@ def crop_to_bounding_box(
     return _window(pictures, top, left, size)
 
 
-@picture_op("offset_height", "offset_width")
+@recipe_op("offset_height", "offset_width")
 def pad_to_bounding_box(
     image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Any:
@@ -80,7 +84,7 @@ def pad_to_bounding_box(
     return _window(pictures, -top, -left, size)
 
 
-@picture_op()
+@recipe_op()
 def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Any:
     """The picture centred in the target size: cropped where it is larger, padded with zeros where smaller.
 
@@ -88,31 +92,31 @@ def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -
     """
     pictures = Pictures(image).not_empty()
     size = target_size(target_height, target_width)
-    top, left = (int((have - want) / 2) for have, want in zip(pictures.shape[-3:-1], size))
+    top, left = (_towards_zero((have - want) / 2) for have, want in zip(pictures.shape[-3:-1], size))
     return _window(pictures, top, left, size)
 
 
-@picture_op()
+@recipe_op()
 def central_crop(image: Any, central_fraction: Any) -> Any:
     """The middle of the picture: `central_fraction` of its height and width, with equal margins rounded down."""
     fraction = float(central_fraction)
     if not 0 < fraction <= 1 and not (probe_size() and isinstance(central_fraction, torch.Tensor)):
         raise ValueError(f"central_fraction must be above 0 and at most 1, but it is {fraction}")
     if fraction == 1:
-        return image if type(image) is Stacked else convert(image)
+        return image if isinstance(image, Column) else convert(image)
     pictures = Pictures(image).not_empty()
     height, width = pictures.shape[-3:-1]
-    top, left = (int((size - size * fraction) / 2) for size in (height, width))
+    top, left = (_towards_zero((size - size * fraction) / 2) for size in (height, width))
     return _window(pictures, top, left, (height - 2 * top, width - 2 * left))
 
 
-@picture_op()
+@recipe_op()
 def flip_left_right(image: Any) -> Any:
     """The picture, or each of a batch, mirrored along its width."""
     return Pictures(image).not_empty().flip(COLUMNS)
 
 
-@picture_op()
+@recipe_op()
 def flip_up_down(image: Any) -> Any:
     """The picture, or each of a batch, mirrored along its height."""
     return Pictures(image).not_empty().flip(ROWS)

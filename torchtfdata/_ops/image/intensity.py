@@ -12,7 +12,8 @@ import torch
 from torchtfdata._formats.pictures.levels import rescaled
 from torchtfdata._ops.arrays import formulas
 from torchtfdata._ops.image import kernels
-from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op
+from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op, recipe_op
+from torchtfdata._ops.image.recipes import Recipe
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import op
@@ -40,32 +41,42 @@ def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False, name: st
 
 def adjusted(pictures: Pictures, change: Callable[..., torch.Tensor], amount: Any, saturate: bool = True) -> Any:
     """Applies `change(images, amount)` to float32 pictures on a scale of 0 to 1, and goes back to their dtype."""
-    step = {brighten: "add", kernels.contrast: "contrast"}.get(change)
-    if pictures.pending and step and (later := pictures.pending.adjusted(step, amount)):
-        return Stacked.later(later)
+    if (
+        change in _ON_RECIPES
+        and not isinstance(amount, torch.Tensor)
+        and pictures.dtype in (torch.uint8, torch.float32)
+    ):
+        recipe = pictures.operand if len(pictures.shape) >= 3 and pictures.shape[-1] <= kernels.MOST_CHANNELS else None
+        if type(recipe) is Recipe:
+            changed = change(kernels.applied(recipe, formulas.rescaled, torch.float32), amount)
+            return kernels.applied(changed, formulas.rescaled, recipe.dtype, saturate).column()
     dtype = pictures.values.dtype
     if dtype is torch.bool or dtype.is_complex:
         raise AttributeError(f"pictures hold integers or floats, not {as_dtype(dtype).name}")
     return pictures.result(rescaled(change(rescaled(pictures.values, torch.float32), amount), dtype, saturate))
 
 
-def brighten(images: torch.Tensor, delta: Any) -> torch.Tensor:
+def brighten(images: Any, delta: Any) -> Any:
+    if type(images) is Recipe:
+        deltas = torch.from_numpy(np.array(delta, np.float32))
+        return kernels.applied(images, _sum, others=[Stacked(deltas) if deltas.ndim else deltas])
     delta = kernels.aligned(delta, images)
     quick = formulas.at_once(_sum, (images, torch.as_tensor(delta, dtype=torch.float32)))
     return images + delta if quick is None else quick
 
 
 _sum = functools.partial(formulas.term, "add")
+_ON_RECIPES = (brighten, kernels.contrast, kernels.saturation, kernels.hue)
 
 
-@picture_op("delta")
+@recipe_op("delta")
 def adjust_brightness(image: Any, delta: Any) -> Any:
     """Adds `delta`, on a scale of 0 to 1. Integer pictures are clipped to their range; floats are not."""
     pictures = Pictures(image, 0, None)
     return adjusted(pictures, brighten, pictures.amount(delta, scalar=False))
 
 
-@picture_op("contrast_factor")
+@recipe_op("contrast_factor")
 def adjust_contrast(images: Any, contrast_factor: Any) -> Any:
     """Scales each value's distance from the mean of its channel in its picture."""
     pictures = Pictures(images, 3, None, DoesNotFitError)

@@ -1,27 +1,28 @@
 """The pixel work, on tensors shaped `[..., height, width, channels]`: in C on the host, else in torch.
 
-An amount or offset is one number, or a NumPy array with an entry for each index of the first axes.
+Those that say so also take a `Recipe`, and then give one. An amount or offset is one number,
+or a NumPy array with an entry for each index of the first axes.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from torchtfdata._formats import native
 from torchtfdata._ops.arrays import formulas
+from torchtfdata._ops.image import recipes
+from torchtfdata._ops.image.recipes import Recipe, runs_natively
+from torchtfdata._values.chunks.columns import Listed, Stacked
 from torchtfdata._values.convert import rearrange
 from torchtfdata._values.devices import to_device
 from torchtfdata._values.memory import empty
 
 ROWS, COLUMNS = -3, -2
-
-_pixels: Any = native.load("pixels")
-_is_under_vmap = torch._C._functorch.is_functorch_wrapped_tensor
+MOST_CHANNELS = 4  # For a change of colour in C.
 
 
 class Taps(NamedTuple):
@@ -31,11 +32,12 @@ class Taps(NamedTuple):
     weights: np.ndarray
 
 
-def runs_natively(images: torch.Tensor) -> bool:
-    """Whether C may read the tensor's memory: torch sees none of that, so it must have nothing to record."""
-    if _pixels is None or not images.is_cpu or images.requires_grad or torch.compiler.is_compiling():
-        return False
-    return not (_is_under_vmap(images) or torch.jit.is_tracing()) and images.numel() > 0
+def _in_kind(images: Any, recipe: Recipe) -> Any:
+    return recipe if type(images) is Recipe else recipe.compute()[0]
+
+
+def _number(amount: Any, kind: type) -> Any:
+    return amount if isinstance(amount, np.ndarray) else kind(amount)
 
 
 def _run(name: str, images: torch.Tensor, out: torch.Tensor, *arguments: Any) -> torch.Tensor:
@@ -45,21 +47,13 @@ def _run(name: str, images: torch.Tensor, out: torch.Tensor, *arguments: Any) ->
     item = images.element_size()
     steps = (height * width * channels, width * channels) if images.is_contiguous() else (0, *images.stride())[-4:-2]
     layout = (images.data_ptr(), math.prod(lead), height, width, channels, item, steps[0] * item, steps[1] * item)
-    getattr(_pixels, name)(layout, out.data_ptr(), *arguments)
+    getattr(recipes.pixels, name)(layout, out.data_ptr(), *arguments)
     return out
 
 
 def _empty(images: torch.Tensor, height: int, width: int, dtype: torch.dtype | None = None) -> torch.Tensor:
     *lead, _, _, channels = images.shape
     return empty((*lead, height, width, channels), dtype or images.dtype)
-
-
-def _packed(amounts: Any, dtype: Any, images: torch.Tensor) -> bytes:
-    """An entry for each picture."""
-    amounts = np.asarray(amounts, dtype)
-    if images.ndim == 3:
-        return amounts.tobytes()
-    return amounts.repeat(math.prod(images.shape[:-3]) // amounts.size).tobytes()
 
 
 def aligned(amounts: Any, images: torch.Tensor) -> Any:
@@ -73,11 +67,12 @@ def on_device(table: np.ndarray, images: torch.Tensor) -> torch.Tensor:
     return to_device(table, images.device)
 
 
-def window(images: torch.Tensor, top: Any, left: Any, height: int, width: int) -> torch.Tensor:
-    """A rectangle of each picture, with zeros where it reaches outside."""
-    if runs_natively(images):
-        offsets = _packed(top, np.int64, images), _packed(left, np.int64, images)
-        return _run("window", images, _empty(images, height, width), height, width, *offsets)
+def window(images: Any, top: Any, left: Any, height: Any, width: Any) -> Any:
+    """A rectangle of each picture, or of a recipe's, with zeros where it reaches outside."""
+    if (recipe := Recipe.of(images)) and (type(images) is Recipe or height * width):
+        return _in_kind(
+            images, recipe.then(recipes.WINDOW, (_number(top, int), _number(left, int), 0, 0), (height, width))
+        )
     if np.ndim(top) or np.ndim(left):
         tops, lefts = np.broadcast_arrays(top, left)
         return rearrange(images, lambda plain: _windows(plain, tops, lefts, height, width))
@@ -97,13 +92,13 @@ def _windows(images: torch.Tensor, tops: np.ndarray, lefts: np.ndarray, height: 
     return every[tuple(index)].contiguous()
 
 
-def flip(images: torch.Tensor, axis: int, chosen: Any = True) -> torch.Tensor:
-    """The `chosen` pictures reversed along `ROWS` or `COLUMNS`, and the others as they are."""
+def flip(images: Any, axis: int, chosen: Any = True) -> Any:
+    """The `chosen` pictures, or a recipe's, reversed along `ROWS` or `COLUMNS`, and the others as they are."""
     if chosen is False:
         return images
-    if runs_natively(images):
-        out = empty(images.shape, images.dtype)
-        return _run("flip", images, out, axis == COLUMNS, _packed(chosen, np.bool_, images))
+    if recipe := Recipe.of(images):
+        flips = (_number(chosen, int), 0)[:: 1 if axis == ROWS else -1]
+        return _in_kind(images, recipe.then(recipes.WINDOW, (0, 0, *flips)))
     if chosen is True:
         return rearrange(images, lambda plain: plain.flip(axis))
     return rearrange(images, lambda plain: torch.where(aligned(chosen, plain), plain.flip(axis), plain))
@@ -122,40 +117,62 @@ def pick(images: torch.Tensor, rows: np.ndarray, columns: np.ndarray, transposed
     return rearrange(images, select)
 
 
+def scale_of(source: int, size: int, align_corners: bool) -> float:
+    """Source pixels per output pixel."""
+    return (source - 1) / (size - 1) if align_corners and size > 1 else source / size
+
+
 def source_places(size: int, scale: float, half_pixel: bool) -> np.ndarray:
     """Where each of `size` outputs falls in the source. float32 throughout, since that decides ties."""
     places = np.arange(size, dtype=np.float32)
     return (places + 0.5) * np.float32(scale) - 0.5 if half_pixel else places * np.float32(scale)
 
 
-def bilinear_part(
-    images: torch.Tensor, out: Any, scales: Sequence[float], half_pixel: bool, places: Sequence[Any], steps: bytes = b""
-) -> torch.Tensor:
-    """Fills contiguous float32 `out` with a rectangle of each resized picture. Only for those that run natively.
-
-    `places` are its top, its left and whether it is mirrored. For `steps`, see `Viewport`.
-    """
-    packed = map(_packed, places, (np.int64, np.int64, np.bool_), [images] * 3)
-    return _run("bilinear", _bytes_or_floats(images), out, *out.shape[-3:-1], *scales, half_pixel, *packed, steps)
+def applied(recipe: Recipe, build: Callable[..., formulas.Term], *settings: Any, others: Sequence[Any] = ()) -> Any:
+    """With the step `build(pictures, *others, *settings)`; None if C has no such formula."""
+    formula = formulas.compiled(build, (recipe.dtype, *[other.dtype for other in others]), settings)
+    return formula and (recipe if formula.operand == 0 else recipe.applied(formula, [recipe, *others]))
 
 
-def bilinear(images: torch.Tensor, size: Sequence[int], scales: Sequence[float], half_pixel: bool) -> torch.Tensor:
-    """float32 pictures of `size`."""
-    if runs_natively(images):
-        return bilinear_part(images, _empty(images, size[0], size[1], torch.float32), scales, half_pixel, (0, 0, False))
+def _to_resize(images: Any) -> Any:
+    """The pictures as a recipe for bytes or float32, if they run natively."""
+    if type(images) is not Recipe:
+        return runs_natively(images) and Recipe.of(images if images.dtype is torch.uint8 else images.float())
+    if images.dtype is torch.uint8:
+        return images
+    return applied(images, formulas.cast, torch.float32) or Recipe.of(_as_floats(images.column()))
+
+
+def _as_floats(column: Any) -> Any:
+    return Stacked(column.values.float()) if type(column) is Stacked else Listed([row.float() for row in column.items])
+
+
+def bilinear(images: Any, size: Sequence[Any], align_corners: bool, half_pixel: bool) -> Any:
+    """float32 pictures of `size`, or a recipe for them."""
+    if recipe := _to_resize(images):
+        return _in_kind(
+            images, recipe.then(recipes.BILINEAR, (int(align_corners), int(half_pixel)), size, torch.float32)
+        )
     images = images.float()
     for axis in (COLUMNS, ROWS):
-        at = source_places(size[axis - ROWS], scales[axis - ROWS], half_pixel)
+        at = source_places(
+            size[axis - ROWS], scale_of(images.shape[axis], size[axis - ROWS], align_corners), half_pixel
+        )
         ends = (np.clip(end, 0, images.shape[axis] - 1).astype(np.int64) for end in (np.floor(at), np.ceil(at)))
         low, high = (images.index_select(axis, on_device(end, images)) for end in ends)
         images = low + (high - low) * _along(at - np.floor(at), axis, images)
     return images
 
 
-def regions(images: torch.Tensor, which: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor, fill: float) -> Any:
-    """float32 samples of the pictures `which`, each at its own float32 rows and columns. They must run natively."""
-    out = empty((len(which), rows.shape[1], columns.shape[1], images.shape[-1]), torch.float32)
-    return _run("regions", _bytes_or_floats(images), out, *(x.numpy().tobytes() for x in (which, rows, columns)), fill)
+def regions(
+    images: Any, which: np.ndarray, corners: np.ndarray, size: Sequence[int], nearest: bool, fill: float
+) -> Any:
+    """`crop_and_resize`, with a row of `which` and of `corners` for each element; None if it is left to torch."""
+    if not which.size or not (recipe := _to_resize(images)):
+        return None
+    pictures = which + recipe.lead[0] * np.arange(len(which))[:, None]
+    numbers = int(nearest), fill, *corners.reshape(-1, 4).T
+    return _in_kind(images, recipe.regions(which.shape[1:], pictures.ravel(), size, numbers))
 
 
 def warp(images: torch.Tensor, transforms: torch.Tensor, size: Sequence[int], *settings: Any) -> torch.Tensor | None:
@@ -166,25 +183,38 @@ def warp(images: torch.Tensor, transforms: torch.Tensor, size: Sequence[int], *s
     return _run("warp", images, _empty(images, size[0], size[1]), *size, transforms.numpy().tobytes(), *settings)
 
 
-def _bytes_or_floats(images: torch.Tensor) -> torch.Tensor:
-    return images if images.dtype is torch.uint8 else images.float()
-
-
 def _along(weights: np.ndarray, axis: int, images: torch.Tensor) -> torch.Tensor:
     return on_device(weights.reshape(weights.shape + (1,) * (-1 - axis)), images)
 
 
-def resample(images: torch.Tensor, rows: Taps, columns: Taps, out: Any = None, columns_first: bool = False) -> Any:
-    """float32 weighted sums of rows and of columns. Pictures that run natively may come with `out`.
+def _addresses(taps: Sequence[Taps]) -> list[Any]:
+    table = [(places.ctypes.data, weights.ctypes.data, places.shape[1]) for places, weights in taps]
+    return list(table[0] if len(table) == 1 else np.array(table, np.int64).T)
+
+
+def _resampled(recipe: Recipe, rows: Sequence[Taps], columns: Sequence[Taps]) -> Recipe:
+    size = [np.array([len(each.places) for each in taps]) for taps in (rows, columns)]
+    return recipe.then(
+        recipes.RESAMPLE, (*_addresses(rows), *_addresses(columns)), size, torch.float32, (rows, columns)
+    )
+
+
+def _unchanged(size: int) -> Taps:
+    return Taps(np.arange(size, dtype=np.int64)[:, None], np.ones((size, 1), np.float32))
+
+
+def resample(images: Any, rows: Sequence[Taps], columns: Sequence[Taps], columns_first: bool = False) -> Any:
+    """float32 weighted sums of rows and of columns. A recipe's pictures may have taps of their own.
 
     The order decides the last bit, and so the level that a cast to integers gives.
     """
-    if runs_natively(images):
-        out = _empty(images, len(rows.places), len(columns.places), torch.float32) if out is None else out
-        tables = [(places.ctypes.data, weights.ctypes.data, *places.shape) for places, weights in (rows, columns)]
-        return _run("resample", _bytes_or_floats(images), out, *tables, columns_first)
+    if recipe := _to_resize(images):
+        if columns_first:
+            recipe = _resampled(recipe, [_unchanged(recipe.node.size[0])], columns)
+            columns = [_unchanged(recipe.node.size[1])]
+        return _in_kind(images, _resampled(recipe, rows, columns))
     images = images.float()
-    for axis, taps in ((ROWS, rows), (COLUMNS, columns))[:: -1 if columns_first else 1]:
+    for axis, taps in ((ROWS, rows[0]), (COLUMNS, columns[0]))[:: -1 if columns_first else 1]:
         total: Any = 0
         for places, weights in zip(on_device(taps.places.T, images), _along(taps.weights.T, axis, images)):
             total = total + images.index_select(axis, places) * weights
@@ -192,23 +222,19 @@ def resample(images: torch.Tensor, rows: Taps, columns: Taps, out: Any = None, c
     return images
 
 
-def _recolours_natively(images: torch.Tensor, amounts: Any) -> bool:
-    return images.dtype is torch.float32 and not isinstance(amounts, torch.Tensor) and runs_natively(images)
+def _recoloured(kind: int, images: Any, amount: Any) -> Any:
+    """None if it is left to torch."""
+    is_for_c = (
+        images.dtype is torch.float32 and images.shape[-1] <= MOST_CHANNELS and not isinstance(amount, torch.Tensor)
+    )
+    recipe = Recipe.of(images) if is_for_c else None
+    return recipe and _in_kind(images, recipe.then(kind, (_number(amount, float),)))
 
 
-def _recolour(name: str, images: torch.Tensor, amounts: Any) -> torch.Tensor:
-    images = images.contiguous()
-    out = empty(images.shape, images.dtype)
-    height, width, channels = images.shape[-3:]
-    packed = _packed(amounts, np.float32, images)
-    getattr(_pixels, name)(images.data_ptr(), out.data_ptr(), height * width, channels, packed)
-    return out
-
-
-def contrast(images: torch.Tensor, factor: Any) -> torch.Tensor:
+def contrast(images: Any, factor: Any) -> Any:
     """Each channel's distance from its mean over the picture, scaled."""
-    if images.shape[-1] <= 4 and _recolours_natively(images, factor):
-        return _recolour("contrast", images, factor)
+    if (done := _recoloured(recipes.CONTRAST, images, factor)) is not None:
+        return done
     means = images.mean((ROWS, COLUMNS), keepdim=True)
     return (images - means) * aligned(factor, images) + means
 
@@ -228,18 +254,18 @@ def sixths_of_hue(images: torch.Tensor, most: torch.Tensor, spread: torch.Tensor
     return torch.where(red == most, (green - blue) / spread, not_red)
 
 
-def saturation(images: torch.Tensor, factor: Any) -> torch.Tensor:
-    if _recolours_natively(images, factor):
-        return _recolour("saturation", images, factor)
+def saturation(images: Any, factor: Any) -> Any:
+    if (done := _recoloured(recipes.SATURATION, images, factor)) is not None:
+        return done
     most, spread = value_and_range(images)
     wanted = (spread * aligned(factor, images)).minimum(most).clamp(min=0)
     return most - (most - images) * (wanted / spread.where(spread > 0, 1))
 
 
-def hue(images: torch.Tensor, turn: Any) -> torch.Tensor:
+def hue(images: Any, turn: Any) -> Any:
     """RGB pixels moved around the colour wheel by `turn`, a fraction of it."""
-    if _recolours_natively(images, turn):
-        return _recolour("hue", images, np.fmod(turn, 1))
+    if not isinstance(turn, torch.Tensor) and (done := _recoloured(recipes.HUE, images, np.fmod(turn, 1))) is not None:
+        return done
     most, spread = value_and_range(images)
     phases = torch.arange(5, 0, -2, dtype=images.dtype, device=images.device)
     at = (sixths_of_hue(images, most, spread) + 6 * aligned(turn, images) + phases) % 6

@@ -10,10 +10,12 @@ import numpy as np
 import torch
 
 from torchtfdata._ops.image import kernels
-from torchtfdata._ops.image.viewports import Viewport
+from torchtfdata._ops.image.recipe_rules import stacked_recipe
+from torchtfdata._ops.image.recipes import Recipe
 from torchtfdata._values.call import CURRENT, probe_size
-from torchtfdata._values.chunks.columns import Column, Stacked
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import require, stacked
 from torchtfdata._values.convert import as_int, convert
 from torchtfdata._values.devices import to_device
 from torchtfdata._values.errors import InvalidArgumentError
@@ -30,16 +32,16 @@ class Pictures:
 
     Attributes:
         values: Its tensor; for a chunk, with the elements along an extra first axis.
-        shape: The shape of one element's value.
+        shape: The shape of one element's value. For a `recipe_op`, its sides may be arrays, with one for each element.
     """
 
     __slots__ = ("_column", "in_chunk", "shape")
 
     def __init__(self, image: Any, least_rank: int = 3, most_rank: int | None = 4, error: Any = ValueError) -> None:
-        self.in_chunk = type(image) is Stacked
-        self._column: Stacked = image if self.in_chunk else Stacked(convert(image))
-        if self.pending:
-            self.shape: torch.Size = self.pending.shape
+        self.in_chunk = isinstance(image, Column)
+        self._column: Any = image if self.in_chunk else Stacked(convert(image))
+        if self._column.pending:
+            self.shape: Any = self._column.pending.shape
         elif type(self.values) is torch.Tensor:
             self.shape = self.values.shape[1:] if self.in_chunk else self.values.shape
         else:
@@ -51,15 +53,24 @@ class Pictures:
 
     @property
     def values(self) -> torch.Tensor:
+        require(type(self._column) is Stacked)
         return self._column.values
 
+    def __len__(self) -> int:
+        """The elements of a chunk."""
+        return len(self._column)
+
     @property
-    def pending(self) -> Viewport | None:
-        """What the values will be made from, if they have not been yet."""
-        return self._column.pending
+    def dtype(self) -> torch.dtype:
+        return (self._column.pending or self.values).dtype
+
+    @property
+    def operand(self) -> Any:
+        """For the kernels that take a recipe: a chunk's, if it can have one, and else `values`."""
+        return (Recipe.of(self._column) if self.in_chunk else None) or self.values
 
     def not_empty(self) -> Pictures:
-        if 0 in self.shape[-3:] and not probe_size():
+        if not self._column.pending and 0 in self.shape[-3:] and not probe_size():
             raise DoesNotFitError(f"the picture is empty: its shape is {tuple(self.shape)}")
         return self
 
@@ -72,27 +83,27 @@ class Pictures:
         return self
 
     def result(self, values: Any) -> Any:
-        return Stacked(values) if self.in_chunk else values
+        return values.column() if type(values) is Recipe else Stacked(values) if self.in_chunk else values
 
-    def window(self, top: Any, left: Any, height: int, width: int) -> Any:
+    def window(self, top: Any, left: Any, height: Any, width: Any) -> Any:
         """The result of `kernels.window`."""
-        if self.pending and (part := self.pending.cropped(top, left, height, width)):
-            return Stacked.later(part)
-        return self.result(kernels.window(self.values, top, left, height, width))
+        return self.result(
+            kernels.window(self.operand if np.all(height * width) else self.values, top, left, height, width)
+        )
 
     def flip(self, axis: int, chosen: Any = True) -> Any:
         """The result of `kernels.flip`."""
-        if self.pending and axis == kernels.COLUMNS and (mirrored := self.pending.flipped(chosen)):
-            return Stacked.later(mirrored)
-        return self.result(kernels.flip(self.values, axis, chosen))
+        return self.result(kernels.flip(self.operand, axis, chosen))
 
     def companion(self, value: Any, dtype: torch.dtype) -> torch.Tensor:
         """Another tensor argument, wherever it is; for a chunk, with the same extra first axis."""
+        if type(value) is not Stacked and has_column(value):
+            value = Stacked(stacked(value, dtype))
         tensor = value.values if type(value) is Stacked else convert(value, hint=dtype)
         if tensor.dtype is not dtype:
             raise InvalidArgumentError(f"expected a tensor of {dtype}, but got {tensor.dtype}")
         if self.in_chunk and type(value) is not Stacked:
-            tensor = tensor.expand(len(self.values), *tensor.shape)
+            tensor = tensor.expand(len(self), *tensor.shape)
         return tensor
 
     def amount(self, value: Any, scalar: bool = True) -> Any:
@@ -126,7 +137,7 @@ def has_column(value: Any) -> bool:
     return any(map(has_column, value)) if isinstance(value, (list, tuple)) else isinstance(value, Column)
 
 
-def picture_op(*varying: str) -> Callable[[F], F]:
+def picture_op(*varying: str, takes_recipes: bool = False) -> Callable[[F], F]:
     """Like `@op`, for a function that is its own chunk rule.
 
     In a chunk its first argument is `Stacked`, which `Pictures` takes, and the arguments named in
@@ -142,10 +153,14 @@ def picture_op(*varying: str) -> Callable[[F], F]:
             given = dict(zip(names, args), **kwargs)
             if len(given) != len(args) + len(kwargs) or names[0] not in given:
                 return NotImplemented
+            if takes_recipes and (recipe := recipe_for(given[names[0]])):
+                given[names[0]] = recipe.column()
             for name, value in given.items():
+                if name == names[0] and takes_recipes and getattr(value, "pending", None):
+                    continue
                 if has_column(value) and not ((name == names[0] or name in varying) and _is_stacked(name, value)):
                     return NotImplemented
-            if type(given[names[0]]) is not Stacked:
+            if not isinstance(given[names[0]], Column):
                 shared, call = convert(given[names[0]]), CURRENT.get()
                 if call is None or type(shared) is not torch.Tensor:
                     return NotImplemented
@@ -157,7 +172,19 @@ def picture_op(*varying: str) -> Callable[[F], F]:
     return decorate
 
 
+def recipe_op(*varying: str) -> Callable[[F], F]:
+    """A `picture_op` that adds to a recipe, and so also takes a chunk's pictures that lie apart or differ in size."""
+    return picture_op(*varying, takes_recipes=True)
+
+
+def recipe_for(images: Any) -> Recipe | None:
+    """For a column of pictures that lie apart, or a list of columns as in `resize([image], size)`."""
+    if type(images) in (list, tuple) and has_column(images):
+        return recipe if not (recipe := stacked_recipe(images)).is_flat else None
+    return Recipe.of(images) if type(images) is Listed else None
+
+
 def _is_stacked(name: str, value: Any) -> bool:
-    if name == "seed" and isinstance(value, (list, tuple)):  # The pair is often written out: `seed=(index, 0)`.
-        return all(_is_stacked("", part) for part in value if has_column(part))
+    if name in ("seed", "boxes") and isinstance(value, (list, tuple)):  # These are often written out: `seed=(n, 0)`.
+        return all(_is_stacked(name, part) for part in value if has_column(part))
     return type(value) is Stacked and (value.pending is not None or type(value.values) is torch.Tensor)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchtfdata._ops.image import kernels
-from torchtfdata._ops.image.operands import Pictures, picture_op
+from torchtfdata._ops.image.operands import Pictures, picture_op, recipe_op
 from torchtfdata._values import draws
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
@@ -41,11 +42,6 @@ def _inside(images: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> 
     return (down[:, :, None] & across[:, None, :])[..., None]
 
 
-def _nearest(places: torch.Tensor, size: int) -> torch.Tensor:
-    """Those outside stay outside."""
-    return places.where((places < 0) | (places > size - 1), (places + 0.5).floor().clamp(max=size - 1))
-
-
 def _spaced(start: torch.Tensor, end: torch.Tensor, count: int, source: int) -> torch.Tensor:
     if count == 1:
         return 0.5 * (start + end) * (source - 1)
@@ -54,7 +50,7 @@ def _spaced(start: torch.Tensor, end: torch.Tensor, count: int, source: int) -> 
     return start * (source - 1) + torch.arange(count, device=start.device) * step
 
 
-@picture_op("boxes", "box_indices")
+@recipe_op("boxes", "box_indices")
 def crop_and_resize(
     image: Any,
     boxes: Any,
@@ -90,6 +86,10 @@ def crop_and_resize(
         raise OutOfRangeError(f"box_indices must be from 0 to {pictures.shape[0] - 1}")
     if not holds(corners.isfinite()):
         raise InvalidArgumentError("a box has a corner that is not finite")
+    if kernels.runs_natively(corners) and kernels.runs_natively(which):
+        settings = corners.numpy(), size, method == "nearest", float(extrapolation_value)
+        if (done := kernels.regions(pictures.operand, np.atleast_2d(which.numpy()), *settings)) is not None:
+            return pictures.result(done)
     images, corners, which = together(pictures.values.flatten(0, -4), corners, which)
     if pictures.in_chunk:
         which = which + pictures.shape[0] * torch.arange(len(which), device=which.device)[:, None]
@@ -102,10 +102,6 @@ def _crops(
 ) -> torch.Tensor:
     top, left, bottom, right = corners.split(1, 1)
     rows, columns = _spaced(top, bottom, size[0], images.shape[1]), _spaced(left, right, size[1], images.shape[2])
-    if kernels.runs_natively(images) and kernels.runs_natively(corners):
-        if method == "nearest":
-            rows, columns = map(_nearest, (rows, columns), images.shape[1:3])
-        return kernels.regions(images, which, rows, columns, fill)
 
     def across(at: torch.Tensor) -> torch.Tensor:
         before, after = _read(images, which, at, columns.floor()), _read(images, which, at, columns.ceil())

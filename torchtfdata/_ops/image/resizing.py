@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._ops.arrays import formulas
 from torchtfdata._ops.image import kernels, taps
 from torchtfdata._ops.image.crops import Crops
 from torchtfdata._ops.image.geometry import made_up, probed, target_size
-from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, has_column, picture_op
-from torchtfdata._ops.image.viewports import Viewport
+from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, has_column, picture_op, recipe_for
+from torchtfdata._ops.image.recipes import Recipe, one_or_each
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Column, Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import require, stacked_ints
 from torchtfdata._values.convert import as_ints, convert
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
@@ -35,25 +37,29 @@ class ResizeMethod:
 
 
 _METHODS = ("nearest", "area", *taps.FILTERS)
+_THROUGH_THE_PIXELS = ("bilinear", "bicubic", "lanczos3", "lanczos5")  # At the same size, these change nothing.
 
 
-def _check_resizable(images: torch.Tensor, size: Sequence[int]) -> None:
-    if min(*size, *images.shape[-3:]) <= 0:
+def _check_resizable(images: Any, size: Sequence[Any]) -> None:
+    if min(side if type(side) is int else np.min(side) for side in (*size, *images.shape[-3:])) <= 0:
         raise InvalidArgumentError(f"cannot resize a picture of shape {tuple(images.shape[-3:])} to size {tuple(size)}")
-    if images.dtype is torch.bool or images.is_complex():
+    if images.dtype is torch.bool or images.dtype.is_complex:
         raise InvalidArgumentError(f"cannot resize a picture of {images.dtype}: cast it to integers or floats")
 
 
+def operand_to_resize(pictures: Pictures, method: Any) -> Any:
+    return pictures.values if method in ("nearest", "area") else pictures.operand
+
+
 def resized(
-    images: torch.Tensor,
-    size: Sequence[int],
+    images: Any,
+    size: Sequence[Any],
     method: str,
     antialias: bool = False,
     align_corners: bool = False,
     half_pixel: bool = True,
-    out: torch.Tensor | None = None,
-) -> torch.Tensor:
-    """Pictures with any leading axes at a new size. `out` is for the methods that use `kernels.resample`."""
+) -> Any:
+    """Pictures with any leading axes at a new size, or a recipe's, which may each have their own."""
     if method not in _METHODS:
         raise ValueError(f"{method!r} is not a resize method; these are: {', '.join(_METHODS)}")
     have = images.shape[-3:]
@@ -61,20 +67,31 @@ def resized(
         return made_up(Pictures(images), size[0], size[1], None if method == "nearest" else torch.float32)
     _check_resizable(images, size)
     axes = (have[0], size[0]), (have[1], size[1])
+    is_same = all(type(source) is type(side) is int and source == side for source, side in axes)
+    if is_same and images.dtype is torch.uint8 and method in _THROUGH_THE_PIXELS:
+        return kernels.applied(images, formulas.cast, torch.float32) if type(images) is Recipe else images.float()
     if method == "nearest":
         rows, columns = (taps.nearest(*axis, align_corners, half_pixel) for axis in axes)
         return kernels.pick(images, rows, columns)
     if method == "bilinear" and not antialias:
-        return kernels.bilinear(images, size, [taps.scale_of(*axis, align_corners) for axis in axes], half_pixel)
+        return kernels.bilinear(images, size, align_corners, half_pixel)
     if method == "area":
-        down, across = (taps.area(*axis, align_corners) for axis in axes)
-        height, width = (np.float32(taps.scale_of(*axis, align_corners) or 1) for axis in axes)
-        return kernels.resample(images, down, across, out, columns_first=True).mul_(1 / float(height * width))
+        down, across = ([taps.area(*axis, align_corners)] for axis in axes)
+        height, width = (np.float32(kernels.scale_of(*axis, align_corners) or 1) for axis in axes)
+        return kernels.resample(images, down, across, columns_first=True).mul_(1 / float(height * width))
     if method == "bicubic" and not antialias:
-        down, across = (taps.bicubic(*axis, align_corners, half_pixel) for axis in axes)
+        down, across = ([taps.bicubic(*pair, align_corners, half_pixel) for pair in _each(*axis)] for axis in axes)
     else:
-        down, across = (taps.filtered(*axis, method, bool(antialias)) for axis in axes)
-    return kernels.resample(images, down, across, out)
+        down, across = ([taps.filtered(*pair, method, bool(antialias)) for pair in _each(*axis)] for axis in axes)
+    return kernels.resample(images, down, across)
+
+
+def _each(source: Any, size: Any) -> Sequence[Sequence[int]]:
+    return (
+        [(source, size)]
+        if type(source) is type(size) is int
+        else np.stack(np.broadcast_arrays(source, size), 1).tolist()
+    )
 
 
 def new_size(size: Any, shape: Sequence[int], preserve_aspect_ratio: bool = False) -> list[int]:
@@ -85,6 +102,8 @@ def new_size(size: Any, shape: Sequence[int], preserve_aspect_ratio: bool = Fals
         sizes = []
     if len(sizes) != 2:
         raise ValueError(f"size must be two integers, the new height and width, but it is {size!r}")
+    if preserve_aspect_ratio:
+        require(all(type(side) is int for side in shape))
     if preserve_aspect_ratio and 0 not in shape[-3:-1]:
         have = np.array(shape[-3:-1], np.float32)
         return np.rint((np.array(sizes, np.float32) / have).min() * have).astype(np.int64).tolist()
@@ -150,34 +169,23 @@ def _resize_chunk(
     antialias: bool = False,
     name: str | None = None,
 ) -> Any:
-    if not isinstance(images, Column) or has_column([size, method, preserve_aspect_ratio, antialias]):
-        return NotImplemented
-    plain_bilinear = method == "bilinear" and not antialias
-    if type(images) is Stacked:
-        pictures = Pictures(images)
-        sizes = new_size(size, pictures.shape, preserve_aspect_ratio)
-        if plain_bilinear and len(pictures.shape) == 3 and kernels.runs_natively(pictures.values):
-            _check_resizable(pictures.values, sizes)
-            return Stacked.later(Viewport.whole(pictures.values, sizes))
-        return Stacked(resized(pictures.values, sizes, method, antialias))
-    # Pictures of different sizes go straight into one tensor, which saves stacking them.
-    rows = images.rows()
-    on_device = all(type(row) is torch.Tensor and row.ndim == 3 and not row.is_cpu for row in rows)
-    if on_device and not preserve_aspect_ratio and method in _METHODS and method != "area":
+    require(has_column(images) and not has_column([method, preserve_aspect_ratio, antialias]))
+    if type(images) is not Stacked and (recipe := recipe_for(images)) is None:
+        require(isinstance(images, Column) and not has_column(size) and not preserve_aspect_ratio)
+        rows = images.rows()
+        require(all(type(row) is torch.Tensor and row.ndim == 3 and not row.is_cpu for row in rows))
+        require(method in _METHODS and method != "area")
         _check_resizable(rows[0], sizes := new_size(size, ()))
         return Stacked(Crops.of_views(rows).resized(sizes, method, antialias))
-    fit = all(type(row) is torch.Tensor and row.ndim == 3 and kernels.runs_natively(row) for row in rows)
-    if not fit or preserve_aspect_ratio or method == "nearest" or len({row.shape[-1] for row in rows}) != 1:
-        return NotImplemented
-    sizes = new_size(size, ())
-    if plain_bilinear:
-        for row in rows:
-            _check_resizable(row, sizes)
-        return Stacked.later(Viewport.whole(list(rows), sizes))
-    out = rows[0].new_empty((len(rows), *sizes, rows[0].shape[-1]), dtype=torch.float32)
-    for row, place in zip(rows, out.unbind()):
-        resized(row, sizes, method, antialias, out=place)
-    return Stacked(out)
+    pictures = Pictures(images if type(images) is Stacked else recipe.column())  # type: ignore[union-attr]
+    operand = operand_to_resize(pictures, method)
+    if has_column(size):
+        require(type(operand) is Recipe and operand.lead in ((), (1,)) and not preserve_aspect_ratio)
+        require((wanted := stacked_ints(size)).shape[1:] == (2,))
+        sizes = [*map(one_or_each, wanted.T)]
+    else:
+        sizes = new_size(size, pictures.shape, preserve_aspect_ratio)
+    return pictures.result(resized(operand, sizes, method, antialias))
 
 
 def fit_and_pad(image: Any, target_height: Any, target_width: Any, resize_to: Callable[..., torch.Tensor]) -> Any:

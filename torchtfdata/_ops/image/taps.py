@@ -11,16 +11,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from torchtfdata._ops.image.kernels import Taps, source_places
+from torchtfdata._ops.image.kernels import Taps, scale_of, source_places
 
 _remembered = functools.lru_cache(maxsize=512)
 # TensorFlow's bicubic weights come from a table with this many steps per pixel.
 _CUBIC_STEPS = 1024
-
-
-def scale_of(source: int, size: int, align_corners: bool) -> float:
-    """Source pixels per output pixel."""
-    return (source - 1) / (size - 1) if align_corners and size > 1 else source / size
 
 
 def _taps(places: np.ndarray, weights: np.ndarray, source: int) -> Taps:

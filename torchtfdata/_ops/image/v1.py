@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
-
-from torchtfdata._ops.image.operands import Pictures, picture_op
-from torchtfdata._ops.image.resizing import fit_and_pad, new_size, resize_ragged, resized
+from torchtfdata._ops.image.operands import Pictures, picture_op, recipe_op
+from torchtfdata._ops.image.resizing import fit_and_pad, new_size, operand_to_resize, resize_ragged, resized
 from torchtfdata._values.call import probe_size
+from torchtfdata._values.chunks.shortcuts import require
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
 
@@ -30,16 +29,22 @@ class ResizeMethod:
 _NAMES = ("bilinear", "nearest", "bicubic", "area")
 
 
-def _resized_unless_same(images: torch.Tensor, size: Any, method: Any, align_corners: bool) -> torch.Tensor:
-    if tuple(images.shape[-3:-1]) == tuple(size) and not (probe_size() and probe_size() in size):
+def _name(method: Any) -> Any:
+    return _NAMES[method] if method in range(len(_NAMES)) else method
+
+
+def _resized_unless_same(images: Any, size: Any, method: Any, align_corners: bool) -> Any:
+    is_same = (images.shape[-3] == size[0]) & (images.shape[-2] == size[1])
+    if type(is_same) is not bool:
+        require(not is_same.any())
+    elif is_same and not (probe_size() and probe_size() in size):
         return images
     if method not in (*_NAMES, *range(len(_NAMES))):
         raise ValueError(f"{method!r} is not a resize method; these are: {', '.join(_NAMES)}")
-    name = method if method in _NAMES else _NAMES[method]
-    return resized(images, size, name, align_corners=bool(align_corners), half_pixel=False)
+    return resized(images, size, _name(method), align_corners=bool(align_corners), half_pixel=False)
 
 
-@picture_op()
+@recipe_op()
 def resize_images(
     images: Any,
     size: Any,
@@ -55,7 +60,9 @@ def resize_images(
         )
     pictures = Pictures(images)
     sizes = new_size(size, pictures.shape, preserve_aspect_ratio)
-    return pictures.result(_resized_unless_same(pictures.values, sizes, method, align_corners))
+    return pictures.result(
+        _resized_unless_same(operand_to_resize(pictures, _name(method)), sizes, method, align_corners)
+    )
 
 
 resize = resize_images
@@ -79,10 +86,12 @@ def _resize_batch(images: Any, size: Any, method: str, align_corners: bool, half
         raise InvalidArgumentError("align_corners and half_pixel_centers cannot both be set")
     pictures = Pictures(images, 4, 4, InvalidArgumentError)
     sizes = new_size(size, pictures.shape)
-    return pictures.result(resized(pictures.values, sizes, method, False, bool(align_corners), bool(half_pixel)))
+    return pictures.result(
+        resized(operand_to_resize(pictures, method), sizes, method, False, bool(align_corners), bool(half_pixel))
+    )
 
 
-@picture_op()
+@recipe_op()
 def resize_bilinear(
     images: Any, size: Any, align_corners: bool = False, name: str | None = None, half_pixel_centers: bool = False
 ) -> Any:
@@ -98,7 +107,7 @@ def resize_nearest_neighbor(
     return _resize_batch(images, size, "nearest", align_corners, half_pixel_centers)
 
 
-@picture_op()
+@recipe_op()
 def resize_bicubic(
     images: Any, size: Any, align_corners: bool = False, name: str | None = None, half_pixel_centers: bool = False
 ) -> Any:

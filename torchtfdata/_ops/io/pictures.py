@@ -8,17 +8,20 @@ from __future__ import annotations
 import functools
 import importlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
+from torchtfdata._formats.pictures import jpeg_usual
 from torchtfdata._formats.pictures.levels import rescaled
 from torchtfdata._ops.io.provenance import naming_the_file
 from torchtfdata._values import dtypes
-from torchtfdata._values.chunks.columns import Stacked
+from torchtfdata._values.chunks.columns import Listed, Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
+from torchtfdata._values.chunks.shortcuts import require, stacked_ints, varies
+from torchtfdata._values.composite import plain
 from torchtfdata._values.convert import as_bytes, as_int, as_ints, convert, placeholder
 from torchtfdata._values.errors import InvalidArgumentError, UnimplementedError
 from torchtfdata._values.strings import StringArray
@@ -70,11 +73,23 @@ def _channel_count(channels: Any) -> int:
     return count
 
 
+def _is_usual(options: dict[str, Any]) -> bool:
+    return options.get("ratio", 1) == 1 and options.get("fancy_upscaling", True)
+
+
+def _usual(data: bytes, channels: int, options: dict[str, Any], window: Any = None) -> torch.Tensor | None:
+    if not data.startswith(_JPEG_START) or not _is_usual(options):
+        return None
+    return jpeg_usual.decode(StringArray.full((), data), channels, options.get("fast_dct", True), window)[0]
+
+
 def _decode(
     contents: Any, kinds: Sequence[str], channels: Any, deep: bool = False, first_only: bool = False, **jpeg: Any
 ) -> torch.Tensor:
     """uint8 pixels, or uint16 from a PNG if `deep`. GIF and WebP, which every decoder takes, give frames."""
     data, channels = _file(contents), _channel_count(channels)
+    if "jpeg" in kinds and (usual := _usual(data, channels, jpeg)) is not None:
+        return usual
     with naming_the_file(data):
         kind = _kind_of(data)
         if kind not in kinds and kind != "webp":
@@ -173,8 +188,11 @@ def decode_and_crop_jpeg(
     if len(window) != 4:
         raise InvalidArgumentError(f"crop_window must be top, left, height and width, but it is {window}")
     options = _jpeg_options(ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method)
-    with naming_the_file(data := _file(contents)):
-        return torch.from_numpy(_codec("jpeg_windows").decode(data, window, _channel_count(channels), **options))
+    data, channels = _file(contents), _channel_count(channels)
+    if (usual := _usual(data, channels, options, window)) is not None:
+        return usual
+    with naming_the_file(data):
+        return torch.from_numpy(_codec("jpeg_windows").decode(data, window, channels, **options))
 
 
 @op(vmap=False)
@@ -288,29 +306,65 @@ def encode_png(image: Any, compression: int = -1, name: str | None = None) -> An
     )
 
 
+def _files(contents: Any) -> StringArray:
+    require(type(contents) is Stacked and type(contents.values) is StringArray and contents.values.ndim == 1)
+    return contents.values
+
+
+def _decoded_chunk(
+    contents: Any, channels: Any, decode_one: Callable[..., Any], dct_method: Any = "", windows: Any = None
+) -> Any:
+    """`decode_one` takes each file that is unusual, with its window if there is one."""
+    files, fast_dct = _files(contents), _jpeg_options(1, True, False, 1, dct_method)["fast_dct"]
+    pictures = jpeg_usual.decode(files, _channel_count(channels), fast_dct, windows)
+    if type(pictures) is not list:
+        return Stacked(pictures)
+    require(any(picture is not None for picture in pictures))
+    for row in [row for row, picture in enumerate(pictures) if picture is None]:
+        pictures[row] = plain(decode_one(files.select(row), *[] if windows is None else [windows[row]]))
+    return Listed(pictures)
+
+
 @chunk_rule(decode_jpeg)
 def _decode_jpegs(
-    contents: Any, channels: Any = 0, *others: Any, fancy_upscaling: Any = True, dct_method: Any = "", **rest: Any
+    contents: Any, channels: Any = 0, *, fancy_upscaling: Any = True, dct_method: Any = "", **rest: Any
 ) -> Any:
-    """Saves stacking the pictures where they have one size."""
-    usual = not (others or rest) and type(channels) is int and type(fancy_upscaling) is bool and type(dct_method) is str
-    if (
-        not usual
-        or type(contents) is not Stacked
-        or type(contents.values) is not StringArray
-        or contents.values.ndim != 1
-    ):
-        return NotImplemented
-    fast_dct = _jpeg_options(1, fancy_upscaling, False, 1, dct_method)["fast_dct"]
-    pixels = _codec("jpeg").decode_alike(contents.values.views(), channels, fancy_upscaling, fast_dct)
-    return NotImplemented if pixels is None else Stacked(torch.from_numpy(pixels))
+    require(
+        fancy_upscaling is True and rest.get("ratio", 1) == 1 and not varies(channels, dct_method, [*rest.values()])
+    )
+    one = functools.partial(decode_jpeg, channels=channels, dct_method=dct_method, **rest)
+    return _decoded_chunk(contents, channels, one, dct_method)
 
 
-@chunk_rule(decode_image)
-def _decode_if_jpegs(
-    contents: Any, channels: Any = None, *others: Any, expand_animations: Any = True, **rest: Any
-) -> Any:
-    return _decode_jpegs(contents, 0 if channels is None else channels, *others, **rest)
+@chunk_rule(decode_and_crop_jpeg)
+def _decode_windows(contents: Any, crop_window: Any, channels: Any = 0, *, dct_method: Any = "", **rest: Any) -> Any:
+    require(rest.get("fancy_upscaling", True) is True and rest.get("ratio", 1) == 1)
+    require(
+        not varies(channels, dct_method, [*rest.values()]) and (windows := stacked_ints(crop_window)).shape[1:] == (4,)
+    )
+    one = functools.partial(decode_and_crop_jpeg, channels=channels, dct_method=dct_method, **rest)
+    return _decoded_chunk(contents, channels, one, dct_method, windows)
+
+
+def _if_jpegs(decode: Any) -> None:
+    @chunk_rule(decode)
+    def rule(contents: Any, channels: Any = None, dtype: Any = dtypes.uint8, *others: Any, **rest: Any) -> Any:
+        require(not varies(channels, dtype, others, [*rest.values()]) and dtypes.as_dtype(dtype) is dtypes.uint8)
+        return _decoded_chunk(contents, channels, lambda file: decode(file, channels, dtype, *others, **rest))
+
+
+_if_jpegs(decode_image)
+_if_jpegs(decode_png)
+
+
+@chunk_rule(extract_jpeg_shape)
+def _shapes_of_jpegs(contents: Any, output_type: Any = dtypes.int32, name: Any = None) -> Any:
+    files, dtype = _files(contents), dtypes.as_dtype(output_type)
+    require(dtype in (dtypes.int32, dtypes.int64))
+    shapes = jpeg_usual.shapes(files).astype(dtype.name)
+    for row in np.flatnonzero(shapes[:, 0] == 0).tolist():
+        shapes[row] = _codec("jpeg").read_header(files.select(row).item())[:3]
+    return Stacked(torch.from_numpy(shapes))
 
 
 @probe_rule(decode_jpeg, decode_bmp)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 import threading
 from collections.abc import Sequence
 
@@ -17,7 +18,8 @@ from torchtfdata._values.memory import HUGE, empty
 class Assembly:
     """Copies each chunk's large tensors to their places in the result as soon as it is computed.
 
-    They are then still in the processor's cache, and so is their memory when the next chunk gets it.
+    They are then still in the processor's cache, and so is their memory when the next chunk gets it. Pictures that
+    are pending are made there.
     """
 
     def __init__(self, size: int) -> None:
@@ -34,19 +36,22 @@ class Assembly:
         return Columns(chunk.structure, columns, len(chunk))
 
     def _placed(self, leaf: int, column: Column, first: int) -> Column:
-        values = column.values if type(column) is Stacked else None
-        if type(values) is not torch.Tensor or values.nbytes * self._size < HUGE * len(values):
+        if type(column) is not Stacked or type(sample := column.sample()) is not torch.Tensor:
+            column.settle()
             return column
-        if not values.is_cpu or values.requires_grad:
+        shape, dtype, whole = column.shape, sample.dtype, None
+        if math.prod(shape) * dtype.itemsize * self._size >= HUGE and sample.is_cpu and not sample.requires_grad:
+            with self._lock:
+                if leaf not in self._wholes:
+                    self._wholes[leaf] = empty((self._size, *shape), dtype)
+                if (self._wholes[leaf].dtype, self._wholes[leaf].shape[1:]) == (dtype, shape):
+                    whole = self._wholes[leaf]
+                    self._filled[leaf] += len(column)
+        if whole is None:
+            column.settle()
             return column
-        with self._lock:
-            if leaf not in self._wholes:
-                self._wholes[leaf] = empty((self._size, *values.shape[1:]), values.dtype)
-            whole = self._wholes[leaf]
-            if (whole.dtype, whole.shape[1:]) != (values.dtype, values.shape[1:]):
-                return column
-            self._filled[leaf] += len(values)
-        return Stacked(whole[first : first + len(values)].copy_(values))
+        place = whole[first : first + len(column)]
+        return Stacked(column.pending.compute(place) if column.pending else place.copy_(column.values))
 
     def joined(self, chunks: Sequence[Computed]) -> Computed:
         """All that `placed` returned, in order, as one block."""

@@ -44,6 +44,10 @@ class Block(abc.ABC):
     def force(self) -> Computed:
         """The values. An element that cannot be computed becomes a `Failure`."""
 
+    def force_for_map(self) -> Computed:
+        """The same, but a column may be `pending`, for the map to build on."""
+        return self.force()
+
     @classmethod
     def join(cls, blocks: Sequence[Any]) -> Block:
         """One block from several of one `kind`."""

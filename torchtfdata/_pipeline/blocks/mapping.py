@@ -281,7 +281,7 @@ def _alike(values: Computed) -> Columns | None:
         table = values.as_columns()
     except InvalidArgumentError:
         return None
-    listed = (column.items for column in table.columns if isinstance(column, Listed))
+    listed = (column.items for column in table.columns if isinstance(column, Listed) and not column.pending)
     return table if all(len(set(map(type, items))) == 1 for items in listed) else None
 
 
@@ -357,6 +357,12 @@ class Mapped(Block):
         return self.inner.origin(row)
 
     def force(self) -> Computed:
+        values = self.force_for_map()
+        for column in values.columns if type(values) is Columns else ():
+            column.settle()
+        return values
+
+    def force_for_map(self) -> Computed:
         caller, done = self.caller, []
         rest: Mapped = self
         while caller.program.bytes_each is None and len(rest) and (caller.threads == 1 or not caller.program.in_order):
@@ -386,7 +392,7 @@ class Mapped(Block):
         return assembly.joined(caller.run.pools.map(threads, compute, range(0, len(self), size)))
 
     def _compute(self, call: Any) -> Computed:
-        values = self.inner.force()
+        values = self.inner.force_for_map()
         results: Computed = call(values, self.paths)
         if failed := results.failures():
             inherited, items = set(values.failures()), results.elements()

@@ -23,9 +23,24 @@ _IN_NUMPY = frozenset((torch.bool, torch.uint8, torch.int32, torch.int64, torch.
 
 
 class Column:  # Not an ABC: `isinstance` is asked of every argument of every operation, and would be slow.
-    """The values that one leaf of an element's structure takes over a chunk."""
+    """The values that one leaf of an element's structure takes over a chunk.
+
+    Attributes:
+        pending: An `image.recipes.Recipe` for them, until they are read. A chunk rule may build on it instead.
+    """
 
     __slots__ = ()
+    pending: Any = None
+
+    @classmethod
+    def later(cls, pending: Any) -> Any:
+        """For `Stacked` and `Listed`."""
+        column = cls.__new__(cls)
+        column.pending = pending  # type: ignore[misc]
+        return column
+
+    def settle(self) -> None:
+        """Makes the values now, if they are pending."""
 
     @abc.abstractmethod
     def __len__(self) -> int: ...
@@ -44,7 +59,7 @@ class Column:  # Not an ABC: `isinstance` is asked of every argument of every op
 
     def sample(self) -> Any:
         """A value of the kind that the elements are."""
-        return self.part(0, 1).rows()[0]
+        return self.part(0, 1).rows()[0] if self.pending is None else torch.empty(0, dtype=self.pending.dtype)
 
 
 def take_rows(values: Any, index: np.ndarray) -> Any:
@@ -103,15 +118,9 @@ class Stacked(Column):
         self.values = values
         self.pending: Any = None
 
-    @classmethod
-    def later(cls, pending: Any) -> Stacked:
-        """A column that is `pending.compute()`, once its values are read. A chunk rule may build on it instead.
-
-        `pending` is an `image.viewports.Viewport`, or has its `shape` and `combined`.
-        """
-        column = cls.__new__(cls)
-        column.pending = pending
-        return column
+    def settle(self) -> None:
+        if self.pending is not None:
+            self.values, self.pending = self.pending.compute(), None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stacked, (self.values,)
@@ -119,7 +128,7 @@ class Stacked(Column):
     def __getattr__(self, name: str) -> Any:
         if name != "values":
             raise AttributeError(name)
-        self.values, self.pending = self.pending.compute(), None
+        self.settle()
         return self.values
 
     def __len__(self) -> int:
@@ -135,15 +144,17 @@ class Stacked(Column):
         return (self.pending if self.pending is not None else self.values).dtype
 
     def sample(self) -> Any:
-        return self.values
+        return self.values if self.pending is None else super().sample()
 
     def rows(self) -> Sequence[Any]:
         return list(self.values) if isinstance(self.values, StringArray) else self.values.unbind()
 
-    def take(self, index: np.ndarray) -> Stacked:
-        return Stacked(take_rows(self.values, index))
+    def take(self, index: np.ndarray) -> Column:
+        return self.pending.taken(index) if self.pending and len(index) else Stacked(take_rows(self.values, index))
 
-    def part(self, first: int, stop: int) -> Stacked:
+    def part(self, first: int, stop: int) -> Column:
+        if self.pending and first < stop:
+            return self if stop - first == len(self) else self.take(np.arange(first, stop))
         return Stacked(_run_of_rows(self.values, first, stop))
 
 
@@ -269,21 +280,39 @@ def largest_of_each(values: np.ndarray, splits: np.ndarray) -> np.ndarray:
 class Listed(Column):
     """Any values, one object each."""
 
-    __slots__ = ("items",)
+    __slots__ = ("items", "pending")
 
     def __init__(self, items: Sequence[Any]) -> None:
         self.items = items
+        self.pending: Any = None
+
+    def settle(self) -> None:
+        if self.pending is not None:
+            self.items, self.pending = self.pending.compute(), None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Listed, (self.items,)
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "items":
+            raise AttributeError(name)
+        self.settle()
+        return self.items
 
     def __len__(self) -> int:
-        return len(self.items)
+        return self.pending.count if self.pending is not None else len(self.items)
 
     def rows(self) -> Sequence[Any]:
         return self.items
 
-    def take(self, index: np.ndarray) -> Listed:
+    def take(self, index: np.ndarray) -> Column:
+        if self.pending and len(index):
+            return self.pending.taken(index)
         return Listed([self.items[i] for i in index.tolist()])
 
-    def part(self, first: int, stop: int) -> Listed:
+    def part(self, first: int, stop: int) -> Column:
+        if self.pending and first < stop:
+            return self if stop - first == len(self) else self.take(np.arange(first, stop))
         return Listed(self.items[first:stop])
 
 
@@ -329,6 +358,10 @@ def join_columns(columns: Sequence[Any]) -> Column:
     first = columns[0]
     if len(columns) == 1:
         return first
+    if (pending := next((column.pending for column in columns if column.pending), None)) and (
+        joined := pending.joined(columns)
+    ):
+        return joined
     kind = type(first)
     if kind in (Stacked, Varying, VaryingSparse) and all(type(column) is kind for column in columns):
         if kind is VaryingSparse:

@@ -4,7 +4,7 @@ An operation is written for one element, on plain tensors (see `convert`). `@op`
 results, and turns torch's errors into `InvalidArgumentError`. When a tape is replayed on a chunk, the
 operation gets a `Column` for each argument that varies by element, and takes the first of these ways that applies:
 
-1. its chunk rule, registered with `@chunk_rule(operation)`;
+1. its chunk rules, registered with `@chunk_rule(operation)`;
 2. for `elementwise=True`, one call on the columns' values;
 3. `torch.vmap`, if every column is a stacked tensor;
 4. one call per element, which is always right.
@@ -17,7 +17,7 @@ import inspect
 import operator
 import types
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 import numpy as np
@@ -51,7 +51,7 @@ class UnsuitedError(Exception):
 class Operation:
     """A function for one element, and what is known about running it for many. `op` explains the traits."""
 
-    __slots__ = ("calls_python", "chunk_rule", "elementwise", "function", "live", "probe_rule", "vmap")
+    __slots__ = ("calls_python", "elementwise", "function", "live", "probe_rule", "vmap", "ways")
 
     def __init__(
         self,
@@ -66,8 +66,15 @@ class Operation:
         self.vmap = vmap and not calls_python
         self.live = live or calls_python
         self.calls_python = calls_python
-        self.chunk_rule: Callable[..., Any] | None = None
+        self.ways: tuple[Callable[..., Any], ...] = (_elementwise,) * elementwise + (_by_vmap,) * self.vmap
         self.probe_rule: Callable[..., Any] | None = None
+
+    @property
+    def has_chunk_rule(self) -> bool:
+        return any(isinstance(way, functools.partial) for way in self.ways)
+
+    def add_chunk_rule(self, rule: Callable[..., Any]) -> None:
+        self.ways = (functools.partial(_by_rule, rule), *self.ways)
 
     def run(self, call: Call | None, args: Any, kwargs: Any) -> Any:
         """For one element."""
@@ -128,8 +135,15 @@ def chunk_rule(*operations: Any) -> Callable[[F], F]:
     the general ways; `shortcuts.require` does that from any depth. It draws with `draws.next_keys`,
     once for each `next_key` of the operation.
     If it raises, the chunk is run again element by element, so it need not explain bad input.
+    Of several rules for one operation, the latest is tried first.
     """
-    return functools.partial(_register, operations, "chunk_rule")
+
+    def register(rule: F) -> F:
+        for function in operations:
+            function.operation.add_chunk_rule(rule)
+        return rule
+
+    return register
 
 
 def probe_rule(*operations: Any) -> Callable[[F], F]:
@@ -139,13 +153,13 @@ def probe_rule(*operations: Any) -> Callable[[F], F]:
     depends on them (a mask). The rule gets the operation's arguments and returns `placeholder`s,
     or `NotImplemented` to let the operation run.
     """
-    return functools.partial(_register, operations, "probe_rule")
 
+    def register(rule: F) -> F:
+        for function in operations:
+            function.operation.probe_rule = rule
+        return rule
 
-def _register(operations: Sequence[Any], slot: str, rule: F) -> F:
-    for function in operations:
-        setattr(function.operation, slot, rule)
-    return rule
+    return register
 
 
 def has_effects(function: F) -> F:
@@ -212,7 +226,7 @@ def run_on_chunk(operation: Operation, call: Call, args: Any, kwargs: Any, colum
     `columns` are those among the arguments, in order. Returns `NotImplemented` if only the last way is left.
     """
     drawn, arguments = call.drawn, (args, kwargs)
-    for way in _WAYS:
+    for way in operation.ways if columns or operation.live else (_once_for_all, *operation.ways):
         try:
             if (result := way(operation, arguments, columns)) is not NotImplemented:
                 return result
@@ -228,15 +242,15 @@ def _call(operation: Operation, arguments: Any, change: Callable[[Any], Any]) ->
 
 
 def _once_for_all(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
-    return NotImplemented if columns or operation.live else operation.function(*arguments[0], **arguments[1])
+    return operation.function(*arguments[0], **arguments[1])
 
 
-def _by_rule(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
-    return NotImplemented if operation.chunk_rule is None else operation.chunk_rule(*arguments[0], **arguments[1])
+def _by_rule(rule: Callable[..., Any], operation: Operation, arguments: Any, columns: list[Any]) -> Any:
+    return rule(*arguments[0], **arguments[1])
 
 
 def _elementwise(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
-    if not operation.elementwise or not columns:
+    if not columns:
         return NotImplemented
     given = [*arguments[0], *arguments[1].values()]
     others = [value for value in given if not isinstance(value, Column)]
@@ -281,7 +295,7 @@ def _rank(value: Any) -> int:
 
 def _by_vmap(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
     stacked = all(type(column) is Stacked and type(column.values) is torch.Tensor for column in columns)
-    if not (operation.vmap and columns and stacked):
+    if not (columns and stacked):
         return NotImplemented
     results = []
 
@@ -300,6 +314,3 @@ def _by_vmap(operation: Operation, arguments: Any, columns: list[Any]) -> Any:
     except Exception:  # The values are needed, or are bad: the calls per element tell which.
         return NotImplemented
     return nest.pack(results[0], map(Stacked, leaves), lists=True)
-
-
-_WAYS = (_once_for_all, _by_rule, _elementwise, _by_vmap)

@@ -49,6 +49,8 @@ def varies(*arguments: Any) -> bool:
 
 def dense_shapes(column: Listed) -> np.ndarray:
     """A row for the shape of each element, if they are tensors of one rank."""
+    if column.pending is not None:
+        return np.stack(np.broadcast_arrays(*column.pending.shape), 1)
     first = column.items[0]
     require(type(first) in (torch.Tensor, StringArray))
     require(all(type(item) is type(first) and item.ndim == first.ndim for item in column.items))
@@ -60,7 +62,7 @@ def shared_dtype(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return next((found for item in value if (found := shared_dtype(item)) is not None), None)
     if isinstance(value, (Stacked, Varying)):
-        return value.values.dtype
+        return value.dtype
     return value.dtype if isinstance(value, (torch.Tensor, StringArray)) else None
 
 
