@@ -20,13 +20,14 @@ typedef struct {
     uint8_t code, type, a, b, c;
 } Instruction;
 
-#define EACH(OUT, VALUE)                                        \
-    for (Size i = 0; i < n; i++) ((OUT *)out)[i] = (OUT)(VALUE); \
+#define EACH(OUT, VALUE)                            \
+    IN_BLOCKS(n, ((OUT *)out)[i] = (OUT)(VALUE)); \
     return
 
 /* T is the type, and U the one in which it may overflow. WHOLE is the integer type that T becomes a byte through. */
 #define OPERATIONS(T, U, WHOLE, MORE)                                                                   \
-    WIDE static void on_##T(int code, int target, const void *first, const T *restrict b, const T *restrict c, \
+    static inline T chosen_##T(uint8_t condition, T yes, T no) { return condition ? yes : no; }         \
+    WIDE static void on_##T(int code, int target, const void *restrict first, const T *restrict b, const T *restrict c, \
                             Size n, void *restrict out) {                                               \
         const T *restrict a = first;                                                                    \
         switch (code == CAST ? CAST + target : code) {                                                  \
@@ -40,12 +41,7 @@ typedef struct {
             case NE: EACH(uint8_t, a[i] != b[i]);                                                       \
             case LT: EACH(uint8_t, a[i] < b[i]);                                                        \
             case LE: EACH(uint8_t, a[i] <= b[i]);                                                       \
-            case WHERE:                                                                                 \
-                for (Size i = 0; i < n; i++) {                                                          \
-                    const T yes = b[i], no = c[i];                                                      \
-                    ((T *)out)[i] = ((const uint8_t *)first)[i] ? yes : no;                             \
-                }                                                                                       \
-                return;                                                                                 \
+            case WHERE: EACH(T, chosen_##T(((const uint8_t *)first)[i], b[i], c[i]));                   \
             case CAST + BOOL: EACH(uint8_t, a[i] != 0);                                                 \
             case CAST + UINT8: EACH(uint8_t, (WHOLE)a[i]);                                              \
             case CAST + INT32: EACH(int32_t, a[i]);                                                     \

@@ -11,6 +11,9 @@
 /* Rows of floats are read and written in whole vectors, so their buffers end with this many spare entries. */
 enum { SLACK = 64 };
 
+/* The widest vectors that may be used, in bits. Tests lower it. */
+static int vector_bits = 512;
+
 /* Four floats: a pixel, with what follows it. */
 #ifdef __GNUC__
 typedef float Quad __attribute__((vector_size(16)));
@@ -42,6 +45,6 @@ static inline Quad plus_share(Quad sum, const void *values, float share) {
 /* Between values of `from` and of `to` bytes. */
 WIDE static void copy_row(const char *restrict in, Size from, Size length, char *restrict out, Size to) {
     if (from == to) memcpy(out, in, length * to);
-    else if (from == 1) for (Size i = 0; i < length; i++) ((float *)out)[i] = (uint8_t)in[i];
-    else for (Size i = 0; i < length; i++) out[i] = (char)(int32_t)((const float *)in)[i];
+    else if (from == 1) IN_BLOCKS(length, ((float *)out)[i] = (uint8_t)in[i]);
+    else IN_BLOCKS(length, out[i] = (char)(int32_t)((const float *)in)[i]);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "colours.h"
+#include "mirroring.h"
 #include "stretching.h"
 
 enum { SOURCE, CHOICE, WINDOW, CHANNELS, FORMULA, BILINEAR, REGION, RESAMPLE, CONTRAST, SATURATION, HUE };
@@ -68,14 +69,6 @@ static const char *source_line(Node *n, Size i, Size y, Size left, Size width) {
     return n->buffer;
 }
 
-static inline void mirror_pixels(const char *restrict in, char *restrict out, Size width, Size bytes) {
-    /* Four channels move in one instruction. The next pixel overwrites the spare one, so the ends go alone. */
-    const Size spare = bytes == 3 || bytes == 12 ? bytes / 3 : 0, last = width - 1;
-    memcpy(out, in + last * bytes, bytes);
-    for (Size x = 1; x < last; x++) memcpy(out + x * bytes, in + (last - x) * bytes, bytes + spare);
-    memcpy(out + last * bytes, in, bytes);
-}
-
 /* Numbers: the top and left in the input, with zeros outside it; and whether the window is then flipped in y and x. */
 static const char *window_line(Node *n, Size i, Size y, Size left, Size width) {
     const Size pixel = n->channels * n->item, is_mirrored = whole(n, 5, i);
@@ -90,8 +83,7 @@ static const char *window_line(Node *n, Size i, Size y, Size left, Size width) {
     if (is_empty) return n->buffer;
     char *out = n->buffer + (is_mirrored ? start + width - first - inside : first - start) * pixel;
     if (!is_mirrored) memcpy(out, in, inside * pixel);
-    else if (n->channels == 1) gather(in + (inside - 1) * pixel, pixel, inside, 1, -1, 0, out);
-    else FOR_PIXEL_SIZE(pixel, mirror_pixels(in, out, inside, bytes))
+    else mirror(in, out, inside, pixel);
     return n->buffer;
 }
 
@@ -133,7 +125,8 @@ static Between taps_at(const Node *n, Size i, int axis, Size place) {
     return between(place, (float)((double)(size - ends) / (count - ends)), (int)whole(n, 3, i), size);
 }
 
-/* RESAMPLE's numbers, for rows and then for columns: the addresses of int64 places and float32 weights, and the span. */
+/* RESAMPLE's numbers, for rows and then for columns: the addresses of int64 places and float32 weights, and the span.
+ * With a span of 0, that axis stays as it is. */
 static inline const int64_t *places_of(const Node *n, Size i, int axis, Size place) {
     return (const int64_t *)(uintptr_t)whole(n, 2 + 3 * axis, i) + place * whole(n, 4 + 3 * axis, i);
 }
@@ -161,11 +154,11 @@ static int plan_resizing(Node *n, Size i, Size left, Size width) {
     }
     for (Size k = 0; !mixes && k < width * span; k++)
         a->places[k] = (int32_t)places_of(n, i, WIDTH, left)[k], a->weights[k] = weights_of(n, i, WIDTH, left)[k];
-    int32_t least = INT32_MAX, most = 0;
+    int32_t least = span ? INT32_MAX : (int32_t)left, most = span ? 0 : (int32_t)(left + width - 1);
     for (Size k = 0; k < width * span; k++) least = LESSER(least, a->places[k]), most = GREATER(most, a->places[k]);
     for (Size k = 0; k < width * span; k++) a->places[k] = (a->places[k] - least) * (int32_t)n->channels;
     a->source_length = (most - least + 1) * n->channels;
-    plan_across(a, n->inputs->item == 1);
+    if (span) plan_across(a, n->inputs->item == 1);
     n->picture = i, n->left = left, n->width = width, n->from = least;
     return 1;
 }
@@ -204,6 +197,7 @@ static const char *resample_line(Node *n, Size i, Size y, Size left, Size width)
     if (!plan_resizing(n, i, left, width)) return NULL;
     const Size span = whole(n, 4, i), length = n->across.source_length;
     const float **rows = (const float **)(n->tags + span);
+    const char *summed = span ? (const char *)n->wide : line(n->inputs, i, y, n->from, length / n->channels);
     for (Size k = 0; k < span; k++) {
         const Size source = places_of(n, i, HEIGHT, y)[k];
         rows[k] = n->rows + source % span * n->length;
@@ -213,8 +207,9 @@ static const char *resample_line(Node *n, Size i, Size y, Size left, Size width)
         copy_row(in, n->inputs->item, length, (char *)rows[k], sizeof(float));
         n->tags[source % span] = source;
     }
-    add_rows(rows, weights_of(n, i, HEIGHT, y), span, length, memset(n->wide, 0, length * sizeof(float)));
-    stretch(&n->across, (const char *)n->wide, sizeof(float), n->wide, (float *)n->buffer);
+    if (span) add_rows(rows, weights_of(n, i, HEIGHT, y), span, length, n->wide);
+    if (!summed || !n->across.span) return summed;
+    stretch(&n->across, summed, span ? sizeof(float) : n->inputs->item, n->wide, (float *)n->buffer);
     return n->buffer;
 }
 

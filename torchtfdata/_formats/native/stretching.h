@@ -167,9 +167,6 @@ __attribute__((target("avx512f"))) static void pick_blocks(const Across *a, cons
 }
 #endif
 
-/* The widest vectors that may be used, in bits. Tests lower it. */
-static int vector_bits = 512;
-
 /* After the taps were filled in. */
 static void plan_across(Across *a, int reads_bytes) {
     a->way = PLAINLY;
@@ -194,16 +191,15 @@ static void stretch(const Across *a, const char *in, Size item, float *wide, flo
 }
 
 WIDE static void mix_rows(const float *top, const float *bottom, float share, Size length, float *restrict out) {
-    for (Size i = 0; i < length; i++) out[i] = top[i] + (bottom[i] - top[i]) * share;
+    IN_BLOCKS(length, out[i] = top[i] + (bottom[i] - top[i]) * share);
 }
 
-/* Adds the rows to `sum` one after another, as TensorFlow does. */
-WIDE static void add_rows(const float *const *rows, const float *weights, Size span, Size length, float *restrict sum) {
-    Size k = 0;
-    for (; k + 4 <= span; k += 4) {
-        const float *a = rows[k], *b = rows[k + 1], *c = rows[k + 2], *d = rows[k + 3], *w = weights + k;
-        for (Size i = 0; i < length; i++) sum[i] = sum[i] + w[0] * a[i] + w[1] * b[i] + w[2] * c[i] + w[3] * d[i];
+/* Adds them one after another, as TensorFlow does. All have slack. */
+WIDE static void add_rows(const float *const *rows, const float *weights, Size span, Size length, float *restrict out) {
+    for (Size i = 0; i < length; i += SLACK) {
+        float sums[SLACK] = {0};
+        for (Size k = 0; k < span; k++)
+            for (int lane = 0; lane < SLACK; lane++) sums[lane] += weights[k] * rows[k][i + lane];
+        memcpy(out + i, sums, sizeof sums);
     }
-    for (; k < span; k++)
-        for (Size i = 0; i < length; i++) sum[i] += weights[k] * rows[k][i];
 }

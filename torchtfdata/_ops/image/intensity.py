@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,6 @@ from torchtfdata._ops.image import kernels
 from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op, recipe_op
 from torchtfdata._ops.image.recipes import Recipe
 from torchtfdata._values.call import probe_size
-from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
 from torchtfdata._values.devices import holds
@@ -57,15 +55,9 @@ def adjusted(pictures: Pictures, change: Callable[..., torch.Tensor], amount: An
 
 
 def brighten(images: Any, delta: Any) -> Any:
-    if type(images) is Recipe:
-        deltas = torch.from_numpy(np.array(delta, np.float32))
-        return kernels.applied(images, _sum, others=[Stacked(deltas) if deltas.ndim else deltas])
-    delta = kernels.aligned(delta, images)
-    quick = formulas.at_once(_sum, (images, torch.as_tensor(delta, dtype=torch.float32)))
-    return images + delta if quick is None else quick
+    return kernels.combined("add", images, delta)
 
 
-_sum = functools.partial(formulas.term, "add")
 _ON_RECIPES = (brighten, kernels.contrast, kernels.saturation, kernels.hue)
 
 

@@ -134,6 +134,20 @@ def applied(recipe: Recipe, build: Callable[..., formulas.Term], *settings: Any,
     return formula and (recipe if formula.operand == 0 else recipe.applied(formula, [recipe, *others]))
 
 
+def combined(code: str, images: Any, amount: Any) -> Any:
+    """float32 pictures, or a recipe's, after the operation `code` of `formulas` and of torch."""
+    if type(images) is Recipe:
+        amounts = torch.from_numpy(np.array(amount, np.float32))
+        return applied(images, _operation, code, others=[Stacked(amounts) if amounts.ndim else amounts])
+    amount = aligned(amount, images)
+    quick = formulas.at_once(_operation, (images, torch.as_tensor(amount, dtype=torch.float32)), code)
+    return getattr(images, code)(amount) if quick is None else quick
+
+
+def _operation(x: formulas.Term, y: formulas.Term, code: str) -> formulas.Term:
+    return formulas.term(code, x, y)
+
+
 def _to_resize(images: Any) -> Any:
     """The pictures as a recipe for bytes or float32, if they run natively."""
     if type(images) is not Recipe:
@@ -188,19 +202,14 @@ def _along(weights: np.ndarray, axis: int, images: torch.Tensor) -> torch.Tensor
 
 
 def _addresses(taps: Sequence[Taps]) -> list[Any]:
-    table = [(places.ctypes.data, weights.ctypes.data, places.shape[1]) for places, weights in taps]
+    table = [(places.ctypes.data, weights.ctypes.data, places.shape[1]) for places, weights in taps] or [(0, 0, 0)]
     return list(table[0] if len(table) == 1 else np.array(table, np.int64).T)
 
 
-def _resampled(recipe: Recipe, rows: Sequence[Taps], columns: Sequence[Taps]) -> Recipe:
-    size = [np.array([len(each.places) for each in taps]) for taps in (rows, columns)]
-    return recipe.then(
-        recipes.RESAMPLE, (*_addresses(rows), *_addresses(columns)), size, torch.float32, (rows, columns)
-    )
-
-
-def _unchanged(size: int) -> Taps:
-    return Taps(np.arange(size, dtype=np.int64)[:, None], np.ones((size, 1), np.float32))
+def _resampled(recipe: Recipe, *axes: Sequence[Taps]) -> Recipe:
+    """An axis with no taps stays as it is."""
+    size = [np.array([len(x.places) for x in taps]) if taps else side for taps, side in zip(axes, recipe.node.size)]
+    return recipe.then(recipes.RESAMPLE, (*_addresses(axes[0]), *_addresses(axes[1])), size, torch.float32, axes)
 
 
 def resample(images: Any, rows: Sequence[Taps], columns: Sequence[Taps], columns_first: bool = False) -> Any:
@@ -210,8 +219,7 @@ def resample(images: Any, rows: Sequence[Taps], columns: Sequence[Taps], columns
     """
     if recipe := _to_resize(images):
         if columns_first:
-            recipe = _resampled(recipe, [_unchanged(recipe.node.size[0])], columns)
-            columns = [_unchanged(recipe.node.size[1])]
+            recipe, columns = _resampled(recipe, (), columns), ()
         return _in_kind(images, _resampled(recipe, rows, columns))
     images = images.float()
     for axis, taps in ((ROWS, rows[0]), (COLUMNS, columns[0]))[:: -1 if columns_first else 1]:

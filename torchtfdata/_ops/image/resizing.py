@@ -48,7 +48,7 @@ def _check_resizable(images: Any, size: Sequence[Any]) -> None:
 
 
 def operand_to_resize(pictures: Pictures, method: Any) -> Any:
-    return pictures.values if method in ("nearest", "area") else pictures.operand
+    return pictures.values if method == "nearest" else pictures.operand
 
 
 def resized(
@@ -76,9 +76,14 @@ def resized(
     if method == "bilinear" and not antialias:
         return kernels.bilinear(images, size, align_corners, half_pixel)
     if method == "area":
-        down, across = ([taps.area(*axis, align_corners)] for axis in axes)
-        height, width = (np.float32(kernels.scale_of(*axis, align_corners) or 1) for axis in axes)
-        return kernels.resample(images, down, across, columns_first=True).mul_(1 / float(height * width))
+        pairs = [_each(*axis) for axis in axes]
+        down, across = ([taps.area(*pair, align_corners) for pair in each] for each in pairs)
+        height, width = (
+            np.array([kernels.scale_of(*pair, align_corners) or 1 for pair in each], np.float32) for each in pairs
+        )
+        shares = 1 / (height * width).astype(np.float64)
+        summed = kernels.resample(images, down, across, columns_first=True)
+        return kernels.combined("mul", summed, shares.item() if shares.size == 1 else shares)
     if method == "bicubic" and not antialias:
         down, across = ([taps.bicubic(*pair, align_corners, half_pixel) for pair in _each(*axis)] for axis in axes)
     else:

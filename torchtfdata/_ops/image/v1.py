@@ -115,7 +115,7 @@ def resize_bicubic(
     return _resize_batch(images, size, "bicubic", align_corners, half_pixel_centers)
 
 
-@picture_op()
+@recipe_op()
 def resize_area(images: Any, size: Any, align_corners: bool = False, name: str | None = None) -> Any:
     """A batch at `size`, as float32: each pixel is the mean of the area that it covers."""
     return _resize_batch(images, size, "area", align_corners, False)

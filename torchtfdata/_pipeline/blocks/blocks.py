@@ -68,6 +68,11 @@ class Block(abc.ABC):
         return min((part.grain for part in self.parts), default=MAX_GRAIN)
 
     @property
+    def most_rows(self) -> int:
+        """How many one thread may compute at once, of those that are wanted together anyway."""
+        return self.grain
+
+    @property
     def threads(self) -> int:
         """Among how many threads `force` would divide a grain."""
         return max((part.threads for part in self.parts), default=1)
@@ -398,6 +403,10 @@ class Zipped(Block):
 
     def loosened(self) -> Zipped:
         return Zipped(self.structure, [part.loosened() for part in self.parts])
+
+    @property
+    def most_rows(self) -> int:
+        return min(part.most_rows for part in self.parts)
 
     def bytes_held(self) -> float:
         return sum(part.bytes_held() for part in self.parts)

@@ -43,8 +43,8 @@ _WORTH_RECORDING = 8  # Elements.
 _FIRST_GRAIN = 16
 _FIRST_VERDICT = 0.5  # Seconds for which other threads wait to hear whether a function has effects.
 _ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
-# A chunk of many steps spends its time in Python, whatever its size, so it may take up to four times the room.
-_STEPS_PER_GRAIN, _MOST_GRAINS = 300, 4
+# A chunk of many steps or of few rows spends its time in Python, so it may take up to four times the room.
+_STEPS_PER_GRAIN, _ENOUGH_ROWS, _MOST_GRAINS = 300, 32, 4
 # A chunk's Python calls cost the same whatever its size, so quick rows may exceed the usual number.
 _USUAL_ROWS, _MOST_ROWS, _QUICK_SECONDS = 2 * MAX_PIECE, 16 * MAX_PIECE, 0.02
 _LOOPING = 2000  # Steps. Such a chunk is worth gathering from several blocks.
@@ -122,6 +122,14 @@ class Caller:
         return min(grain, _FIRST_GRAIN) if program.variables else grain
 
     @property
+    def most_rows(self) -> int:
+        """The same, of elements that are wanted together anyway, such as a batch."""
+        program = self.program
+        if program.bytes_each is None or program.variables:
+            return self.grain
+        return max(self.grain, min(_ENOUGH_ROWS, grain_for(max(program.bytes_each, program.widest) / _MOST_GRAINS)))
+
+    @property
     def loops(self) -> bool:
         return self.program.steps >= _LOOPING and self.replays and not self.program.in_order
 
@@ -179,7 +187,7 @@ class Caller:
                 break
             program.keep_current()
             most = 1 if program.reorders_calls and not self.parallel_calls else most
-            generation, tapes, rows = program.generation, program.tapes, waiting[: min(most, self.grain)]
+            generation, tapes, rows = program.generation, program.tapes, waiting[: min(most, self.most_rows)]
             parts, failed = self._from_tape(_rows(values, rows), paths[rows], direct)
             done += [(part, rows[places]) for part, places in parts]
             left = np.delete(np.arange(len(rows)), np.concatenate([[], *(places for _, places in parts)]).astype(int))
@@ -325,6 +333,10 @@ class Mapped(Block):
         return self.caller.grain if self.caller.loops else min(self.caller.grain, self.inner.grain)
 
     @property
+    def most_rows(self) -> int:
+        return self.caller.most_rows if self.caller.loops else min(self.caller.most_rows, self.inner.most_rows)
+
+    @property
     def grain(self) -> int:
         threads = self.caller.threads
         program = self.caller.program
@@ -379,7 +391,7 @@ class Mapped(Block):
                 return join_computed([self.take(slice(n, n + 1))._compute(caller.on_chunk) for n in range(len(self))])
             if threads > 1:
                 return Mapped(caller, self.inner.force(), self.paths)._in_chunks()
-        chunks = math.ceil(len(self) / self._chunk)
+        chunks = math.ceil(len(self) / self.most_rows)
         if threads > 1 and not is_pooled():
             chunks = max(chunks, threads if caller.replays else 4 * threads)
         size, assembly = math.ceil(len(self) / chunks), Assembly(len(self))

@@ -19,6 +19,7 @@ from torchtfdata._pipeline.blocks.tables import movable
 from torchtfdata._pipeline.blocks.threads import AUTOTUNE, ahead
 from torchtfdata._pipeline.blocks.traits import Traits
 from torchtfdata._pipeline.stages.generating import Generator
+from torchtfdata._pipeline.stages.indexable import Indexable
 from torchtfdata._tape.functions import CUDA_IN_WORKER
 from torchtfdata._values import nest
 from torchtfdata._values.composite import Composite
@@ -134,6 +135,25 @@ class ToDevice(Transparent):
                     if not tensor.is_cpu:
                         tensor.record_stream(user)  # Or the side stream could reuse its memory while it is read.
             yield block
+
+
+def with_prefetch(pipeline: Stage) -> Stage:
+    """As in TensorFlow, one that asks for parallel calls runs ahead of its reader; here, only if nobody can tell."""
+    last = pipeline
+    while isinstance(last, Options):
+        last = last.input
+    if isinstance(last, Prefetch) or pipeline.options.get("experimental_optimization.inject_prefetch") is False:
+        return pipeline
+    stages = list(pipeline.walk())
+    is_asked = any(getattr(stage, "parallel_calls", None) for stage in stages)
+    return Prefetch(pipeline, 1) if is_asked and all(map(_may_run_ahead, stages)) else pipeline
+
+
+def _may_run_ahead(stage: Stage) -> bool:
+    """Ranks, workers and devices have a pace of their own."""
+    if isinstance(stage, (Transparent, Indexable)):
+        return isinstance(stage, (Options, Prefetch))
+    return all(each.binds and each.program.is_quiet and not each.program.variables for each in stage.functions)
 
 
 def _gpu_of(pipeline: Stage) -> torch.device | None:
