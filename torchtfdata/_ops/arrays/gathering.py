@@ -218,7 +218,7 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
     return _coordinates(condition) if x is None else _where(condition, x, y)
 
 
-@op
+@op(elementwise=True, on_flat_values=False)  # Its ragged operands do not share a dtype.
 def _where(condition: Any, x: Any, y: Any) -> Any:
     if any_ragged(condition, x, y):
         return ragged_arrays.where(condition, x, y)
@@ -235,8 +235,6 @@ def _where(condition: Any, x: Any, y: Any) -> Any:
 
 
 _choice = functools.partial(formulas.term, "where")
-# Set here rather than through `op`, whose way with ragged operands expects them to share a dtype.
-_where.operation.elementwise = True  # type: ignore[attr-defined]
 
 
 @op(vmap=False)

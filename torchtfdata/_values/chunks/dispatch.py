@@ -94,7 +94,12 @@ class Operation:
 def op(function: F, /) -> F: ...
 @overload
 def op(
-    *, elementwise: bool = False, vmap: bool = True, live: bool = False, calls_python: bool = False
+    *,
+    elementwise: bool = False,
+    on_flat_values: bool = True,
+    vmap: bool = True,
+    live: bool = False,
+    calls_python: bool = False,
 ) -> Callable[[F], F]: ...
 def op(function: Any = None, /, **traits: bool) -> Any:
     """Makes a function (or method) on plain tensors into a `tf.*` function.
@@ -102,14 +107,15 @@ def op(function: Any = None, /, **traits: bool) -> Any:
     Args:
         function: Has no side effects, and calls no function of the user's.
         elementwise: Each entry of the result depends only on the same entry of the broadcast tensor
-            arguments. Such a function also takes ragged tensors.
+            arguments.
+        on_flat_values: False if an elementwise function has its own way with ragged tensors.
         vmap: False if `torch.vmap` cannot run it, which saves the attempt.
         live: It reads a file or other state, so its result is no constant even if its arguments are.
         calls_python: It does have effects, or calls the user's code. It runs once for each element, in order.
     """
     if function is None:
         return functools.partial(op, **traits)
-    if traits.get("elementwise"):
+    if traits.pop("on_flat_values", True) and traits.get("elementwise"):
         function = _also_on_ragged(function)
     operation = Operation(function, **traits)
 
