@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import functools
 import os
@@ -30,7 +29,7 @@ from torchtfdata._tape.rewriting import Rewriter
 from torchtfdata._tape.tape import Operate, Tape, merged
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call, Escape
-from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingInside
+from torchtfdata._values.chunks.columns import LARGE_ROW, Column, Listed, Stacked, Varying, VaryingInside
 from torchtfdata._values.composite import Composite, publish
 from torchtfdata._values.draws import NeedsKeyPerElement
 from torchtfdata._values.elements import copy_of, same_elements, skeleton, tensors_in, to_arguments, to_leaf
@@ -338,12 +337,11 @@ def _likeness(value: Any, known: Reach, fresh: list[Any], depth: int) -> Any:
 
 
 def _signature(element: Any) -> Hashable:
-    def outline(value: Any) -> Any:
-        if not nest.is_nested(value):
-            return kind_of(value)
-        return type(value), tuple(value) if isinstance(value, dict) else None, *map(outline, nest.children(value))
-
-    return outline(element)
+    if (kind := type(element)) is torch.Tensor:
+        return kind
+    if not nest.is_nested(element):
+        return kind_of(element)
+    return kind, tuple(element) if isinstance(element, dict) else None, *map(_signature, nest.children(element))
 
 
 def _as_leaf(value: Any) -> Any:
@@ -363,14 +361,16 @@ def _tensors_reached(reach: Reach) -> list[torch.Tensor]:
 def _own_leaves(part: Finished, owner: Owner) -> list[Column]:
     """Some rows' results as columns, in which no leaf shares memory with another or with a constant."""
     recipes = [leaf.pending if isinstance(leaf, Column) else None for leaf in part.leaves]
-    uses = collections.Counter(recipe.node for recipe in recipes if recipe and not recipe.is_made)
+    unmade = [recipe.node for recipe in recipes if recipe and not recipe.is_made]
     return [
-        leaf if recipe and uses[recipe.node] == 1 else _own(leaf, len(part.places), owner)
+        leaf if recipe and unmade.count(recipe.node) == 1 else _own(leaf, len(part.places), owner)
         for leaf, recipe in zip(part.leaves, recipes)
     ]
 
 
 def _own(value: Any, count: int, owner: Owner) -> Column:
+    if count == 1 and type(value) is torch.Tensor and value.nbytes < LARGE_ROW:
+        value = Stacked(value.unsqueeze(0))
     column: Any = as_column(value, count)
     if isinstance(column, (Listed, VaryingInside)):
         return Listed([packed(x) if _is_scattered(x) else owner.owned(x) for x in column.rows()])
