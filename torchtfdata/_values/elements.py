@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -138,16 +140,20 @@ def by_leaf(elements: Sequence[Any]) -> list[Sequence[Any]]:
 
 def packer(structure: Any) -> Callable[[Sequence[Any]], Any]:
     """A quick `nest.pack` for one structure."""
+    if type(structure) is tuple and not any(map(nest.is_nested, structure)):
+        return tuple
+    return _packer(structure, itertools.count())
+
+
+def _packer(structure: Any, places: Iterator[int]) -> Callable[[Sequence[Any]], Any]:
     if not nest.is_nested(structure):
-        return lambda leaves: leaves[0]
-    if not any(map(nest.is_nested, nest.children(structure))):
-        if type(structure) is tuple:
-            return tuple
-        if type(structure) is dict:
-            places = {key: place for place, key in enumerate(sorted(structure))}
-            order = [(key, places[key]) for key in structure]
-            return lambda leaves: {key: leaves[place] for key, place in order}
-    return lambda leaves: nest.pack(structure, leaves)
+        return operator.itemgetter(next(places))
+    parts = [_packer(child, places) for child in nest.children(structure)]
+    if type(structure) is not dict:
+        return lambda leaves: nest.like(structure, [part(leaves) for part in parts])
+    by_key = dict(zip(sorted(structure), parts))
+    order = [(key, by_key[key]) for key in structure]
+    return lambda leaves: {key: part(leaves) for key, part in order}
 
 
 def skeleton(element: Any) -> Any:

@@ -81,6 +81,10 @@ class Batches(Block):
         return max(1, self.inner.grain // int(self.splits[1])) if len(self) else 1
 
     @property
+    def most_rows(self) -> int:
+        return self.grain
+
+    @property
     def parts(self) -> Sequence[Block]:
         return (self.inner,)
 

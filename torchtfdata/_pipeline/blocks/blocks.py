@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 
 from torchtfdata._values import nest
-from torchtfdata._values.chunks.columns import Column, Stacked, Varying, VaryingSparse, column_of, groups, join_columns
+from torchtfdata._values.chunks.columns import (
+    Column,
+    Listed,
+    Stacked,
+    Varying,
+    VaryingSparse,
+    column_of,
+    groups,
+    join_columns,
+)
 from torchtfdata._values.elements import Failure, by_leaf, is_on_device, packer, size_in_bytes, skeleton
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.strings import String, StringArray
@@ -22,10 +31,16 @@ MAX_GRAIN = 1 << 15  # Elements computed at once,
 GRAIN_BYTES = 8 << 20  # and their size, which is meant to stay in the processor's last cache.
 DEVICE_GRAIN_BYTES = 2 << 30  # On an accelerator each chunk costs its kernels' launches, so a batch should be one.
 MAX_PIECE = 1024  # Elements that may each become Python objects, or a call of a function, at once.
+MOST_GRAINS, _ENOUGH_ROWS = 4, 32
 
 
 def grain_for(bytes_each: float, on_device: bool = False) -> int:
     return max(1, min(MAX_GRAIN, int((DEVICE_GRAIN_BYTES if on_device else GRAIN_BYTES) / max(bytes_each, 1))))
+
+
+def enough_rows(grain: int) -> int:
+    """A chunk of few rows spends its time in Python, so it may take more room to have enough."""
+    return max(grain, min(_ENOUGH_ROWS, MOST_GRAINS * grain))
 
 
 class Block(abc.ABC):
@@ -70,7 +85,7 @@ class Block(abc.ABC):
     @property
     def most_rows(self) -> int:
         """How many one thread may compute at once, of those that are wanted together anyway."""
-        return self.grain
+        return min(part.most_rows for part in self.parts) if self.parts else enough_rows(self.grain)
 
     @property
     def threads(self) -> int:
@@ -135,8 +150,8 @@ class Computed(Block):
     def elements(self) -> list[Any]: ...
 
     @abc.abstractmethod
-    def as_columns(self) -> Columns:
-        """Only for a block without failures."""
+    def as_columns(self, apart: bool = False) -> Columns:
+        """Only for a block without failures. Values that lie `apart` may stay so."""
 
     @abc.abstractmethod
     def bytes_each(self) -> float: ...
@@ -191,9 +206,10 @@ class Elements(Computed):
     def grain(self) -> int:
         return grain_for(self.bytes_each(), self.is_on_device())
 
-    def as_columns(self) -> Columns:
-        items = self.elements()
-        return Columns(skeleton(items[0]), [column_of(leaves) for leaves in by_leaf(items)], len(items))
+    def as_columns(self, apart: bool = False) -> Columns:
+        items = self.items
+        by_leaves = by_leaf(items) if len(items) > 1 else [[leaf] for leaf in nest.flatten(items[0])]
+        return Columns(skeleton(items[0]), [(Listed if apart else column_of)(list(x)) for x in by_leaves], len(items))
 
 
 class Columns(Computed):
@@ -219,7 +235,7 @@ class Columns(Computed):
         rows = zip(*[column.rows() for column in self.columns]) if self.columns else [()] * self.size
         return list(map(packer(self.structure), rows))
 
-    def as_columns(self) -> Columns:
+    def as_columns(self, apart: bool = False) -> Columns:
         return self
 
     def is_on_device(self) -> bool:
@@ -403,10 +419,6 @@ class Zipped(Block):
 
     def loosened(self) -> Zipped:
         return Zipped(self.structure, [part.loosened() for part in self.parts])
-
-    @property
-    def most_rows(self) -> int:
-        return min(part.most_rows for part in self.parts)
 
     def bytes_held(self) -> float:
         return sum(part.bytes_held() for part in self.parts)

@@ -97,6 +97,7 @@ class Context(NamedTuple):
         inner: The stage is part of a dataset that a function returned. It notes no landmarks.
         drift: Keeps the draws of maps moving where `key` and the epochs are held still, above a split.
         pools: What a batch would drop goes to `run.leftovers`.
+        shortfall: Tells how many more elements the batch that follows has to read in any case.
         sources: Collects the files that are read, for a cache that follows.
     """
 
@@ -112,6 +113,7 @@ class Context(NamedTuple):
     inner: bool = False
     drift: int = 0
     pools: bool = False
+    shortfall: Callable[[], int] | None = None
     sources: set[str] | None = None
 
     @property

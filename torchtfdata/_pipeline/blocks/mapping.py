@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,13 @@ import torch
 from torchtfdata._pipeline.blocks.assembling import Assembly
 from torchtfdata._pipeline.blocks.blocks import (
     MAX_PIECE,
+    MOST_GRAINS,
     Block,
     Columns,
     Computed,
     Elements,
     Index,
+    enough_rows,
     grain_for,
     in_order,
     join,
@@ -43,8 +45,8 @@ _WORTH_RECORDING = 8  # Elements.
 _FIRST_GRAIN = 16
 _FIRST_VERDICT = 0.5  # Seconds for which other threads wait to hear whether a function has effects.
 _ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
-# A chunk of many steps or of few rows spends its time in Python, so it may take up to four times the room.
-_STEPS_PER_GRAIN, _ENOUGH_ROWS, _MOST_GRAINS = 300, 32, 4
+# A chunk of many steps spends its time in Python, whatever its size, so it may take more room.
+_STEPS_PER_GRAIN = 300
 # A chunk's Python calls cost the same whatever its size, so quick rows may exceed the usual number.
 _USUAL_ROWS, _MOST_ROWS, _QUICK_SECONDS = 2 * MAX_PIECE, 16 * MAX_PIECE, 0.02
 _LOOPING = 2000  # Steps. Such a chunk is worth gathering from several blocks.
@@ -116,7 +118,7 @@ class Caller:
         if program.on_device:
             grain = grain_for(max(program.bytes_each, program.widest), on_device=True)
         else:
-            room = min(1 + program.steps // _STEPS_PER_GRAIN, _MOST_GRAINS)
+            room = min(1 + program.steps // _STEPS_PER_GRAIN, MOST_GRAINS)
             grain = _grain_of_results(program.bytes_each / room, program.seconds_each)
             grain = min(grain, grain_for(program.widest / _ON_THE_WAY / room))
         return min(grain, _FIRST_GRAIN) if program.variables else grain
@@ -127,7 +129,7 @@ class Caller:
         program = self.program
         if program.bytes_each is None or program.variables:
             return self.grain
-        return max(self.grain, min(_ENOUGH_ROWS, grain_for(max(program.bytes_each, program.widest) / _MOST_GRAINS)))
+        return max(self.grain, enough_rows(min(self.grain, grain_for(max(program.bytes_each, program.widest)))))
 
     @property
     def loops(self) -> bool:
@@ -160,7 +162,7 @@ class Caller:
         """One element by itself, which shows how large results are."""
         results = self.on_chunk(values, paths)
         if not results.failures():
-            self._note_dtypes(results.elements())
+            self._note_dtypes(results)
             self.program.on_device = values.is_on_device() or results.is_on_device()
             self.program.bytes_each = results.bytes_each()
         self.program.seconds_each = 0.0  # Imports and other warming up say nothing about later calls.
@@ -189,6 +191,8 @@ class Caller:
             most = 1 if program.reorders_calls and not self.parallel_calls else most
             generation, tapes, rows = program.generation, program.tapes, waiting[: min(most, self.most_rows)]
             parts, failed = self._from_tape(_rows(values, rows), paths[rows], direct)
+            if parts and len(parts[0][1]) == len(values):
+                return parts[0][0]
             done += [(part, rows[places]) for part, places in parts]
             left = np.delete(np.arange(len(rows)), np.concatenate([[], *(places for _, places in parts)]).astype(int))
             # While many paths are unknown, few rows are tried at once: each try repeats the work before the fork.
@@ -248,30 +252,40 @@ class Caller:
         program.keep_current()
         return result
 
-    def _note_dtypes(self, elements: Sequence[Any]) -> None:
-        for element in elements:
-            for number, leaf in enumerate(() if type(element) is Failure else nest.flatten(element)):
-                if not _is_empty_list(leaf):
-                    self.program.dtypes.setdefault(number, getattr(leaf, "dtype", None))
-
     def _typed(self, results: Computed) -> Computed:
         """An empty Python list takes the dtype that the other elements have in its place."""
-        elements, dtypes = results.elements(), self.program.dtypes
-        self._note_dtypes(elements)
+        dtypes = self.program.dtypes
+        self._note_dtypes(results)
 
-        def typed(number: int, leaf: Any) -> Any:
-            if not _is_empty_list(leaf):
-                return leaf
+        def dtype_at(number: int) -> Any:
             if number not in dtypes:
                 dtypes[number] = None
                 with contextlib.suppress(Exception):  # Then nothing tells, and it stays float32.
                     dtypes[number] = self.program.probe and nest.flatten(self.program.probe())[number].dtype
-            return convert([], dtypes[number])
+            return dtypes[number]
 
         def retyped(item: Any) -> Any:
-            return nest.pack(item, [typed(*pair) for pair in enumerate(nest.flatten(item))])
+            leaves = enumerate(nest.flatten(item))
+            return nest.pack(item, [convert([], dtype_at(n)) if _is_empty_list(leaf) else leaf for n, leaf in leaves])
 
-        return Elements([item if type(item) is Failure else retyped(item) for item in elements])
+        empty = {number for number, leaf in _numbered_leaves(results) if _is_empty_list(leaf)}
+        if all(convert([], dtype_at(number)).dtype is torch.float32 for number in empty):
+            return results
+        return Elements([item if type(item) is Failure else retyped(item) for item in results.elements()])
+
+    def _note_dtypes(self, results: Computed) -> None:
+        for number, leaf in _numbered_leaves(results):
+            if not _is_empty_list(leaf):
+                self.program.dtypes.setdefault(number, getattr(leaf, "dtype", None))
+
+
+def _numbered_leaves(results: Computed) -> Iterator[tuple[int, Any]]:
+    """Of a column that is pending, and so holds pictures, one value stands for all."""
+    if type(results) is not Columns:
+        elements = [element for element in results.elements() if type(element) is not Failure]
+        return (pair for element in elements for pair in enumerate(nest.flatten(element)))
+    rows = [[column.sample()[None]] if column.pending else column.rows() for column in results.columns]
+    return ((number, leaf) for number, leaves in enumerate(rows) for leaf in leaves)
 
 
 def _is_empty_list(leaf: Any) -> bool:
@@ -280,15 +294,19 @@ def _is_empty_list(leaf: Any) -> bool:
 
 def _rows(values: Computed, rows: np.ndarray) -> Computed:
     """`rows` rise."""
+    if len(rows) == len(values):
+        return values
     return values.take(slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows)
 
 
 def _alike(values: Computed) -> Columns | None:
     """The elements as columns, unless they differ in structure or in the kinds of their leaves."""
     try:
-        table = values.as_columns()
+        table = values.as_columns(apart=len(values) < MIN_CHUNK)
     except InvalidArgumentError:
         return None
+    if len(values) == 1:
+        return table
     listed = (column.items for column in table.columns if isinstance(column, Listed) and not column.pending)
     return table if all(len(set(map(type, items))) == 1 for items in listed) else None
 

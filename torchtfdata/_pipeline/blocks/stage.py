@@ -33,6 +33,12 @@ def remaining_spans(spans: Sequence[Span], start: int) -> Iterator[Span]:
         start = max(0, start - (stop - first))
 
 
+def _is_harmless(function: UserFunction, is_parallel: bool) -> bool:
+    if not function.binds or (program := function.program).variables or program.in_order:
+        return False
+    return function.pure or is_parallel  # Or a path not yet taken might have effects, which must come on demand.
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Stage:
     """Subclasses are frozen dataclasses. Open files and threads belong to the streams that they return."""
@@ -159,6 +165,13 @@ class Stage:
 
     # Running.
 
+    def may_run_ahead(self) -> bool:
+        """Whether nothing could tell if it was read early, by another thread. That may show only after some calls."""
+        is_parallel = bool(getattr(self, "parallel_calls", None))
+        return all(_is_harmless(function, is_parallel) for function in self.functions) and all(
+            stage.may_run_ahead() for stage in self.inputs
+        )
+
     def swaps_randomness(self) -> bool:
         """Whether running it swaps the global random state, which a background thread must not do."""
         return any(stage.swaps_randomness() for stage in self.inputs)
@@ -194,7 +207,7 @@ class Stage:
         """The context of input `number`."""
         pairs = ctx.pairs[self._pair_bounds[number] : self._pair_bounds[number + 1]]
         place = fold(ctx.place, number) if self.affects_elements and not ctx.inner else ctx.place
-        return ctx._replace(**{"pairs": pairs, "place": place, **changes})
+        return ctx._replace(**{"pairs": pairs, "place": place, "shortfall": None, **changes})
 
     def read(self, ctx: Context, start: int, number: int = 0, **changes: Any) -> Stream:
         """Opens input `number`."""
@@ -208,7 +221,7 @@ class Stage:
             Pair(seed.value if seed.given is not None else fold(outer.seed, number), 0)
             for number, seed in enumerate(self.seeds)
         )
-        return outer._replace(pairs=pairs, key=path, salt=0, turn=0, inner=True, pools=False)
+        return outer._replace(pairs=pairs, key=path, salt=0, turn=0, inner=True, pools=False, shortfall=None)
 
     def trial_context(self) -> Context:
         """For a look at the elements that uses up no epoch and is the same in every process."""

@@ -31,13 +31,13 @@ def limit(stream: Stream, count: int) -> Stream:
         count -= len(block)
 
 
-def gathered(stream: Stream, wanted: Callable[[], int]) -> Stream:
-    """The stream in blocks of `wanted()` elements or more. That may only double each time, so the first come soon."""
+def gathered(stream: Stream, wanted: Callable[[Block], int]) -> Stream:
+    """In blocks of `wanted(latest)` elements or more. That may only double each time, so the first come soon."""
     parts: list[Block] = []
     most = 16
     for block in stream:
         parts += [] if isinstance(block, Fault) else [block]
-        if parts and (isinstance(block, Fault) or sum(map(len, parts)) >= min(most, wanted())):
+        if parts and (isinstance(block, Fault) or sum(map(len, parts)) >= min(most, wanted(block))):
             most, whole, parts = min(2 * most, MAX_PIECE), join(parts), []
             yield whole
         if isinstance(block, Fault):

@@ -25,10 +25,10 @@ from torchtfdata._pipeline.blocks.blocks import (
 )
 from torchtfdata._pipeline.blocks.stacking import compact
 from torchtfdata._values import nest
-from torchtfdata._values.chunks.columns import Listed, Stacked, groups, splits_of
-from torchtfdata._values.elements import copy_of
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, groups, splits_of
+from torchtfdata._values.elements import copy_of, packer
 from torchtfdata._values.processes import cached_property
-from torchtfdata._values.strings import StringArray
+from torchtfdata._values.strings import String, StringArray
 
 # A row above this size is not worth keeping the rest of its chunk alive for.
 _LARGE_ROW = 4096
@@ -233,10 +233,19 @@ def _compact(values: Any) -> Computed:
     return Columns(values.structure, columns, len(values))
 
 
-def movable(values: Computed) -> Block:
-    """Computed elements as a block that is cheap to reorder, and in which each can be freed by itself."""
+def movable(values: Computed, may_wait: bool = True) -> Block:
+    """Computed elements as a block that is cheap to reorder. If they `may_wait`, each can be freed by itself."""
     if not isinstance(values, Columns):
         return values
     if values.bytes_each() <= _LARGE_ROW:
         return Held(values).all_rows()
-    return Elements([copy_of(element) for element in values.elements()])
+    if not may_wait:
+        return values
+    return Elements(map(packer(values.structure), zip(*map(_own_rows, values.columns))))
+
+
+def _own_rows(column: Column) -> Sequence[Any]:
+    if type(column) is Stacked and type(column.values) is torch.Tensor:
+        return torch.unbind_copy(column.values.contiguous())
+    rows = column.rows()
+    return rows if set(map(type, rows)) == {String} else list(map(copy_of, rows))

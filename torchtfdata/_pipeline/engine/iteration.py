@@ -28,7 +28,7 @@ from torchtfdata._pipeline.engine.ranks import Distribute, distribution_of
 from torchtfdata._pipeline.engine.transport import for_stock_loader
 from torchtfdata._pipeline.stages.caching import Cache
 from torchtfdata._pipeline.stages.filtering import TakeWhile
-from torchtfdata._pipeline.stages.prefetching import Transparent, with_prefetch
+from torchtfdata._pipeline.stages.prefetching import Transparent, running_ahead
 from torchtfdata._pipeline.stages.selecting import Take
 from torchtfdata._tape.generators import ReaderDraws
 from torchtfdata._values import draws
@@ -266,9 +266,10 @@ class Pass(Iterator[Any]):
         stage = self._own_share(stage) if progress.share else stage
         if pipeline.family.roll_call is not None and not progress.share and not self._nested:
             run.split, stage = True, Deal(stage, Share(0, 1, "workers"), False)  # It runs alike on all ranks.
-        if run.threads > 1 and not run.split and not self._nested:
-            stage = with_prefetch(stage)
-        return pieces(stage.open(Context(run, pairs, salt=run.rank_salt), progress.position))
+        ctx = Context(run, pairs, salt=run.rank_salt)
+        stream = stage.open(ctx, progress.position)
+        is_alone = run.threads > 1 and not run.split and not self._nested
+        return pieces(running_ahead(stage, ctx, stream) if is_alone else stream)
 
     def _comparisons(self, stage: Stage, pairs: tuple[Pair, ...]) -> list[Callable[[str, str], None]]:
         progress, members, found = self._progress, self._pipeline.members, list[Any]()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -112,7 +113,11 @@ class Batch(Unary):
                 rest -= count + (fault is not None)
 
     def _batches(self, ctx: Context, done: int, consumed: int) -> Stream:
-        feed, size = Feed(ctx.with_leftovers(self.read(ctx, consumed)), consumed), self.size
+        size = self.size
+        feed: Feed = Feed(
+            ctx.with_leftovers(self.read(ctx, consumed, shortfall=lambda: size - own().buffered)), consumed
+        )
+        own: Any = weakref.ref(feed)  # In a ring, the stages above would stay open until the next collection.
         if consumed:
             yield from feed.fill(1)  # Faults on the way to the start have had their effect already.
         while feed.buffered >= size or not feed.ended:

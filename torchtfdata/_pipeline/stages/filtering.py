@@ -15,7 +15,7 @@ from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.mapping import Caller, scalar_results
 from torchtfdata._pipeline.blocks.probing import made_up, probe
 from torchtfdata._pipeline.blocks.stage import Unary
-from torchtfdata._pipeline.blocks.streams import Stream, settled, skip
+from torchtfdata._pipeline.blocks.streams import Stream, gathered, settled, skip
 from torchtfdata._pipeline.blocks.tables import movable
 from torchtfdata._pipeline.blocks.traits import Demand, Traits
 from torchtfdata._pipeline.blocks.witness import Witness
@@ -29,16 +29,20 @@ from torchtfdata._values.specs import common_spec, type_spec_from_value
 # In TensorFlow these surface while the function is traced, so `ignore_errors` never hides them.
 _MISTAKES = (NameError, AttributeError, TypeError, ImportError, SyntaxError, NotImplementedError, MemoryError)
 _SUSPICIOUS_RUN = 1000  # Errors with no element yet.
+_SIFTED_TOGETHER = 128
 
 Sieve = Callable[[int, Computed], Iterator[Block]]
 
 
-def sifted(stage: Unary, ctx: Context, start: int, sieve: Sieve, **changes: Any) -> Stream:
+def sifted(
+    stage: Unary, ctx: Context, start: int, sieve: Sieve, wanted: Callable[[Block], int] | None = None, **changes: Any
+) -> Stream:
     """What `sieve(position, values)` makes of each run of the stage's computed input, from output `start` on."""
     programs = [function.program for part in stage.walk() for function in part.functions if function.binds]
 
     def run(done: int, consumed: int) -> Stream:
-        for position, values in settled(stage.read(ctx, consumed, shuffled=False, **changes), consumed):
+        stream = stage.read(ctx, consumed, shuffled=False, **changes)
+        for position, values in settled(stream if wanted is None else gathered(stream, wanted), consumed):
             if isinstance(values, Fault):
                 yield values
                 continue
@@ -76,7 +80,7 @@ class Filter(Calling):
         return demand.sifted()
 
     def open(self, ctx: Context, start: int) -> Stream:
-        caller = Caller(self.function, ctx)
+        caller, is_free = Caller(self.function, ctx), False
         doubtful = not all(function.pure for part in self.walk() for function in part.functions if function.binds)
         what = f"the filter at {self.made_at}, whose answers may be random"
         witness = Witness(ctx, what) if doubtful and ctx.landmark(start) is None else None
@@ -87,12 +91,22 @@ class Filter(Calling):
                 for first, answers, fault in _verdicts(caller, position + offset, part.force()):
                     for answer in answers if witness else ():
                         witness.see(b"%d" % answer)  # type: ignore[union-attr]
-                    if len(kept := first + np.flatnonzero(answers)):
-                        yield movable((part if len(kept) == len(part) else part.take(kept)).force())
+                    if len(kept := first + np.flatnonzero(answers)) == len(part):
+                        yield movable(part.force(), ctx.shuffled)
+                    elif len(kept):
+                        yield movable(part.take(kept).force())
                     if fault is not None:
                         yield fault
 
-        yield from sifted(self, ctx, start, sieve)
+        def wanted(block: Block) -> int:
+            """Small blocks are sifted together, unless something could tell that they were read early."""
+            nonlocal is_free
+            if caller.serial or caller.program.variables or block.serial:
+                return 1
+            is_free = is_free or self.input.may_run_ahead()
+            return min(block.grain, _SIFTED_TOGETHER if is_free else ctx.shortfall() if ctx.shortfall else 1)
+
+        yield from sifted(self, ctx, start, sieve, wanted)
         if witness:
             witness.end()
 
@@ -137,7 +151,7 @@ class IgnoreErrors(Unary):
 
     def open(self, ctx: Context, start: int) -> Stream:
         dropped, last, delivered = 0, None, bool(start)
-        for block in sifted(self, ctx, start, lambda _, values: iter([movable(values)]), strict=True):
+        for block in sifted(self, ctx, start, lambda _, values: iter([movable(values, ctx.shuffled)]), strict=True):
             if not isinstance(block, Fault) or isinstance(block.error, _MISTAKES):
                 delivered = True
                 yield block

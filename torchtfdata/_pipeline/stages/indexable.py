@@ -110,6 +110,9 @@ class Indexable(TableSource):
     def spec_is_free(self) -> bool:
         return False
 
+    def may_run_ahead(self) -> bool:
+        return False
+
     def make_spec(self) -> Any:
         """That of the first item, with every size left open. Later ones are asked only what an empty list hides."""
         if not self.size:

@@ -71,9 +71,9 @@ class Map(Producing):
         return _in_source_order(pending, caller) if ctx.shuffled and not ctx.run.split else pending
 
     def _pending(self, ctx: Context, caller: Caller, position: int) -> Stream:
-        stream = self.read(ctx, position)
+        stream = self.read(ctx, position, shortfall=None if ctx.strict else ctx.shortfall)
         if all(function.binds and function.pure for stage in self.input.walk() for function in stage.functions):
-            stream = gathered(stream, lambda: caller.grain if caller.loops else 1)
+            stream = gathered(stream, lambda _: caller.grain if caller.loops else 1)
         for block in stream:
             yield block if isinstance(block, Fault) else caller.pending(block, position)
             position += len(block)
@@ -85,7 +85,7 @@ class Map(Producing):
                 continue
             ctx.note(done, position)
             done += len(values)
-            yield movable(values)
+            yield movable(values, ctx.shuffled)
 
 
 def _in_source_order(pending: Stream, caller: Caller) -> Stream:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import itertools
 import os
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -11,7 +12,7 @@ from typing import Any
 
 import torch
 
-from torchtfdata._pipeline.blocks.blocks import Computed, Elements, Fault
+from torchtfdata._pipeline.blocks.blocks import Block, Computed, Elements, Fault
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.stage import Stage, Unary
 from torchtfdata._pipeline.blocks.streams import Stream, pieces
@@ -19,7 +20,6 @@ from torchtfdata._pipeline.blocks.tables import movable
 from torchtfdata._pipeline.blocks.threads import AUTOTUNE, ahead
 from torchtfdata._pipeline.blocks.traits import Traits
 from torchtfdata._pipeline.stages.generating import Generator
-from torchtfdata._pipeline.stages.indexable import Indexable
 from torchtfdata._tape.functions import CUDA_IN_WORKER
 from torchtfdata._values import nest
 from torchtfdata._values.composite import Composite
@@ -28,6 +28,7 @@ from torchtfdata._values.elements import Failure, is_on_device, tensors_in
 from torchtfdata._values.processes import cached_property
 
 _AUTO_CHUNKS = 2
+_PIECES_TO_TELL = 64
 _IMPORTED_IN = os.getpid()
 
 
@@ -137,23 +138,33 @@ class ToDevice(Transparent):
             yield block
 
 
-def with_prefetch(pipeline: Stage) -> Stage:
-    """As in TensorFlow, one that asks for parallel calls runs ahead of its reader; here, only if nobody can tell."""
+def running_ahead(pipeline: Stage, ctx: Context, stream: Stream) -> Stream:
+    """As in TensorFlow, a pipeline that asks for parallel calls is prefetched; here, once nothing could tell."""
     last = pipeline
     while isinstance(last, Options):
         last = last.input
-    if isinstance(last, Prefetch) or pipeline.options.get("experimental_optimization.inject_prefetch") is False:
-        return pipeline
     stages = list(pipeline.walk())
-    is_asked = any(getattr(stage, "parallel_calls", None) for stage in stages)
-    return Prefetch(pipeline, 1) if is_asked and all(map(_may_run_ahead, stages)) else pipeline
+    if isinstance(last, Prefetch) or pipeline.options.get("experimental_optimization.inject_prefetch") is False:
+        return stream
+    if any(isinstance(stage, Transparent) and not isinstance(stage, (Options, Prefetch)) for stage in stages):
+        return stream  # Ranks, workers and devices have a pace of their own.
+    if not any(getattr(stage, "parallel_calls", None) for stage in stages) or pipeline.swaps_randomness():
+        return stream
+    return _ahead_when_safe(pipeline, ctx, stream)
 
 
-def _may_run_ahead(stage: Stage) -> bool:
-    """Ranks, workers and devices have a pace of their own."""
-    if isinstance(stage, (Transparent, Indexable)):
-        return isinstance(stage, (Options, Prefetch))
-    return all(each.binds and each.program.is_quiet and not each.program.variables for each in stage.functions)
+def _ahead_when_safe(pipeline: Stage, ctx: Context, stream: Stream) -> Stream:
+    rest: list[Block] = []
+    for _ in range(_PIECES_TO_TELL):
+        if (block := rest.pop() if rest else next(stream, None)) is None:
+            return
+        piece = next(pieces([block]))
+        rest += [block.take(slice(len(piece), None))] * (len(piece) < len(block))
+        yield piece
+        if pipeline.may_run_ahead():
+            yield from prefetched(itertools.chain(rest, stream), ctx, 1, pooled=True)
+            return
+    yield from itertools.chain(rest, stream)
 
 
 def _gpu_of(pipeline: Stage) -> torch.device | None:
