@@ -85,7 +85,7 @@ class Block(abc.ABC):
     @property
     def most_rows(self) -> int:
         """How many one thread may compute at once, of those that are wanted together anyway."""
-        return min(part.most_rows for part in self.parts) if self.parts else enough_rows(self.grain)
+        return min(part.most_rows for part in self.parts) if self.parts else self.grain
 
     @property
     def threads(self) -> int:

@@ -19,6 +19,7 @@ from torchtfdata._pipeline.blocks.blocks import (
     Computed,
     Elements,
     Index,
+    enough_rows,
     grain_for,
     in_order,
     join_computed,
@@ -157,6 +158,11 @@ class Rows(Block):
     def grain(self) -> int:
         self._grain = self._grain or self._find_grain()
         return self._grain
+
+    @property
+    def most_rows(self) -> int:
+        is_even = len(self.tables) <= _FEW_TABLES and all(table.is_even for table in self.tables)
+        return enough_rows(self.grain) if is_even else self.grain
 
     def _find_grain(self) -> int:
         tables = self.tables

@@ -154,17 +154,20 @@ def running_ahead(pipeline: Stage, ctx: Context, stream: Stream) -> Stream:
 
 
 def _ahead_when_safe(pipeline: Stage, ctx: Context, stream: Stream) -> Stream:
-    rest: list[Block] = []
-    for _ in range(_PIECES_TO_TELL):
-        if (block := rest.pop() if rest else next(stream, None)) is None:
-            return
+    rest: list[Block] = []  # Of a block whose first piece has been taken.
+    blocks = iter(lambda: rest.pop() if rest else next(stream, None), None)
+
+    def first_piece(block: Block) -> Block:
         piece = next(pieces([block]))
-        rest += [block.take(slice(len(piece), None))] * (len(piece) < len(block))
+        rest.extend([block.take(slice(len(piece), None))] if len(piece) < len(block) else [])
+        return piece
+
+    for piece in itertools.islice(map(first_piece, blocks), _PIECES_TO_TELL):
         yield piece
         if pipeline.may_run_ahead():
-            yield from prefetched(itertools.chain(rest, stream), ctx, 1, pooled=True)
-            return
-    yield from itertools.chain(rest, stream)
+            blocks = prefetched(blocks, ctx, 1, pooled=True)
+            break
+    yield from blocks
 
 
 def _gpu_of(pipeline: Stage) -> torch.device | None:
