@@ -184,6 +184,20 @@ def test_recording_ends_if_no_two_elements_take_one_path(monkeypatch):
     assert dataset._stage.function.program.lessons < 5
 
 
+def test_recording_goes_on_through_branches_that_rejoin(monkeypatch):
+    def layers(choices):
+        total = tf.constant(0)
+        for layer in range(3):
+            total = tf.switch_case(choices[layer], [lambda n=n, total=total: 8 * total + n for n in range(8)])
+        return total
+
+    monkeypatch.setattr(program, "_PATIENCE", 20)
+    rows = np.random.default_rng(0).integers(0, 8, (64, 3), np.int32)
+    dataset = D.from_tensor_slices(rows).map(layers)
+    assert [int(n) for n in dataset] == (rows @ [64, 8, 1]).tolist()
+    assert dataset._stage.function.program.refusal is None
+
+
 @pytest.mark.parametrize("mode", ["CONSTANT", "REFLECT", "WRAP", "NEAREST"])
 @pytest.mark.parametrize("interpolation", ["NEAREST", "BILINEAR"])
 def test_the_warp_in_c_gives_torchs_pixels(mode, interpolation, monkeypatch):

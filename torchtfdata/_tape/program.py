@@ -227,12 +227,14 @@ class Program:
     def _add(self, signature: Hashable, tape: Tape, result: Any, expected: Any) -> None:
         if not same_elements(result, expected):
             raise Escape("it gives another result while it is recorded")
-        self._steps_recorded += tape.size
-        if self._steps_recorded > _PATIENCE and self._rows_replayed < self.lessons and self.tapes:
-            raise Escape("nearly every element takes a long path of its own")
         arguments = [[step.args, step.kwargs] for step in tape.walk() if isinstance(step, Operate)]
         self._on_tapes.update(map(storage_of, tensors_in(tuple(nest.flatten(arguments + _results(tape), lists=True)))))
-        tape = merged(self.tapes.get(signature), tape)
+        known, size = self.tapes.get(signature), tape.size
+        tape = merged(known, tape)
+        # Branches that rejoin take a lesson each at most, however many paths lead through them.
+        self._steps_recorded += size if known is None or _exits(tape) > _exits(known) else 0
+        if self._steps_recorded > _PATIENCE and self._rows_replayed < self.lessons and self.tapes:
+            raise Escape("nearly every element takes a long path of its own")
         if tape.paths > MOST_PATHS or tape.size > 5 * MOST_STEPS:
             raise Escape(f"its elements take more than {MOST_PATHS} paths")
         steps = [step for step in tape.walk() if isinstance(step, Operate)]
@@ -394,6 +396,10 @@ def _before_any_fork(tape: Tape) -> list[Any]:
         if step.tapes and isinstance(step, Operate):
             break
     return steps
+
+
+def _exits(tape: Tape) -> int:
+    return sum(len(step.exits) for step in tape.walk() if isinstance(step, Operate))
 
 
 def _results(tape: Tape) -> list[Any]:
