@@ -16,11 +16,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._formats import native
 from torchtfdata._values.call import CURRENT, Call
 from torchtfdata._values.devices import to_device
 from torchtfdata._values.processes import new_lock
 
 Key = Any
+
+kernel = native.load("draws")
 
 DREW = ""  # Among the files that a pipeline has read: that it drew random numbers too.
 
@@ -29,6 +32,8 @@ _MASK = 2**64 - 1
 _STEP, _FIRST, _SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 # NumPy would convert a scalar operand at each call, which for a small chunk costs more than the arithmetic.
 _ARRAYS = {number: np.array(number, np.uint64) for number in (_STEP, _FIRST, _SECOND, 27, 30, 31)}
+_KERNEL_FLOATS = {torch.float32: np.float32, torch.float64: np.float64}
+_KERNEL_INTEGERS = {torch.int32: np.int32, torch.int64: np.int64}
 
 
 class NeedsKeyPerElement(BaseException):
@@ -38,10 +43,17 @@ class NeedsKeyPerElement(BaseException):
 def fold(key: Key, value: Any) -> Key:
     """A new key from a key and a number; either may be an array."""
     if not isinstance(key, np.ndarray) and not isinstance(value, np.ndarray):
+        if kernel is not None:
+            return kernel.fold(key, value)
         z = (key + _STEP * (operator.index(value) + 1)) & _MASK
         z = ((z ^ (z >> 30)) * _FIRST) & _MASK
         z = ((z ^ (z >> 27)) * _SECOND) & _MASK
         return z ^ (z >> 31)
+    key_shape, value_shape = _shape_of(key), _shape_of(value)
+    shape = key_shape or value_shape
+    if kernel is not None and shape and value_shape in ((), shape):
+        kernel.fold_each(folded := np.empty(shape, np.uint64), _words(key), _words(value))
+        return folded
     if isinstance(value, np.ndarray):
         offset: Any = value.astype(np.uint64) * _ARRAYS[_STEP] + _ARRAYS[_STEP]
     else:
@@ -53,6 +65,15 @@ def fold(key: Key, value: Any) -> Key:
     z *= _ARRAYS[_SECOND]
     z ^= z >> _ARRAYS[31]
     return z
+
+
+def _shape_of(numbers: Any) -> tuple[int, ...]:
+    return numbers.shape if isinstance(numbers, np.ndarray) else ()
+
+
+def _words(numbers: Any) -> Any:
+    """Keys or integers as the kernel takes them."""
+    return numbers.astype(np.uint64, order="C", copy=False) if _shape_of(numbers) else operator.index(numbers)
 
 
 def process_rank() -> int:
@@ -172,11 +193,18 @@ def _signed(number: int) -> int:
     return number - 2**64 if number >= 2**63 else number
 
 
+def _is_host(device: Any) -> bool:
+    return device is None or torch.device(device).type == "cpu"
+
+
 def bits(key: Key, shape: Sequence[int], device: Any = None) -> torch.Tensor:
     """Random int64 values over the whole range; the same on every device, and made there."""
-    count, full_shape = math.prod(shape), (*np.shape(key), *shape)
+    count, full_shape = math.prod(shape), (*_shape_of(key), *shape)
+    if kernel is not None and _is_host(device):
+        kernel.bits(drawn := np.empty(full_shape, np.int64), _words(key))
+        return torch.from_numpy(drawn)
     keys = np.asarray(key, np.uint64).reshape(-1, 1)
-    if device is None or torch.device(device).type == "cpu":
+    if _is_host(device):
         return torch.from_numpy(fold(keys, np.arange(count)).view(np.int64).reshape(full_shape))
     start = to_device(keys.view(np.int64), device) if np.ndim(key) else _signed(key)
     z = torch.arange(1, count + 1, device=device) * _signed(_STEP) + start
@@ -187,8 +215,26 @@ def bits(key: Key, shape: Sequence[int], device: Any = None) -> torch.Tensor:
 
 def uniform(key: Key, shape: Sequence[int], dtype: torch.dtype = torch.float32, device: Any = None) -> torch.Tensor:
     """Floats in [0, 1)."""
+    if _is_host(device) and (drawn := reals_at_once(key, shape, dtype, 1.0, 0.0)) is not None:
+        return drawn
     digits = 1 - round(math.log2(torch.finfo(dtype).eps))
     return (bits(key, shape, device) & (2**digits - 1)).to(dtype) * 2.0**-digits
+
+
+def reals_at_once(key: Key, shape: Sequence[int], dtype: torch.dtype, width: float, low: float) -> torch.Tensor | None:
+    """`uniform(...) * width + low` on the host, if the kernel can make it."""
+    if kernel is None or dtype not in _KERNEL_FLOATS:
+        return None
+    kernel.reals(drawn := np.empty((*_shape_of(key), *shape), _KERNEL_FLOATS[dtype]), _words(key), width, low)
+    return torch.from_numpy(drawn)
+
+
+def integers_at_once(key: Key, shape: Sequence[int], dtype: torch.dtype, low: Any, high: Any) -> torch.Tensor | None:
+    """`integers(..., high - low) + low` on the host, if the kernel can make it. A bound is one int, or one per key."""
+    if kernel is None or dtype not in _KERNEL_INTEGERS:
+        return None
+    drawn = np.empty((*_shape_of(key), *shape), _KERNEL_INTEGERS[dtype])
+    return torch.from_numpy(drawn) if kernel.integers(drawn, _words(key), _words(low), _words(high)) else None
 
 
 def normal(key: Key, shape: Sequence[int], dtype: torch.dtype = torch.float32, device: Any = None) -> torch.Tensor:

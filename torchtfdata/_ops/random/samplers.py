@@ -27,31 +27,34 @@ def _device(*parameters: Any) -> torch.device | None:
     return next((item.device for item in parameters if isinstance(item, torch.Tensor) and not item.is_cpu), None)
 
 
-def _one_uniform(key: Key, dtype: torch.dtype, low: Any, high: Any) -> torch.Tensor | None:
-    """The commonest draw by far, one number for each key. It equals the general way's, bit for bit."""
-    bits = fold(key, 0)
-    drawn: Any
-    if dtype is torch.float32 and type(low) is type(high) is float:
-        drawn = np.float32(bits & (2**24 - 1)) * np.float32(2.0**-24) * np.float32(high - low) + np.float32(low)
-    elif dtype in (torch.int32, torch.int64) and _is_one_number(low) and _is_one_number(high):
-        if not 0 < (width := int(high) - int(low)) < 2**63:
+def _uniform_at_once(key: Key, sizes: Sequence[int], dtype: torch.dtype, low: Any, high: Any) -> torch.Tensor | None:
+    """Most draws are so small that each call of torch costs more than all the arithmetic."""
+    keys = key.shape if isinstance(key, np.ndarray) else ()
+    rank = len(keys) + len(sizes)
+    if dtype.is_floating_point:
+        if not all(type(bound) is float or (_is_one(bound, rank) and bound.dtype is dtype) for bound in (low, high)):
             return None
-        drawn = np.int64((bits & (2**63 - 1)) % width) + int(low)
-    else:
-        return None
-    return torch.from_numpy(np.asarray(drawn)).to(dtype)
+        return draws.reals_at_once(key, sizes, dtype, float(high - low), float(low))
+    bounds = []
+    for bound in (low, high):
+        if type(bound) is int or _is_one(bound, rank):
+            bounds.append(int(bound))
+        elif isinstance(bound, torch.Tensor) and bound.shape == (*keys, *[1] * len(sizes)):
+            bounds.append(bound.numpy())
+        else:
+            return None
+    return draws.integers_at_once(key, sizes, dtype, *bounds)
 
 
-def _is_one_number(parameter: Any) -> bool:
-    return type(parameter) is int or (isinstance(parameter, torch.Tensor) and parameter.numel() == 1)
+def _is_one(bound: Any, rank: int) -> bool:
+    return isinstance(bound, torch.Tensor) and bound.numel() == 1 and bound.ndim <= rank and not bound.requires_grad
 
 
 def uniform(key: Key, sizes: Sequence[int], dtype: torch.dtype, low: Any, high: Any) -> torch.Tensor:
     device = _device(low, high)
     # Probes must get different values, so that a size computed from a draw comes out unknown.
     probe = probe_size()
-    is_one = not sizes and device is None and not probe
-    if is_one and (value := _one_uniform(key, dtype, low, high)) is not None:
+    if device is None and not probe and (value := _uniform_at_once(key, sizes, dtype, low, high)) is not None:
         return value
     if dtype.is_floating_point:
         unit = draws.uniform(key, sizes, dtype, device)
