@@ -66,6 +66,21 @@ def usage(code: types.CodeType) -> Usage:
     )
 
 
+def only_callee(function: Any) -> Any:
+    """`module.name`, for a function that is `lambda x: module.name(x)`; else the function itself."""
+    code = function.__code__ if type(function) is types.FunctionType else None
+    if code is None or code.co_argcount != 1 or not code.co_names or code.co_kwonlyargcount or code.co_nlocals != 1:
+        return function
+    path = ".".join(f"name{number}" for number in range(len(code.co_names)))
+    model = next(x for x in compile(f"lambda x: {path}(x)", "", "eval").co_consts if isinstance(x, types.CodeType))
+    if code.co_code != model.co_code:
+        return function
+    found = function.__globals__.get(code.co_names[0])
+    for name in code.co_names[1:]:
+        found = getattr(found, name, None) if isinstance(found, (types.ModuleType, type)) else None
+    return found
+
+
 def package_of(thing: Any) -> str:
     """The top package of a module, or of the one that defines a class or a function."""
     if isinstance(thing, types.FunctionType):  # A decorator may have copied another's `__module__`.

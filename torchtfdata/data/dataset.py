@@ -46,6 +46,7 @@ from torchtfdata._pipeline.stages.caching import Cache
 from torchtfdata._pipeline.stages.combining import Concatenate, Enumerate, Zip
 from torchtfdata._pipeline.stages.counting import counted
 from torchtfdata._pipeline.stages.filtering import next_state
+from torchtfdata._pipeline.stages.flattening import Flatten
 from torchtfdata._pipeline.stages.generating import Generator
 from torchtfdata._pipeline.stages.indexable import Indexable
 from torchtfdata._pipeline.stages.interleaving import DEFAULT_CYCLE, Interleave
@@ -58,6 +59,7 @@ from torchtfdata._pipeline.stages.shuffling import WHOLE, Shuffle
 from torchtfdata._pipeline.stages.sources import Range
 from torchtfdata._pipeline.stages.storing import FileCache, Save, Snapshot
 from torchtfdata._pipeline.stages.windows import Window
+from torchtfdata._tape.code import only_callee
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._values import draws, dtypes, errors, nest
 from torchtfdata._values.call import probe_size
@@ -507,9 +509,8 @@ class Dataset(StagedDataset, torch.utils.data.IterableDataset):
         >>> [int(x) for x in tf.data.Dataset.range(4).flat_map(tf.data.Dataset.range)]
         [0, 0, 1, 0, 1, 2]
         """
-        return Dataset(
-            Interleave(self._stage, Seed(), 1, 1, False, UserFunction(map_func, "flat_map", name), name=name)
-        )
+        kind = Flatten if only_callee(map_func) is Dataset.from_tensor_slices else Interleave
+        return Dataset(kind(self._stage, Seed(), 1, 1, False, UserFunction(map_func, "flat_map", name), name=name))
 
     def interleave(
         self,

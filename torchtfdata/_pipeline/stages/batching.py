@@ -24,6 +24,7 @@ from torchtfdata._pipeline.stages.filtering import sifted
 from torchtfdata._pipeline.stages.mapping import Map
 from torchtfdata._values import nest
 from torchtfdata._values.chunks.columns import Listed, Stacked, Varying
+from torchtfdata._values.chunks.shortcuts import flat_rows
 from torchtfdata._values.elements import skeleton
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.processes import cached_property
@@ -213,7 +214,7 @@ class Unbatch(Unary):
 
 
 def _rows(position: int, values: Computed) -> Iterator[Block]:
-    merged = _merged(values) if isinstance(values, Columns) else None
+    merged = merged_rows(values) if isinstance(values, Columns) else None
     for parent in [merged] if merged is not None else map(_split, values.elements()):
         if isinstance(parent, Fault):
             yield parent
@@ -221,17 +222,14 @@ def _rows(position: int, values: Computed) -> Iterator[Block]:
             yield Held(parent).all_rows()
 
 
-def _merged(values: Columns) -> Columns | None:
+def merged_rows(values: Columns) -> Columns | None:
     """The rows of a whole chunk at once, if its leaves plainly agree."""
-    columns: Sequence[Any] = values.columns
-    if all(isinstance(column, Stacked) and column.values.ndim > 1 for column in columns):
-        if len(sizes := {column.values.shape[1] for column in columns}) == 1:
-            total = len(values) * sizes.pop()
-            flat = [Stacked(column.values.reshape((total, *column.values.shape[2:]))) for column in columns]
-            return Columns(values.structure, flat, total)
-    elif all(isinstance(column, Varying) and np.array_equal(column.splits, columns[0].splits) for column in columns):
-        return Columns(values.structure, [Stacked(column.values) for column in columns], int(columns[0].splits[-1]))
-    return None
+    if not all(type(column) is Varying or (type(column) is Stacked and column.shape) for column in values.columns):
+        return None
+    flat = [flat_rows(column) for column in values.columns]
+    if not flat or not all(np.array_equal(lengths, flat[0][1]) for _, lengths in flat):
+        return None
+    return Columns(values.structure, [Stacked(rows) for rows, _ in flat], len(flat[0][0]))
 
 
 def _split(element: Any) -> Columns | Fault:
