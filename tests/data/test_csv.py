@@ -307,6 +307,28 @@ def test_the_kernel_agrees_with_python_on_mutated_text(monkeypatch, rounds=1500)
 
 
 @needs_kernel
+@pytest.mark.parametrize("delimiter", "\t -.7")
+def test_the_kernel_agrees_with_python_on_runs_of_numbers(monkeypatch, delimiter):
+    chance = random.Random(0)
+
+    def cell():
+        digits = ["".join(chance.choices("01234567899", k=int(chance.expovariate(0.2)))) for _ in range(2)]
+        number = chance.choice(["", "", "-", "+"]) + digits[0] + chance.choice(["", "", "." + digits[1]])
+        return chance.choice([number] * 6 + ["-1", "-2147483648", "2147483647", "9223372036854775808"])
+
+    for _ in range(60):
+        kinds = chance.choices(COLUMN_TYPES[:4], k=3)
+        fields = fields_of([tf.constant([5][: chance.randrange(4)], kind) for kind in kinds], range(3))
+        parser = Parser(fields, 3, chance.choice([3, ANY_NUMBER]), Dialect(delimiter.encode(), True), b"-1")
+        lines = [delimiter.join(cell() for _ in range(chance.randint(3, 4))) for _ in range(20)]
+        case = "\n".join(lines).encode(), parser, True
+        quick = outcome(*case)
+        with monkeypatch.context() as patch:
+            patch.setattr(text, "kernel", None)
+            assert quick == outcome(*case), case
+
+
+@needs_kernel
 def test_the_kernel_refuses_spans_outside_the_text():
     with pytest.raises(ValueError, match="out of range"):
         text.gather([b"abc"], np.zeros(1, np.int64), np.array([2 << 32 | 2]))

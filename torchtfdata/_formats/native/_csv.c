@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "little_endian.h"
+
 typedef int64_t i64;
 typedef uint64_t u64;
 typedef const unsigned char *bytes;
@@ -109,116 +111,169 @@ static PyObject *gather(PyObject *module, PyObject *args) {
 
 /* Numbers. */
 
-static int read_integer(bytes at, bytes end, i64 *value) {
-    int negative = *at == '-';
-    u64 size = 0;
-    at += negative || *at == '+';
-    if (at == end || end - at > 19) return 0;
-    for (; at < end; at++) {
-        if (!is_digit(*at)) return 0;
-        size = size * 10 + (u64)(*at - '0');
-    }
-    if (size > INT64_MAX) return 0;
-    *value = negative ? -(i64)size : (i64)size;
-    return 1;
+enum { INT32, INT64, FLOAT32, FLOAT64, STRING };
+
+typedef union { int32_t int32; i64 int64; float float32; double float64; } Value;
+
+/* The next 8 bytes; zeros from `limit`, the end of the buffer, on. */
+static inline u64 next_word(bytes at, bytes limit) {
+    u64 word = 0;
+    if (limit - at >= 8) return load64(at);
+    memcpy(&word, at, (size_t)(limit - at));
+    return word;
 }
 
-/* A plain decimal, as its digits divided by an exact power of ten. The quotient is rounded correctly if the digits
-   are exact as a double too. Otherwise it is within two units in the last place, which will do for most floats. */
-static int read_plain_decimal(bytes at, bytes end, int single, double *value) {
+/* Appends a run of digits to `whole` and returns its end, or NULL past 19 significant ones. It takes 8 at a time, with
+   no branch on their number, which a column's values seldom share. */
+static inline bytes read_digits(bytes at, bytes end, bytes limit, u64 *whole) {
+    static const u64 SCALES[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    const u64 ones = 0x0101010101010101u;
+    do {
+        u64 word = next_word(at, limit) ^ '0' * ones, others = ((word + (128 - 10) * ones) | word) & 128 * ones;
+        i64 count = low_clear_bytes(others);
+        if (count > end - at) count = end - at;
+        if (*whole >= SCALES[8 - count] * 100000000000u) return NULL;
+        word = word << (32 - 4 * count) << (32 - 4 * count);
+        word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFu;
+        word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFu;
+        *whole = *whole * SCALES[count] + ((word * 10000 + (word >> 32)) & 0xFFFFFFFFu);
+        at += count;
+    } while (at < end && is_digit(*at));
+    return at;
+}
+
+/* Reads the plain decimal that starts at `at`, which is before `end`. Returns its end, or NULL.
+
+   A real is its digits divided by an exact power of ten. The quotient is rounded correctly if the digits are exact
+   as a double too. Otherwise it is within two units in the last place, which will do for most floats. */
+static inline bytes read_plain(bytes at, bytes end, bytes limit, i64 kind, Value *value) {
     static const double TENS[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                   1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    int negative = *at == '-', digits = 0, before_point = -1;
-    i64 whole = 0;
-    u64 bits;
-    for (at += negative; at < end; at++) {
-        if (*at == '.' && before_point < 0) before_point = digits;
-        else if (is_digit(*at) && ++digits <= 22 && whole < INT64_MAX / 10) whole = whole * 10 + (*at - '0');
-        else return 0;
+    const int negative = *at == '-';
+    const bytes first = at + (negative | (*at == '+'));
+    u64 whole = 0, bits;
+    if (!(at = read_digits(first, end, limit, &whole))) return NULL;
+    i64 digits = at - first, decimals = 0;
+    if (kind >= FLOAT32 && at < end && *at == '.') {
+        const bytes fraction = at + 1;
+        if (!(at = read_digits(fraction, end, limit, &whole))) return NULL;
+        digits += decimals = at - fraction;
     }
-    if (!digits || FLT_EVAL_METHOD != 0) return 0;
-    *value = (double)whole / TENS[before_point < 0 ? 0 : digits - before_point];
-    if (negative) *value = -*value;
-    memcpy(&bits, value, sizeof bits);
+    if (!digits || digits > 22 || whole > INT64_MAX) return NULL;
+    if (kind < FLOAT32) { /* An int32 is the low half. */
+        value->int64 = negative ? -(i64)whole : (i64)whole;
+        return kind == INT64 || whole <= (u64)INT32_MAX + (u64)negative ? at : NULL;
+    }
+    if (FLT_EVAL_METHOD != 0) return NULL;
+    double real = (double)(i64)whole / TENS[decimals];
+    memcpy(&bits, &real, sizeof bits);
+    bits |= (u64)negative << 63;
+    memcpy(&real, &bits, sizeof bits);
+    if (kind == FLOAT64) return value->float64 = real, whole <= (u64)1 << 53 ? at : NULL;
+    value->float32 = (float)real;
     /* About half way between two floats, a second rounding could go the wrong way. */
-    return single ? llabs((i64)(bits & 0x1fffffff) - 0x10000000) > 4 : whole <= (i64)1 << 53;
+    return llabs((i64)(bits & 0x1fffffff) - 0x10000000) > 4 ? at : NULL;
 }
 
-static int read_real(bytes at, bytes end, int single, double *value) {
+static int read_number(bytes at, bytes end, i64 kind, Value *value) {
     char text[64], *stop;
+    while (at < end && (*at == ' ' || *at == '\t')) at++;
+    while (at < end && (end[-1] == ' ' || end[-1] == '\t')) end--;
     size_t length = (size_t)(end - at);
-    if (read_plain_decimal(at, end, single, value)) return 1;
-    if (length >= sizeof text) return 0;
+    if (length && read_plain(at, end, end, kind, value) == end) return 1;
+    if (!length || kind < FLOAT32 || length >= sizeof text) return 0;
     memcpy(text, at, length);
     text[length] = 0;
     /* This keeps out hexadecimal, and the decimal comma of the process's locale. */
     if (strspn(text, "0123456789.+-eEnNaAiIfF") != length) return 0;
-    *value = single ? strtof(text, &stop) : strtod(text, &stop);
+    if (kind == FLOAT32) value->float32 = strtof(text, &stop);
+    else value->float64 = strtod(text, &stop);
     return stop == text + length;
 }
 
 /* Fields. */
-
-enum { INT32, INT64, FLOAT32, FLOAT64, STRING };
 
 /* `fallback` is the default: a number's bytes, or a string's span in the text. */
 typedef struct { i64 place, kind, has_default, fallback; } Column;
 
 typedef struct {
     const Column *columns;
-    i64 column_count, row_count;
+    i64 column_count, row_count, pitch;
     long long fewest, most;
     unsigned char delimiter;
     int quotes, spaced, spare; /* With `spare`, empty fields may follow the last. */
     Py_buffer missing;
-    char *values; /* 8 bytes for each row, column after column. 32-bit values fill the first half. */
+    char *values; /* `pitch` entries of 8 bytes for each column. 32-bit values lie end to end too. */
     unsigned char *text;
     i64 text_used;
 } Parser;
 
+static inline void put(const Parser *p, i64 number, i64 row, const void *value) {
+    char *out = p->values + number * p->pitch * 8;
+    if (p->columns[number].kind == INT32 || p->columns[number].kind == FLOAT32) memcpy(out + row * 4, value, 4);
+    else memcpy(out + row * 8, value, 8);
+}
+
+static inline int is_missing(const Parser *p, bytes at, bytes end) {
+    const bytes missing = p->missing.buf;
+    return p->missing.len && ((end - at == p->missing.len) & (*at == *missing)) && !memcmp(at, missing, (size_t)(end - at));
+}
+
 static int store(Parser *p, i64 number, i64 row, bytes at, bytes end, int escaped) {
     const Column *column = &p->columns[number];
-    size_t width = column->kind == INT32 || column->kind == FLOAT32 ? 4 : 8;
-    char *out = p->values + number * p->row_count * 8 + row * (i64)width;
-    union { int32_t int32; i64 int64; float float32; double float64; } value;
+    Value value;
     if (escaped || column->kind == STRING) {
         unsigned char *first = p->text + p->text_used, *next = first;
         if (escaped) for (; at < end; at += *at == '"' ? 2 : 1) *next++ = *at;
         else next = (unsigned char *)memcpy(first, at, (size_t)(end - at)) + (end - at);
         at = first, end = next;
     }
-    if (at == end || (end - at == p->missing.len && !memcmp(at, p->missing.buf, (size_t)(end - at)))) {
-        memcpy(out, &column->fallback, width);
+    if (at == end || is_missing(p, at, end)) {
+        put(p, number, row, &column->fallback);
         return column->has_default != 0;
     }
     if (column->kind == STRING) {
         value.int64 = p->text_used << 32 | (i64)(end - at);
         p->text_used += end - at;
-    } else {
-        i64 integer;
-        double real;
-        while (at < end && (*at == ' ' || *at == '\t')) at++;
-        while (at < end && (end[-1] == ' ' || end[-1] == '\t')) end--;
-        if (at == end) return 0;
-        if (column->kind == FLOAT32 || column->kind == FLOAT64) {
-            if (!read_real(at, end, width == 4, &real)) return 0;
-            if (width == 4) value.float32 = (float)real;
-            else value.float64 = real;
-        } else {
-            if (!read_integer(at, end, &integer)) return 0;
-            if (width == 8) value.int64 = integer;
-            else if (integer < INT32_MIN || integer > INT32_MAX) return 0;
-            else value.int32 = (int32_t)integer;
-        }
+    } else if (!read_number(at, end, column->kind, &value)) {
+        return 0;
     }
-    memcpy(out, &value, width);
+    put(p, number, row, &value);
     return 1;
 }
 
-static int read_record(Parser *p, const unsigned char *stops, i64 row, bytes at, bytes end) {
+/* Stores the fields from `place` on for as long as they are wanted plain numbers with a delimiter after them, without
+   looking for their ends first. Returns how many. */
+static inline i64 store_plain_run(const Parser *parser, i64 first, i64 place, i64 row, bytes *from, bytes end, bytes limit) {
+    const Parser p = *parser; /* A copy that stores cannot alias. */
+    bytes at = *from;
+    i64 number = first;
+    for (; number < p.column_count && at < end; number++, place++) {
+        const Column *column = &p.columns[number];
+        Value value = {0};
+        if (column->place != place || column->kind == STRING || place >= p.most) break;
+        bytes stop = read_plain(at, end, limit, column->kind, &value);
+        if (!stop || stop == end || *stop != p.delimiter) break;
+        if (is_missing(&p, at, stop)) {
+            if (!column->has_default) break;
+            value.int64 = column->fallback;
+        }
+        put(&p, number, row, &value);
+        at = stop + 1;
+    }
+    *from = at;
+    return number - first;
+}
+
+static int read_record(Parser *p, const unsigned char *stops, i64 row, bytes at, bytes end, bytes limit) {
+    const int delimiter_ends_numbers = !is_digit(p->delimiter) && !memchr("+-.", p->delimiter, 3);
     i64 place = 0, number = 0;
     if (at == end) return 0;
     for (;; at++) {
+        if (delimiter_ends_numbers && number < p->column_count && p->columns[number].kind != STRING) {
+            i64 stored = store_plain_run(p, number, place, row, &at, end, limit);
+            number += stored, place += stored;
+        }
         while (p->spaced && at < end && *at == ' ') at++;
         bytes first = at, last;
         int escaped = 0;
@@ -247,7 +302,7 @@ static int read_records(Parser *p, const Py_buffer *data, const i64 *starts, con
     for (i64 row = 0; row < p->row_count; row++) {
         if (!is_inside(starts[row], lengths[row], data->len) || !is_inside(p->text_used, lengths[row], room)) return 0;
         bytes at = (bytes)data->buf + starts[row];
-        left[row] = !read_record(p, stops, row, at, at + lengths[row]);
+        left[row] = !read_record(p, stops, row, at, at + lengths[row], (bytes)data->buf + data->len);
     }
     return 1;
 }
@@ -261,8 +316,8 @@ static PyObject *parse(PyObject *module, PyObject *args) {
         return NULL;
     p.columns = columns.buf, p.column_count = columns.len / (Py_ssize_t)sizeof(Column), p.row_count = left.len;
     p.values = values.buf, p.text = text.buf, p.text_used = text_used;
-    int ok = count_of(&starts) == left.len && count_of(&lengths) == left.len && text.len <= INT32_MAX &&
-             count_of(&values) == p.column_count * left.len;
+    p.pitch = p.column_count ? count_of(&values) / p.column_count : left.len;
+    int ok = count_of(&starts) == left.len && count_of(&lengths) == left.len && text.len <= INT32_MAX && p.pitch >= left.len;
     Py_BEGIN_ALLOW_THREADS
     ok = ok && read_records(&p, &data, starts.buf, lengths.buf, text.len, left.buf);
     Py_END_ALLOW_THREADS

@@ -22,4 +22,13 @@ static inline uint64_t load64(const uint8_t *data) {
     return word;
 }
 
+/* How many of a word's first bytes are zero, where each byte is 0 or 128. */
+static inline int low_clear_bytes(uint64_t marks) {
+#ifdef __GNUC__
+    return marks ? __builtin_ctzll(marks) / 8 : 8;
+#else
+    return (int)((((marks - 1) & ~marks) >> 7 & 0x0101010101010101u) * 0x0101010101010101u >> 56);
+#endif
+}
+
 #endif

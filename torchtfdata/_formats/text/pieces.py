@@ -80,7 +80,7 @@ def read_content(path: str, compression: str, buffer_size: int | None) -> Iterat
 
 def count_lines(data: bytes, end: int) -> int:
     """The line ends, of any kind, before `end`."""
-    feeds = data.count(b"\n", 0, end)
+    feeds = int(np.count_nonzero(np.frombuffer(data, np.uint8)[:end] == ord("\n")))  # `bytes.count` is far slower.
     return feeds + data.count(b"\r", 0, end) - data.count(b"\r\n", 0, end) if b"\r" in data else feeds
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from torchtfdata._ops.csv.grammar import ANY_NUMBER
 from torchtfdata._ops.csv.parser import Parser, dialect_of, fields_of
+from torchtfdata._ops.io.features import is_literal
 from torchtfdata._ops.io.string_input import strings
 from torchtfdata._values import dtypes, nest
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying
@@ -14,6 +15,9 @@ from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
 from torchtfdata._values.convert import as_bytes, as_ints, convert, placeholder
 
 __all__ = ["decode_csv"]
+
+_KEPT_PARSERS = 64
+_parsers: dict[str, Parser] = {}
 
 
 @op(vmap=False)
@@ -41,7 +45,7 @@ def decode_csv(
     columns, flaws = parser.parse(texts)
     for row, flaw in flaws.items():
         raise parser.error(f"decode_csv: record {row}" if texts.ndim else "decode_csv", flaw)
-    return [column.reshape(tuple(texts.shape)) for column in columns]
+    return columns if texts.ndim == 1 else [column.reshape(texts.starts.shape) for column in columns]
 
 
 def _parser(
@@ -52,7 +56,19 @@ def _parser(
     select_cols: Any = None,
     name: str | None = None,
 ) -> Parser:
-    defaults = list(record_defaults)
+    settings = list(record_defaults), field_delim, use_quote_delim, na_value, select_cols
+    if not is_literal(settings):
+        return _new_parser(*settings)
+    if (parser := _parsers.get(key := repr(settings))) is None:
+        if len(_parsers) >= _KEPT_PARSERS:
+            _parsers.clear()
+        parser = _parsers[key] = _new_parser(*settings)
+    return parser
+
+
+def _new_parser(
+    defaults: list[Any], field_delim: str, use_quote_delim: bool, na_value: str, select_cols: Any
+) -> Parser:
     places = list(range(len(defaults))) if select_cols is None else as_ints(select_cols)
     if select_cols is not None and (places[0] < 0 or any(a >= b for a, b in itertools.pairwise(places))):
         raise ValueError(f"select_cols must be increasing column numbers from 0 on, but is {places}")

@@ -106,13 +106,19 @@ class Parser:
             rows.append((place, COLUMN_TYPES.index(dtype), default is not None, fallback))
         return np.array(rows, np.int64), defaults
 
+    @cached_property
+    def _number_types(self) -> set[DType]:
+        return {field.dtype for field in self.fields} - {dtypes.string}
+
     def parse(self, records: StringArray) -> tuple[list[Any], dict[int, Flaw]]:
         """A flat column for each field, and the flaw of each record whose entries in them mean nothing."""
         starts, lengths = (np.ascontiguousarray(part, np.int64).ravel() for part in (records.starts, records.lengths))
         (plan, defaults), count = self._plan, len(starts)
         if (size := len(defaults) + int(lengths.sum())) > _MAX_TEXT_BYTES:
             raise InvalidArgumentError(f"{size} bytes of CSV are too many to read at once; the limit is 2 GiB")
-        values, left = np.zeros((len(plan), count), np.int64), np.ones(count, np.bool_)
+        # An odd number of cache lines for each column. At a power of two, a record's fields would evict each other.
+        pitch = (-(-count // 8) | 1) * 8
+        values, left = np.zeros((len(plan), pitch), np.int64), np.ones(count, np.bool_)
         strings = bytearray(defaults)
         if text.kernel is not None:
             strings = strings.ljust(size, b"\0")
@@ -120,10 +126,8 @@ class Parser:
             rules = plan, self.fewest, self.most, *grammar, self.spare, self.missing
             used = text.kernel.parse(records.data, starts, lengths, *rules, values, strings, len(defaults), left)
             del strings[used:]
-        columns = [
-            row if field.dtype is dtypes.string else row.view(field.dtype.as_numpy_dtype)[:count]
-            for row, field in zip(values, self.fields)
-        ]
+        views = {dtype: values.view(dtype.as_numpy_dtype) for dtype in self._number_types}
+        columns = [views.get(field.dtype, values)[number, :count] for number, field in enumerate(self.fields)]
         for column, field in zip(columns, self.fields) if self.whole else ():
             if field.place in self.whole:
                 left |= np.abs(column) >= EXACT_IN_FLOAT32
