@@ -107,6 +107,23 @@ def test_c_agrees_with_protobuf(seed):
     assert 0.2 < np.mean(taken) < 0.9
 
 
+@pytest.mark.skipif(examples._native is None, reason="the C extension is not built")
+@pytest.mark.parametrize("widths", [[7], [7, 14, 21], [7, 22, 56], [3, 3, 57, 63, 64]], ids=str)
+def test_c_agrees_with_protobuf_on_long_packed_lists(widths):
+    draw = random.Random(0)
+    for _ in range(200):
+        numbers = [varint(draw.getrandbits(draw.choice(widths))) for _ in range(draw.randrange(1, 150))]
+        if is_damaged := draw.random() < 0.3:
+            numbers[draw.randrange(len(numbers))] = b"\xff" * draw.choice([1, 9, 10, 70]) + draw.choice([b"", b"\2"])
+        entry = field(1, b"a") + field(2, field(INT64, field(1, b"".join(numbers))))
+        records = StringArray.from_list([field(1, field(1, entry))] * 2)
+        layout = Layout([Field("a", INT64, draw.choice([VARYING, len(numbers)]))])
+        if (quick := layout.parse_natively(records)) is None:
+            assert is_damaged
+        else:
+            assert plain_data(quick) == plain_data(layout.parse_with_protobuf(records))
+
+
 def example(steps=(), **values):
     def feature(items):
         kind = {int: "int64_list", float: "float_list", bytes: "bytes_list"}[type(items[0])]

@@ -130,7 +130,7 @@ static inline bytes read_digits(bytes at, bytes end, bytes limit, u64 *whole) {
     const u64 ones = 0x0101010101010101u;
     do {
         u64 word = next_word(at, limit) ^ '0' * ones, others = ((word + (128 - 10) * ones) | word) & 128 * ones;
-        i64 count = low_clear_bytes(others);
+        i64 count = low_clear_bits(others) / 8;
         if (count > end - at) count = end - at;
         if (*whole >= SCALES[8 - count] * 100000000000u) return NULL;
         word = word << (32 - 4 * count) << (32 - 4 * count);

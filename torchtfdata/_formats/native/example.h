@@ -7,6 +7,7 @@
 
 #include "little_endian.h"
 #include "prefetch.h"
+#include "varints.h"
 
 enum { BYTES = 1, FLOAT = 2, INT64 = 3 };
 enum { VARYING = -1, STEPS = -2 };
@@ -80,18 +81,10 @@ static inline int read_number(Span *from, const uint8_t *limit, uint64_t *value)
     const uint64_t high_bits = 0x8080808080808080u;
     uint64_t word = limit - from->start >= 8 ? load64(from->start) : high_bits, stops = ~word & high_bits;
     if (!stops) return read_varint(from, value);
-    uint64_t mask = stops ^ (stops - 1);
-#ifdef __GNUC__
-    size_t size = (size_t)__builtin_ctzll(stops) / 8 + 1;
-#else
-    size_t size = (size_t)((mask & 0x0101010101010101u) * 0x0101010101010101u >> 56);
-#endif
+    size_t size = (size_t)low_clear_bits(stops) / 8 + 1;
     if (size > (size_t)(from->end - from->start)) return DECLINED;
     from->start += size;
-    word &= mask & ~high_bits;
-    word = (word & 0x007F007F007F007Fu) | (word & 0x7F007F007F007F00u) >> 1;
-    word = (word & 0x00003FFF00003FFFu) | (word & 0x3FFF00003FFF0000u) >> 2;
-    *value = (word & 0x0FFFFFFFu) | (word >> 32) << 28;
+    *value = joined_groups(word & (stops ^ (stops - 1)) & ~high_bits);
     return PARSED;
 }
 
@@ -243,6 +236,12 @@ static inline int append_numbers(Buffer *values, Span packed, const uint8_t *lim
     if (!fixed) TRY(reserve(values, (size_t)(packed.end - packed.start), 8, 0));
     uint8_t *data = values->data;
     size_t used = values->used, capacity = values->capacity;
+    while (packed.end - packed.start >= SHORTEST_BLOCK && limit - packed.start >= BLOCK_REACH) {
+        size_t size = packed.end - packed.start < BLOCK_BYTES ? (size_t)(packed.end - packed.start) : BLOCK_BYTES;
+        if (size > capacity - used) break;
+        if (!(size = read_varint_block(packed.start, size, data + 8 * used, &used))) return DECLINED;
+        packed.start += size;
+    }
     for (uint64_t value; packed.start < packed.end; memcpy(data + 8 * used++, &value, 8)) {
         if (used == capacity || read_number(&packed, limit, &value)) return DECLINED;
     }

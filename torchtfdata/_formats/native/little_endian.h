@@ -1,4 +1,4 @@
-/* Unaligned little-endian loads. */
+/* Unaligned little-endian loads, and places in the words that they give. */
 #ifndef TORCHTFDATA_LITTLE_ENDIAN_H
 #define TORCHTFDATA_LITTLE_ENDIAN_H
 
@@ -22,12 +22,15 @@ static inline uint64_t load64(const uint8_t *data) {
     return word;
 }
 
-/* How many of a word's first bytes are zero, where each byte is 0 or 128. */
-static inline int low_clear_bytes(uint64_t marks) {
+/* The zeros below the lowest set bit; 64 if there is none. */
+static inline int low_clear_bits(uint64_t word) {
 #ifdef __GNUC__
-    return marks ? __builtin_ctzll(marks) / 8 : 8;
+    return word ? __builtin_ctzll(word) : 64;
 #else
-    return (int)((((marks - 1) & ~marks) >> 7 & 0x0101010101010101u) * 0x0101010101010101u >> 56);
+    word = ~word & (word - 1);
+    word -= word >> 1 & 0x5555555555555555u;
+    word = (word & 0x3333333333333333u) + (word >> 2 & 0x3333333333333333u);
+    return (int)(((word + (word >> 4)) & 0x0F0F0F0F0F0F0F0Fu) * 0x0101010101010101u >> 56);
 #endif
 }
 
