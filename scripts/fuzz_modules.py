@@ -152,7 +152,7 @@ def pixels(given):
     with contextlib.suppress(ValueError, tf.errors.InvalidArgumentError):
         if form:
             transform([pictures, pictures[-1], pictures[:, top:, left:], pictures[-1, top:, left:]][form % 4])
-        else:  # In a pipeline, crops, flips and changes of level join a resize.
+        else:  # In a pipeline, the steps are taken together.
             list(tf.data.Dataset.from_tensor_slices(pictures).repeat().take(24).map(transform).batch(24))
 
 
@@ -174,7 +174,7 @@ def jpeg(given):
     window = [top, left, given.ConsumeIntInRange(1, height - top), given.ConsumeIntInRange(5, width - left)]
     damaged = bytearray(data)
     while given.remaining_bytes():
-        damaged[given.ConsumeIntInRange(150, len(data) - 1)] = given.ConsumeIntInRange(0, 255)
+        damaged[given.ConsumeIntInRange(2, len(data) - 1)] = given.ConsumeIntInRange(0, 255)
     with contextlib.suppress(tf.errors.InvalidArgumentError):
         tf.io.decode_and_crop_jpeg(bytes(damaged), window)
 

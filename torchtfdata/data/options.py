@@ -89,7 +89,7 @@ class DistributeOptions(_Group):
 
 
 class OptimizationOptions(_Group):
-    """`map_vectorization` forces calls for whole chunks off, or on for functions that the analysis rejects."""
+    """`map_vectorization` and `inject_prefetch` may be switched off. The others have no effect."""
 
     _types = dict.fromkeys(
         ("apply_default_optimizations", "filter_fusion", "filter_parallelization", "inject_prefetch",

@@ -64,7 +64,7 @@ INLINE Lanes rounded(Sums s, int shift) {
 
 /* That of Loeffler, Ligtenberg and Moschytz, with its factors of 13 bits multiplied out. */
 INLINE void accurate_transform(Lanes v[8], int shift) {
-    const Sums sum04 = weighed(v[0], 8192, v[4], 8192), less04 = weighed(v[0], 8192, v[4], -8192);
+    const Sums sum04 = weighed(PLUS(v[0], v[4]), 8192, v[4], 0), less04 = weighed(MINUS(v[0], v[4]), 8192, v[4], 0);
     const Sums outer = weighed(v[2], 10703, v[6], 4433), inner = weighed(v[2], 4433, v[6], -10704);
     const Sums even[4] = {total(sum04, outer), total(less04, inner), excess(less04, inner), excess(sum04, outer)};
     const Lanes sum73 = PLUS(v[7], v[3]), sum51 = PLUS(v[5], v[1]);

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from torchtfdata._pipeline.blocks.blocks import Block, Computed, Elements, Fault
+from torchtfdata._pipeline.blocks.blocks import Block, Columns, Computed, Elements, Fault
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.stage import Stage, Unary
 from torchtfdata._pipeline.blocks.streams import Stream, pieces
@@ -187,7 +187,11 @@ def _copies(stream: Stream, device: torch.device) -> Iterator[tuple[Any, Any]]:
         if isinstance(block, Fault):
             yield block, None
             continue
-        for element in block.force().elements():
+        values = block.force()
+        if device.type == "cpu" and type(values) is Columns and not values.is_on_device():
+            yield values, None
+            continue
+        for element in values.elements():
             if type(element) is Failure:
                 yield Elements([element]), None
             elif side is None:
