@@ -87,6 +87,13 @@ def has_large_rows(column: Column) -> bool:
     return type(values) is torch.Tensor and values.nbytes >= LARGE_ROW * len(values) and values.is_cpu
 
 
+def is_at_hand(value: Any) -> bool:
+    """Whether it has been made, and is on the host."""
+    if isinstance(value, Column):
+        return value.pending is None and is_at_hand(value.sample())
+    return not isinstance(value, torch.Tensor) or value.is_cpu
+
+
 def taken(value: Any, rows: np.ndarray) -> Any:
     if not isinstance(value, Column):
         return value

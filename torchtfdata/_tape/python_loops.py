@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from torchtfdata._tape import facts
+import torch
+
+from torchtfdata._tape import facts, lean
 from torchtfdata._tape.reach import SCALARS
 from torchtfdata._tape.recorded import Recorded, RecordedNumber, is_recordable, length_of, real_of
 from torchtfdata._tape.recording import class_of, exact_outline, kind_of
@@ -134,6 +137,18 @@ def _may_follow(first: Any, later: Any) -> bool:
 def _kinds(values: list[Any]) -> str:
     """All that recorded code can learn of each value without a further guard."""
     return repr([kind_of(x).__name__ if type(x) in (int, float) or is_recordable(x) else (x,) for x in values])
+
+
+_TOLD_BY_VALUE = frozenset((str, bool, type(None)))
+_TOLD_BY_TYPE: dict[Any, Any] = {int: 0, float: 0.0, **dict.fromkeys(lean.LOWERED, torch.zeros(()))}  # With a sample.
+lean.form_of(_kinds)(lambda values: _kinds_told(*[x if type(x) in _TOLD_BY_VALUE else type(x) for x in values]))
+
+
+@functools.lru_cache(256)
+def _kinds_told(*signs: Any) -> str:
+    """Each is a value or a type, whichever tells its kind."""
+    samples = [_TOLD_BY_TYPE[sign] if isinstance(sign, type) else sign for sign in signs]
+    return _kinds.operation.function(samples)  # type: ignore[attr-defined]
 
 
 def _record(advance: Callable[[Any], Any], names: _Names) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._tape.compiling import LeanRun, compiled
 from torchtfdata._tape.fusing import Fused
 from torchtfdata._tape.groups import (
     ONE_ROW,
@@ -19,6 +20,7 @@ from torchtfdata._tape.groups import (
     by_outcome,
     gathered,
     has_large_rows,
+    is_at_hand,
     rejoined,
     rows_of,
     taken,
@@ -238,21 +240,51 @@ class Replay:
         group.values.update((step.outs[leaf], group.values[slot]) for leaf, slot in passed.items())  # type: ignore[misc,index]
         return _with_results(group, step, places, joined)
 
-    def _repeat_singly(self, step: Repeat, row: Group, call: Call) -> Finished | None:
-        state, idle = filled(step.inputs, row.values), 0
+    def results_for_one(self, step: Any, row: Group, call: Call) -> Sequence[Any] | None:
+        """The leaves of a step's result, or None if the row is left out."""
+        CURRENT.set(call)
+        call.drawn = step.drawn
+        if type(step) is Operate:
+            return self._for_one(step, row.values, row.owners[0], call)
+        after = _CONTROL[type(step)](self, step, row, call)
+        return None if after is None else [after.values[slot] for slot in step.outs]
+
+    def _repeat_singly(self, step: Repeat, row: Group, call: Call) -> list[Any] | None:
+        state = filled(step.inputs, row.values)
         for turn in itertools.count():
             inner, parts = scope(Call(row.paths, call.stage_seed, None, step.drawn), turn, 0), []  # type: ignore[var-annotated]
             values = row.values | dict(zip(step.variables, state))
             self._play(step.body, Group(values, inner.path, ONE_ROW, row.owners), inner.stage_seed, parts)
             if not parts or parts[0].leaves is None:
                 break
-            idle = idle + 1 if step.may_idle and _is_unchanged(state, parts[0].leaves) else 0
             state = parts[0].leaves
-            if idle > MIN_CHUNK:
-                state, idle = [self._next_busy_turn(step, row.values, state), *state[1:]], 0
-        return Finished(row.places, step.body, state) if parts else None
+        return state if parts else None
 
-    def _next_busy_turn(self, step: Repeat, values: dict[int, Any], state: list[Any]) -> int:
+    def _repeat_by_rows(self, step: Repeat, group: Group, call: Call) -> list[Finished] | None:
+        """None if the rows are better off together."""
+        loop, is_single = compiled(step), type(group.paths) is int
+        entering = group.entering(step.needs)
+        if loop is None:
+            state = self._repeat_singly(step, entering, call) if is_single else None
+            return None if not is_single else [] if state is None else [Finished(ONE_ROW, step.body, state)]
+        may_give_up = not is_single and not (step.may_idle and len(group) < _MIN_CHUNK_IDLING)
+        if may_give_up and not (loop.beats_a_chunk_of(len(group)) and all(map(is_at_hand, entering.values.values()))):
+            return None
+        done, constants = [], loop.constants()
+        for row in [entering] if is_single else entering.singly(step.needs):
+            run, own = (
+                LeanRun(self, row.owners),
+                Call(row.paths, call.stage_seed, self._global_seed, program=self._program),
+            )
+            state = run.through(loop, own, constants, [row.values[slot] for slot in step.given])
+            if may_give_up and not row.places[0] and not loop.beats_a_chunk_of(len(group)):
+                return None
+            self.steps += run.work / self._apart / len(group)
+            if state is not None:
+                done.append(Finished(row.places, step.body, state))
+        return done
+
+    def next_busy_turn(self, step: Repeat, values: dict[int, Any], state: list[Any]) -> int:
         """Tries many turns at once, each with the present values. They are right up to the first that changes any."""
         rows, is_idle = np.arange(_TURNS_AHEAD), np.zeros(_TURNS_AHEAD + 1, bool)
         values = values | dict(zip(step.variables, [Listed(state[0] + rows), *state[1:]]))
@@ -264,10 +296,7 @@ class Replay:
         return state[0] + int(is_idle.argmin())
 
     def _repeat(self, step: Repeat, group: Group, call: Call) -> Group | None:
-        if type(group.paths) is int or (step.may_idle and len(group) < _MIN_CHUNK_IDLING):
-            entering = group.entering(step.needs)
-            rows = [entering] if type(group.paths) is int else entering.singly(step.needs)
-            done = [end for row in rows if (end := self._repeat_singly(step, row, call))]
+        if (done := self._repeat_by_rows(step, group, call)) is not None:
             return _with_results(group, step, *rejoined(done, range(len(step.variables)))) if done else None
         active, ended = group.entering(step.body.needs.difference(step.variables)), []
         state, leaves = filled(step.inputs, group.values), range(len(step.variables))

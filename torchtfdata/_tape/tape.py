@@ -72,6 +72,11 @@ class Step:
     def needs(self) -> frozenset[int]:
         return frozenset(self.reads).union(*(tape.needs for tape in self.tapes))
 
+    @cached_property
+    def given(self) -> tuple[int, ...]:
+        """The slots that it `needs` itself, in order. Those of a guard's exits are not among them."""
+        return tuple(sorted(set(self.reads) if type(self) is Operate else self.needs))
+
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Operate(Step):
@@ -157,7 +162,15 @@ class Repeat(Looping):
         if any(isinstance(step, Repeat) or getattr(step, "takes_keys", False) for step in steps):
             return False
         ends = [self.body, *(tape for step in steps if type(step) is Operate for tape in step.tapes)]
-        return any(end.result is not None and slots_in(end.result[1:]) == self.variables[1:] for end in ends)
+        return any(map(self.is_idle_at, ends))
+
+    def is_idle_at(self, end: Tape) -> bool:
+        return end.result is not None and slots_in(end.result[1:]) == self.variables[1:]
+
+    @cached_property
+    def compiled(self) -> list[Any]:
+        """Where `compiling` keeps what it has made of this loop."""
+        return []
 
 
 class Each(Looping):
