@@ -154,6 +154,22 @@ def test_the_usual_steps_take_one_pass_through_branches_and_maps(monkeypatch):
     assert counts == [32]
 
 
+@needs_c
+def test_a_long_chain_of_choices_makes_each_picture_once(monkeypatch):
+    def function(x):
+        x, chosen = image.resize(x, [8, 8]), below(40)
+        for number in range(40):
+            x = tf.cond(chosen % 2 == number, lambda x=x: x + 1, lambda x=x: x)
+        return x
+
+    batches = mapped([np.ones((25, 25, 3), np.uint8)] * 32, function, True).batch(32)
+    list(batches)
+    counts, make = [], recipes.pixels.make
+    monkeypatch.setattr(recipes.pixels, "make", lambda *args: counts.append(args[1]) or make(*args))
+    assert next(iter(batches)).unique().tolist() == [2]
+    assert sum(counts) == 32
+
+
 def test_results_of_one_recipe_share_no_memory():
     def function(x):
         resized = image.resize(x, [8, 8])

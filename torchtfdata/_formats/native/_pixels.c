@@ -1,9 +1,10 @@
-/* Loops over HWC pictures in host memory. `image/recipes.py` and `image/kernels.py` are the only callers: they own the
+/* Loops over HWC pictures in host memory. Their callers in `_ops/image` and `_ops/nn` own the
  * memory, check the sizes, and hold the torch form of each function. All of them release the GIL. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "recipes.h"
+#include "warping.h"
 
 /* The pixels of a row are adjacent; rows and pictures are `row_step` and `picture_step` bytes apart. */
 typedef struct {
@@ -52,70 +53,6 @@ static PyObject *pick(PyObject *self, PyObject *args) {
     Py_RETURN_NONE;
 }
 
-/* Projective warps, of uint8 or float32 pictures */
-
-enum { REFLECT, WRAP, CONSTANT, NEAREST }; /* As `warping.FILL_MODES`. */
-
-/* Where `at` is read from. The result lies from -1 to `size`, whatever it was. */
-static inline float inside(float at, float size, int mode) {
-    const float last = size - 1;
-    if (mode == CONSTANT) return at > -1 ? LESSER(at, size) : at != at ? 0 : -1;
-    if (mode == REFLECT) {
-        const float distance = GREATER(at, -1 - at), rest = distance - truncf(distance / (2 * size)) * (2 * size);
-        at = LESSER(rest, 2 * size - 1 - rest);
-    } else if (mode == WRAP) {
-        at = at == last ? at : at - size * (truncf(at / last) - (at < 0));
-    }
-    return at > 0 ? LESSER(at, last) : 0;
-}
-
-typedef struct {
-    const float *framed; /* The picture, with one pixel of fill before each side and two after. */
-    int32_t *places;
-    float *across, *down, *row;
-    Size width;
-    int mode, nearest;
-} Warp;
-
-#define PLACE_PIXELS(MODE)                                                                                    \
-    for (int x = 0; x < width; x++) {                                                                         \
-        const float depth = t[6] * x + t[7] * y + 1;                                                          \
-        const float column = inside((t[0] * x + t[1] * y + t[2]) / depth, columns, MODE);                     \
-        const float row = inside((t[3] * x + t[4] * y + t[5]) / depth, rows, MODE);                           \
-        const float left = nearest ? truncf(column) + truncf(2 * (column - truncf(column))) : floorf(column); \
-        const float top = nearest ? truncf(row) + truncf(2 * (row - truncf(row))) : floorf(row);              \
-        places[x] = depth == 0 ? 0 : (((int)top + 1) * stride + (int)left + 1) * channels;                    \
-        across[x] = depth == 0 ? 0 : column - left, down[x] = depth == 0 ? 0 : row - top;                     \
-    }                                                                                                         \
-    break
-
-WIDE static void warp_row(const Warp *w, const Pictures *p, const float *transform, float y) {
-    int32_t *restrict places = w->places;
-    float *restrict across = w->across, *restrict down = w->down, *restrict out = w->row, t[8];
-    const int width = (int)w->width, channels = (int)p->channels, stride = (int)p->width + 3, nearest = w->nearest;
-    const float rows = (float)p->height, columns = (float)p->width, *const framed = w->framed;
-    const Quad none = {0};
-    memcpy(t, transform, sizeof t);
-    switch (w->mode) {
-        case REFLECT: PLACE_PIXELS(REFLECT);
-        case WRAP: PLACE_PIXELS(WRAP);
-        case CONSTANT: PLACE_PIXELS(CONSTANT);
-        default: PLACE_PIXELS(NEAREST);
-    }
-    for (Size x = 0; x < width; x++)
-        for (int first = 0; first < channels; first += 4) {
-            const float *upper = framed + places[x] + first, *lower = upper + stride * channels;
-            if (nearest) {
-                memcpy(out + x * channels + first, upper, sizeof(Quad));
-                continue;
-            }
-            const Quad a = plus_share(plus_share(none, upper, 1 - across[x]), upper + channels, across[x]);
-            const Quad b = plus_share(plus_share(none, lower, 1 - across[x]), lower + channels, across[x]);
-            const Quad pixel = plus_share(plus_share(none, &a, 1 - down[x]), &b, down[x]);
-            memcpy(out + x * channels + first, &pixel, sizeof pixel);
-        }
-}
-
 /* warp(pictures, out, height, width, transforms, nearest, mode, fill): 8 float32 for each picture. */
 static PyObject *warp(PyObject *self, PyObject *args) {
     Pictures p;
@@ -127,24 +64,76 @@ static PyObject *warp(PyObject *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&O&nny#pif", as_pictures, &p, as_address, &out, &height, &w.width, &transforms,
                           &unused, &w.nearest, &w.mode, &fill))
         return NULL;
-    const Size stride = (p.width + 3) * p.channels, room = (p.height + 3) * stride + SLACK;
-    const Size length = w.width * p.channels;
-    float *framed = malloc((room + 3 * w.width + length + SLACK) * sizeof(float));
-    if (!framed) return PyErr_NoMemory();
-    w.framed = framed, w.places = (int32_t *)(framed + room);
-    w.across = framed + room + w.width, w.down = w.across + w.width, w.row = w.down + w.width;
+    w.channels = p.channels, w.source_height = p.height, w.source_width = p.width;
+    const Size item = w.nearest ? p.item : 4, stride = (p.width + 3) * p.channels, length = w.width * p.channels;
+    const Size room = padded((p.height + 3) * stride * item), each = padded(w.width * sizeof(float));
+    void *memory = malloc(LINE + room + 3 * each + padded(length * sizeof(float)));
+    if (!memory) return PyErr_NoMemory();
+    char *framed = aligned(memory), *rest = framed + room;
+    w.framed = framed, w.places = (int32_t *)rest, w.across = (float *)(rest + each);
+    w.down = (float *)(rest + 2 * each), w.row = (float *)(rest + 3 * each);
     Py_BEGIN_ALLOW_THREADS
-    for (Size i = 0; i < room; i++) framed[i] = fill;
+    if (item == 1) memset(framed, (int)fill, room);
+    for (Size i = 0; item == 4 && i < room / 4; i++) ((float *)framed)[i] = fill;
     for (Size i = 0; i < p.count; i++) {
         for (Size y = 0; y < p.height; y++)
-            copy_row(row_at(&p, i, y), p.item, p.width * p.channels, (char *)(framed + (y + 1) * stride + p.channels), 4);
+            copy_row(row_at(&p, i, y), p.item, p.width * p.channels, framed + ((y + 1) * stride + p.channels) * item, item);
         for (Size y = 0; y < height; y++, out += length * p.item) {
-            warp_row(&w, &p, transforms + 8 * i, (float)y);
-            copy_row((const char *)w.row, 4, length, out, p.item);
+            place_row(&w, transforms + 8 * i, (float)y);
+            if (w.nearest) nearest_row(&w, item, out);
+            else mixed_row(&w), copy_row((const char *)w.row, 4, length, out, p.item);
         }
     }
     Py_END_ALLOW_THREADS
-    free(framed);
+    free(memory);
+    Py_RETURN_NONE;
+}
+
+/* Adds one tap to a row of sums. TensorFlow and torch round once for each. */
+WIDE static void add_tap(const float *restrict in, const float *restrict weights, Size length, float *restrict sums) {
+    for (Size i = 0; i < length; i++) sums[i] = fmaf(in[i], weights[i], sums[i]);
+}
+
+/* filter(in, weights, out, count, height, width, channels, rows, columns): each channel by itself, with no padding.
+ * The three are addresses of contiguous float32, with `rows` by `columns` by `channels` weights for each picture. */
+static PyObject *filter(PyObject *self, PyObject *args) {
+    const float *in, *weights;
+    float *out;
+    Size count, height, width, channels, rows, columns;
+    if (!PyArg_ParseTuple(args, "O&O&O&nnnnnn", as_address, &in, as_address, &weights, as_address, &out, &count, &height,
+                          &width, &channels, &rows, &columns))
+        return NULL;
+    const Size length = (width - columns + 1) * channels, taps = rows * columns;
+    const Size run = LESSER(length, channels * GREATER(LINE / 4, 256 / channels / 16 * 16));
+    float *repeated = malloc(taps * run * sizeof(float));
+    if (!repeated) return PyErr_NoMemory();
+    Py_BEGIN_ALLOW_THREADS
+    for (Size i = 0; i < count; i++, in += height * width * channels, weights += taps * channels) {
+        for (Size k = 0; k < taps; k++) gather(weights + k * channels, 4, run / channels, channels, 0, 1, repeated + k * run);
+        for (Size y = 0; y + rows <= height; y++, out += length) {
+            memset(out, 0, length * sizeof(float));
+            for (Size row = 0; row < rows; row++)
+                for (Size column = 0; column < columns; column++)
+                    for (Size x = 0; x < length; x += run)
+                        add_tap(in + ((y + row) * width + column) * channels + x, repeated + (row * columns + column) * run,
+                                LESSER(run, length - x), out + x);
+        }
+    }
+    Py_END_ALLOW_THREADS
+    free(repeated);
+    Py_RETURN_NONE;
+}
+
+/* join(addresses, sizes, width, out): `interleave`, with a word for each part in the first two. */
+static PyObject *join(PyObject *self, PyObject *args) {
+    const char *const *parts;
+    const Size *sizes;
+    char *out;
+    Size bytes, width;
+    if (!PyArg_ParseTuple(args, "y#y#nO&", &parts, &bytes, &sizes, &bytes, &width, as_address, &out)) return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    interleave(parts, sizes, bytes / sizeof *sizes, width, out);
+    Py_END_ALLOW_THREADS
     Py_RETURN_NONE;
 }
 
@@ -157,6 +146,8 @@ static PyMethodDef functions[] = {
     {"make", make, METH_VARARGS, NULL},
     {"pick", pick, METH_VARARGS, NULL},
     {"warp", warp, METH_VARARGS, NULL},
+    {"filter", filter, METH_VARARGS, NULL},
+    {"join", join, METH_VARARGS, NULL},
     {"use_vectors", use_vectors, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "colours.h"
-#include "mirroring.h"
+#include "moving.h"
 #include "stretching.h"
 
 enum { SOURCE, CHOICE, WINDOW, CHANNELS, FORMULA, BILINEAR, REGION, RESAMPLE, CONTRAST, SATURATION, HUE };

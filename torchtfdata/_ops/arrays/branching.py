@@ -20,7 +20,7 @@ from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks import control
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
-from torchtfdata._values.chunks.shortcuts import require, stacked
+from torchtfdata._values.chunks.shortcuts import require, stacked, stacked_ints
 from torchtfdata._values.composite import Composite, publish
 from torchtfdata._values.convert import convert, is_tensor, placeholder
 from torchtfdata._values.deferring import deferrable
@@ -104,10 +104,10 @@ def _first_true(flags: list[Any], exclusive: bool) -> Any:
 
 @chunk_rule(_first_true)
 def _first_true_chunk(flags: list[Any], exclusive: bool) -> Any:
+    if len(flags) == 1 and type(flags[0]) is Stacked and flags[0].dtype is torch.bool and not flags[0].shape:
+        return Stacked(torch.from_numpy((~flags[0].values.cpu().numpy()).astype(np.int64)))
     columns = [stacked(flag) for flag in flags]
     require(all(isinstance(column, torch.Tensor) and column.numel() == len(column) for column in columns))
-    if len(columns) == 1:
-        return Stacked(torch.from_numpy((columns[0].cpu().bool().numpy().reshape(-1) == 0).astype(np.int64)))
     truths = torch.stack([column.reshape(-1).cpu().bool() for column in columns], 1)
     require(not exclusive or (truths.sum(1) <= 1).all())
     return Stacked((~truths).cumprod(1).sum(1))
@@ -155,6 +155,12 @@ def _branch_number(branch_index: Any, last: int) -> Any:
     if not as_dtype(number.dtype).is_integer:
         raise TypeError(f"branch_index must be an integer, but is {as_dtype(number.dtype).name}")
     return torch.where((number < 0) | (number > last), last, number)
+
+
+@chunk_rule(_branch_number)
+def _branch_number_chunk(branch_index: Any, last: int) -> Any:
+    numbers = stacked_ints(branch_index)
+    return Stacked(torch.from_numpy(np.where((numbers < 0) | (numbers > last), last, numbers)).to(branch_index.dtype))
 
 
 @deferrable

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata._ops.image import kernels
+from torchtfdata._ops.arrays import formulas
+from torchtfdata._ops.image import channels, kernels
 from torchtfdata._ops.image.intensity import adjusted
 from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op, recipe_op
 from torchtfdata._values.call import CURRENT
@@ -15,8 +16,8 @@ from torchtfdata._values.convert import rearrange
 from torchtfdata._values.devices import holds, to_device
 from torchtfdata._values.errors import FailedPreconditionError, InvalidArgumentError
 
+_GRAY_FROM_RGB = 0.2989, 0.587, 0.114
 # A row for each channel that goes in.
-_GRAY_FROM_RGB = np.array([[0.2989], [0.587], [0.114]])
 _YIQ_FROM_RGB = np.array(
     [[0.299, 0.59590059, 0.2115], [0.587, -0.27455667, -0.52273617], [0.114, -0.32134392, 0.31119955]]
 )
@@ -51,17 +52,35 @@ def _in_other_space(images: Any, matrix: np.ndarray) -> Any:
     return pictures.result(_mixed(pictures.values, matrix))
 
 
+def _weighted(images: torch.Tensor, weights: tuple[float, ...]) -> torch.Tensor:
+    red, green, blue = (channel * weight for channel, weight in zip(images.split(1, -1), weights))
+    return red + green + blue
+
+
+def _luma(*rgb: formulas.Term) -> formulas.Term:
+    red, green, blue = (
+        formulas.term("mul", formulas.rescaled(channel, torch.float32), formulas.constant(weight, torch.float32))
+        for channel, weight in zip(rgb, _GRAY_FROM_RGB)
+    )
+    return formulas.rescaled(formulas.term("add", formulas.term("add", red, green), blue), rgb[0].dtype)
+
+
 @picture_op()
 def rgb_to_grayscale(images: Any, name: str | None = None) -> Any:
     """One channel of luma, in the input's dtype."""
-    return adjusted(three_channels(images), _mixed, _GRAY_FROM_RGB, saturate=False)
+    pictures = three_channels(images)
+    if (gray := formulas.at_once(_luma, pictures.values.unbind(-1))) is not None:
+        return pictures.result(gray.unsqueeze(-1))
+    return adjusted(pictures, _weighted, _GRAY_FROM_RGB, saturate=False)
 
 
 @picture_op()
 def grayscale_to_rgb(images: Any, name: str | None = None) -> Any:
     """The single channel, three times."""
     pictures = Pictures(images, 2, None).with_channels(1)
-    return pictures.result(rearrange(pictures.values, lambda gray: torch.stack([gray[..., 0]] * 3, -1)))
+    if (rgb := channels.joined([pictures.values] * 3, False)) is None:
+        rgb = rearrange(pictures.values, lambda gray: torch.stack([gray[..., 0]] * 3, -1))
+    return pictures.result(rgb)
 
 
 @picture_op()

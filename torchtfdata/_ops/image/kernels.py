@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from torchtfdata._ops.arrays import formulas
+from torchtfdata._ops.arrays.unmapping import in_reach_beneath_vmap, on_batches
 from torchtfdata._ops.image import recipes
 from torchtfdata._ops.image.recipes import Recipe, runs_natively
 from torchtfdata._values.chunks.columns import Listed, Stacked
@@ -192,9 +193,13 @@ def regions(
 def warp(images: torch.Tensor, transforms: torch.Tensor, size: Sequence[int], *settings: Any) -> torch.Tensor | None:
     """The pictures through float32 `transforms`, 8 numbers for each; None if that is left to torch."""
     fits = images.dtype in (torch.uint8, torch.float32) and max(*size, math.prod(images.shape[-3:])) < 2**24
-    if not (fits and runs_natively(images) and runs_natively(transforms)):
+    if not (fits and recipes.pixels and in_reach_beneath_vmap(images) and in_reach_beneath_vmap(transforms)):
         return None
-    return _run("warp", images, _empty(images, size[0], size[1]), *size, transforms.numpy().tobytes(), *settings)
+
+    def warped(images: torch.Tensor, transforms: torch.Tensor) -> torch.Tensor:
+        return _run("warp", images, _empty(images, size[0], size[1]), *size, transforms.numpy().tobytes(), *settings)
+
+    return on_batches(warped, images, transforms)
 
 
 def _along(weights: np.ndarray, axis: int, images: torch.Tensor) -> torch.Tensor:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,19 @@ class _Node:
     def is_uniform(self) -> bool:
         return type(self.size[0]) is type(self.size[1]) is int
 
+    def picks(self, pictures: Iterable[int]) -> list[tuple[_Node, int]]:
+        """For each, the step that makes it and its place there. So choices among choices make the tree no deeper."""
+        return [self.held[at] for at in pictures] if self.kind == CHOICE else [(self, at) for at in pictures]
+
+    def choice(self, picks: list[tuple[_Node, int]], size: Sequence[Any]) -> _Node:
+        """Of pictures like this one's."""
+        inputs = list({node: None for node, _ in picks})
+        return _Node(CHOICE, (len(picks), size, self.channels, self.dtype), (), inputs, picks)
+
     def tree(self) -> tuple[Any, ...]:
+        if self.kind == CHOICE and not self.numbers:
+            numbering = {node: number for number, node in enumerate(self.inputs)}
+            self.numbers = tuple(np.array([(numbering[node], at) for node, at in self.held]).T)
         if self.kind == SOURCE and not self.numbers:
             self.numbers = _layout(self.made)
         numbers = tuple([self._packed(x) if type(x) is np.ndarray else x for x in (*self.size, *self.numbers)])
@@ -101,7 +113,8 @@ class _Node:
 
 def _layout(made: Any) -> Sequence[Any]:
     if type(made) is list:
-        address, *steps = np.array([(each.data_ptr(), *each.stride()) for each in made], np.int64).T
+        layouts = [(each.data_ptr(), *each.stride()) for each in made]
+        address, *steps = layouts[0] if len(made) == 1 else np.array(layouts, np.int64).T
         return address, 0, *steps
     return _strided(made, made.shape[:-3], made.stride())
 
@@ -201,16 +214,13 @@ class Recipe:
             if math.prod(self.lead) > 1:
                 return None
             size = [*map(one_or_each, np.concatenate([other.sizes() for other in nodes]).T)]
-        which = np.array([number for number, other in enumerate(nodes) for _ in range(other.count)])
-        places = np.array([place for other in nodes for place in range(other.count)])
-        node = _Node(CHOICE, (len(which), size, node.channels, node.dtype), (which, places), nodes)
-        return Recipe(node, self.lead, self.is_flat)
+        picks = [pick for other in nodes for pick in other.picks(range(other.count))]
+        return Recipe(node.choice(picks, size), self.lead, self.is_flat)
 
     def chosen(self, pictures: np.ndarray, lead: tuple[int, ...]) -> Recipe:
         node = self.node
         size = [side if type(side) is int else one_or_each(side[pictures]) for side in node.size]
-        form = len(pictures), size, node.channels, node.dtype
-        return Recipe(_Node(CHOICE, form, (0, pictures), [node]), lead, self.is_flat)
+        return Recipe(node.choice(node.picks(pictures.tolist()), size), lead, self.is_flat)
 
     def then(self, kind: int, numbers: Sequence[Any], size: Any = None, dtype: Any = None, held: Any = None) -> Recipe:
         node = self.node
@@ -270,19 +280,15 @@ def _of_rows(rows: Sequence[Any], is_flat: bool) -> Recipe | None:
     first = rows[0]
     if not runs_natively(first) or first.itemsize > 8 or (extra := first.ndim + is_flat - 3) < 0:
         return None
-    if not all(is_in_reach(row) and row.dtype is first.dtype and row.ndim == first.ndim for row in rows):
+    if not all(is_in_reach(row) and row.dtype is first.dtype and row.ndim == first.ndim for row in rows[1:]):
         return None
-    shapes = np.array([(*row.shape, 1) if is_flat else row.shape for row in rows], np.int64)
-    if (
-        shapes.min() < 1
-        or shapes[:, :extra].max(initial=1) > 1
-        or type(channels := one_or_each(shapes[:, -1])) is not int
-    ):
+    shapes = [(*row.shape, 1) if is_flat else row.shape for row in rows]
+    *lead, heights, widths, channels = zip(*set(shapes))
+    if min(*heights, *widths) < 1 or any(set(sizes) != {1} for sizes in lead) or len(set(channels)) > 1:
         return None
-    if shapes[:, -2].max() * channels > _LONGEST_LINE:
+    if max(widths) * channels[0] > _LONGEST_LINE:
         return None
-    node = _Node(SOURCE, (len(rows), [*map(one_or_each, shapes.T[-3:-1])], channels, first.dtype), ())
-    node.made = (
-        [row.view(shape[extra:]) for row, shape in zip(rows, shapes.tolist())] if extra or is_flat else list(rows)
-    )
+    size = shapes[0][-3:-1] if len(heights) == 1 else [*map(one_or_each, np.array(shapes, np.int64).T[-3:-1])]
+    node = _Node(SOURCE, (len(rows), size, channels[0], first.dtype), ())
+    node.made = [row.view(shape[extra:]) for row, shape in zip(rows, shapes)] if extra or is_flat else list(rows)
     return Recipe(node, (1,) * extra, is_flat)

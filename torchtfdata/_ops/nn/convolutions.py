@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from torchtfdata._ops.nn import geometry
+from torchtfdata._ops.nn.filtering import filtered
 from torchtfdata._values.arithmetic import FLOATS, matching
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints, convert
@@ -43,7 +44,11 @@ def _convolve(
     if shape.numel():
         work = x.dtype if x.is_floating_point() else torch.float64
         pictures = geometry.padded(x.flatten(0, -rank - 2), ways).to(work)
-        result = _FORWARD[rank](pictures, weights.to(work), None, strides, 0, dilations, groups).reshape(shape)
+        by_channel = rank == 2 and groups == channels == len(weights) and max(*strides, *dilations) == 1
+        if by_channel and (done := filtered(pictures.permute(0, 2, 3, 1), filters[:, :, 0].to(work))) is not None:
+            result = done.permute(0, 3, 1, 2).reshape(shape)
+        else:
+            result = _FORWARD[rank](pictures, weights.to(work), None, strides, 0, dilations, groups).reshape(shape)
     else:
         result = x.new_empty(shape)
     return geometry.from_torch_layout(result.to(x.dtype), rank, first)
@@ -158,8 +163,8 @@ def separable_conv2d(
     """`depthwise_conv2d`, then a 1x1 `conv2d` that mixes the channels."""
     if tuple(convert(pointwise_filter).shape[:2]) != (1, 1):
         raise ValueError(f"pointwise_filter must be 1x1, but has shape {list(convert(pointwise_filter).shape)}")
-    filtered = depthwise_conv2d(input, depthwise_filter, strides, padding, data_format, dilations)
-    return _convolve(2, filtered, pointwise_filter, 1, "VALID", data_format, None)
+    spatial = depthwise_conv2d(input, depthwise_filter, strides, padding, data_format, dilations)
+    return _convolve(2, spatial, pointwise_filter, 1, "VALID", data_format, None)
 
 
 @op
