@@ -9,22 +9,10 @@ import numpy as np
 
 from torchtfdata._values import dtypes
 from torchtfdata._values.shapes import TensorShape, known_shape
+from torchtfdata._values.spans import joined_items, joined_spans
 
-# Above this mean length, copying string by string beats building an index for every byte.
-_LONG_STRING = 48
 # Up to this many bytes of buffer per string, copying all of it beats making a memoryview for each.
 _COPY_PER_STRING = 1024
-# Up to this many bytes in all, an index for every byte is the quickest way to pack.
-_FEW_BYTES = 4096
-
-
-def _short_spans(data: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The spans end to end. Copying one window of equal width for each, then masking, needs no index per byte."""
-    width = int(lengths.max())
-    if starts.max() + width > len(data) or not data.flags.c_contiguous:
-        data = np.concatenate([data, np.zeros(width, np.uint8)])
-    windows = np.ndarray(len(data) - width + 1, f"V{width}", data, strides=(1,))
-    return windows[starts].view(np.uint8).reshape(-1, width)[np.tri(width + 1, width, -1, bool).take(lengths, 0)]
 
 
 class _StringHabits:
@@ -93,8 +81,8 @@ class StringArray(_StringHabits):
     @classmethod
     def from_list(cls, items: Sequence[bytes] | np.ndarray, shape: Sequence[int] | None = None) -> StringArray:
         """From a flat sequence of `bytes`."""
-        lengths = np.fromiter(map(len, items), np.int64, len(items))
-        return cls.from_packed(b"".join(items), lengths if shape is None else lengths.reshape(tuple(shape)))
+        data, lengths = joined_items(items)
+        return cls.from_packed(data, lengths if shape is None else lengths.reshape(tuple(shape)))
 
     @classmethod
     def full(cls, shape: Sequence[int], item: bytes = b"") -> StringArray:
@@ -140,18 +128,9 @@ class StringArray(_StringHabits):
         if self.starts.size == 1 and self.lengths.item() == len(self.data):
             return self
         starts, lengths = self.starts.reshape(-1), self.lengths.reshape(-1)
-        ends = lengths.cumsum()
-        total = int(ends[-1]) if len(ends) else 0
-        shifts = starts - (ends - lengths)
-        if total == len(self.data) and not shifts.any():
+        if lengths.sum() == len(self.data) and (starts == lengths.cumsum() - lengths).all():
             return self
-        if total > _LONG_STRING * len(lengths):
-            return StringArray.from_packed(b"".join(self.views()), self.lengths)
-        if total > _FEW_BYTES and lengths.max() <= _LONG_STRING and len(self.data) < _COPY_PER_STRING * len(lengths):
-            return StringArray.from_packed(_short_spans(self.data, starts, lengths), self.lengths)
-        positions = shifts.repeat(lengths)
-        positions += np.arange(total)
-        return StringArray.from_packed(self.data.take(positions), self.lengths)
+        return StringArray.from_packed(joined_spans(self.data, starts, lengths), self.lengths)
 
     def views(self) -> list[memoryview]:
         """The strings in row-major order, uncopied."""

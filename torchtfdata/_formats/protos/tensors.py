@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from torchtfdata._values.strings import StringArray
 MAX_TENSOR_BYTES = 2**31
 MAX_AXES = 64  # As in NumPy.
 
+_CONTENT_TAG = bytes([4 << 3 | 2])
 _TYPED_FIELDS = {
     "float32": ("float_val", "f4"),
     "float64": ("double_val", "f8"),
@@ -39,23 +42,70 @@ def from_bytes(data: np.ndarray, dtype: DType, shape: Any) -> torch.Tensor:
     return (flat != 0 if dtype.is_bool else flat.view(dtype.torch_dtype)).reshape(shape)
 
 
-def encode(value: Any, compact: bool = False) -> bytes:
-    """Serializes a converted tensor or string array. `compact` puts strings in `tensor_content` too."""
+def entries_of(tensor: torch.Tensor) -> np.ndarray:
+    """The way back from `from_bytes`, which copies only if it must."""
+    flat = tensor.detach().cpu().resolve_conj().resolve_neg().reshape(-1)
+    if flat.stride(0) != 1:  # Torch calls a single entry contiguous whatever its stride, but will not view it.
+        flat = flat.clone(memory_format=torch.contiguous_format)
+    return flat.view(torch.uint8).numpy()
+
+
+def _outline(dtype: DType, shape: Sequence[int]) -> Any:
     from torchtfdata._formats.protos.messages import TensorProto
 
-    shape = {"dim": [{"size": size} for size in value.shape]}
-    message = TensorProto(dtype=as_dtype(value.dtype).as_datatype_enum, tensor_shape=shape)
+    return TensorProto(dtype=dtype.as_datatype_enum, tensor_shape={"dim": [{"size": size} for size in shape]})
+
+
+@functools.lru_cache(1024)
+def _header(dtype: DType, shape: tuple[int, ...]) -> bytes:
+    """What comes before the content of a tensor of numbers that has some."""
+    return _outline(dtype, shape).SerializeToString() + _CONTENT_TAG + _varint(math.prod(shape) * dtype.size)
+
+
+def encode(value: Any, compact: bool = False) -> bytes:
+    """Serializes a converted tensor or string array. `compact` puts strings in `tensor_content` too."""
+    dtype = as_dtype(value.dtype)
+    if not isinstance(value, StringArray) and 0 < value.nbytes < MAX_TENSOR_BYTES:
+        return b"".join([_header(dtype, tuple(value.shape)), entries_of(value).data])
+    message = _outline(dtype, value.shape)
     if isinstance(value, StringArray) and compact:
         message.tensor_content = b"".join([*map(_varint, value.lengths.reshape(-1).tolist()), *value.views()])
     elif isinstance(value, StringArray):
         message.string_val.extend(value.flat_list())
     elif value.numel():
-        flat = value.detach().cpu().resolve_conj().reshape(-1).clone(memory_format=torch.contiguous_format)
-        message.tensor_content = flat.view(torch.uint8).numpy().tobytes()
+        message.tensor_content = entries_of(value).tobytes()
     return message.SerializeToString()
 
 
-def decode(serialized: bytes, dtype: DType) -> Any:
+def plain_shape(serialized: bytes | memoryview, dtype: DType) -> tuple[int, ...] | None:
+    """The shape of a tensor of numbers that is laid out as `encode` does it, with its content last; else None."""
+    shape = _declared_shape(bytes(serialized[: 4 + serialized[3]])) if dtype.size and len(serialized) > 4 else None
+    if shape is None or not 0 < (size := math.prod(shape) * dtype.size) < min(len(serialized), MAX_TENSOR_BYTES):
+        return None
+    return shape if serialized[:-size] == _header(dtype, shape) else None
+
+
+@functools.lru_cache(1024)
+def _declared_shape(outline: bytes) -> tuple[int, ...] | None:
+    from google.protobuf.message import DecodeError
+
+    from torchtfdata._formats.protos.messages import TensorProto
+
+    try:
+        shape = tuple(dim.size for dim in TensorProto.FromString(outline).tensor_shape.dim)
+    except DecodeError:
+        return None
+    return shape if min(shape, default=1) > 0 else None
+
+
+def decode(serialized: bytes | memoryview, dtype: DType) -> Any:
+    if (shape := plain_shape(serialized, dtype)) is None:
+        return decode_with_protobuf(bytes(serialized), dtype)
+    return from_bytes(np.frombuffer(serialized, np.uint8)[-math.prod(shape) * dtype.size :].copy(), dtype, shape)
+
+
+def decode_with_protobuf(serialized: bytes, dtype: DType) -> Any:
+    """Takes every encoding and defines the errors, but copies the content three times."""
     from google.protobuf.message import DecodeError
 
     from torchtfdata._formats.protos.messages import TensorProto

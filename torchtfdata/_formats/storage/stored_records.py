@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata._formats.protos.tensors import from_bytes
+from torchtfdata._formats.protos.tensors import entries_of, from_bytes
 from torchtfdata._values import dtypes
-from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, splits_of
+from torchtfdata._values.chunks.columns import LARGE_ROW, Column, Listed, Stacked, Varying, splits_of
 from torchtfdata._values.composite import plain
 from torchtfdata._values.convert import convert
 from torchtfdata._values.errors import DataLossError
 from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.spans import joined_spans
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.specs import NoneTensorSpec, SparseTensorSpec
 from torchtfdata._values.strings import StringArray
@@ -41,7 +42,7 @@ def _pieces(column: Column) -> list[Sequence[Any]]:
     values, count = column.values, len(column)
     head = [_head(values.shape[1:])] * count
     if not isinstance(values, StringArray):
-        return [head, _even_rows(_entries(values), count)]
+        return [head, _even_rows(entries_of(values), count)]
     lengths = values.lengths.astype(_SIZE).reshape(count, values.numel() // count)
     texts = StringArray.from_packed(values.packed().data, lengths.sum(1))
     return [head, _even_rows(lengths.reshape(-1).view(np.uint8), count), texts.flat_list()]
@@ -64,22 +65,15 @@ def _head(shape: Sequence[int]) -> bytes:
     return struct.pack(f"<B{len(shape)}q", len(shape), *shape)
 
 
-def _entries(tensor: torch.Tensor) -> np.ndarray:
-    flat = tensor.detach().cpu().resolve_conj().resolve_neg().reshape(-1)
-    if flat.stride(0) != 1:  # Torch calls a single entry contiguous whatever its stride, but will not view it.
-        flat = flat.clone(memory_format=torch.contiguous_format)
-    return flat.view(torch.uint8).numpy()
-
-
 def _array_bytes(value: Any) -> bytes:
     value = convert(value)
     if isinstance(value, StringArray):
         return b"".join([_head(value.shape), value.lengths.astype(_SIZE).tobytes(), *value.views()])
-    return _head(value.shape) + _entries(value).tobytes()
+    return _head(value.shape) + entries_of(value).tobytes()
 
 
 def decode(records: StringArray, specs: Sequence[Any]) -> list[Column]:
-    """A column for each spec, from a vector of records."""
+    """A column for each spec, from a vector of records. The columns may take over their buffer, if it is writable."""
     cursor = _Cursor(records.data, records.starts, records.starts + records.lengths)
     columns = [cursor.leaves(spec) for spec in specs]
     if (cursor.at != cursor.ends).any():
@@ -121,10 +115,14 @@ class _Cursor:
 
     def _bytes(self, sizes: np.ndarray) -> np.ndarray:
         """A copy of the next `sizes[i]` bytes of each record `i`, end to end."""
-        starts = self._advance(sizes)
-        if (sizes == sizes[0]).all():
-            return np.lib.stride_tricks.sliding_window_view(self.data, int(sizes[0]))[starts].reshape(-1)
-        return StringArray(self.data, starts, sizes).packed().data.copy()
+        return joined_spans(self.data, self._advance(sizes), sizes)
+
+    def _can_stay(self, sizes: np.ndarray, dtype: dtypes.DType) -> bool:
+        """Whether the next arrays are better left in the buffer: they are large, and keep little else alive."""
+        if sizes.min() < LARGE_ROW or 4 * sizes.sum() < len(self.data) or not self.data.flags.writeable:
+            return False
+        is_aligned = not ((self.data.ctypes.data + self.at) % dtype.size).any()
+        return is_aligned and len(set(self.at.tolist())) == len(self.at)
 
     def _strings(self, counts: np.ndarray) -> StringArray:
         lengths = self._bytes(counts * _SIZE.itemsize).view(_SIZE)
@@ -136,7 +134,7 @@ class _Cursor:
         return StringArray(self.data, np.repeat(starts - bounds[:-1], counts) + offsets[:-1], lengths)
 
     def _arrays(self, dtype: dtypes.DType) -> Column:
-        ranks = self._bytes(np.ones_like(self.at)).astype(np.int64)
+        ranks = self.data[self._advance(np.ones_like(self.at))].astype(np.int64)
         shapes = np.ones((len(ranks), ranks.max()), np.int64)
         shapes[np.arange(ranks.max()) < ranks[:, None]] = self._bytes(ranks * _SIZE.itemsize).view(_SIZE)
         if (shapes < 0).any() or (shapes.prod(1, np.float64) > self.ends - self.at).any():
@@ -145,8 +143,11 @@ class _Cursor:
         flat: Any
         if dtype is dtypes.string:
             flat = self._strings(counts)
+        elif self._can_stay(sizes := counts * dtype.size, dtype):
+            places = zip(self._advance(sizes).tolist(), self.at.tolist(), shapes.tolist(), ranks.tolist())
+            return Listed([from_bytes(self.data[a:b], dtype, shape[:rank]) for a, b, shape, rank in places])
         else:
-            flat = from_bytes(self._bytes(counts * dtype.size), dtype, [int(counts.sum())])
+            flat = from_bytes(self._bytes(sizes), dtype, [int(counts.sum())])
         if (ranks == ranks[0]).all():
             if (shapes == shapes[0]).all():
                 return Stacked(flat.reshape((len(ranks), *shapes[0].tolist())))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import math
 import re
 from typing import Any
 
@@ -13,7 +14,7 @@ import torch
 from torchtfdata._formats.filesystems import files
 from torchtfdata._formats.filesystems.compression import BrokenStream, inflate
 from torchtfdata._formats.protos import tensors
-from torchtfdata._ops.io.string_input import each_string, one_string, strings
+from torchtfdata._ops.io.string_input import each_string, one_string_view, strings
 from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Stacked, Varying, column_of, splits_of
@@ -21,6 +22,7 @@ from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
 from torchtfdata._values.convert import as_bytes, as_int, convert, is_tensor, placeholder
 from torchtfdata._values.dtypes import DType, as_dtype
 from torchtfdata._values.errors import DataLossError, InvalidArgumentError
+from torchtfdata._values.spans import copy_spans, joined_spans
 from torchtfdata._values.strings import StringArray
 
 __all__ = [
@@ -51,10 +53,8 @@ def _rows(records: StringArray, width: int) -> np.ndarray:
     starts, lengths = records.starts.reshape(-1), records.lengths.reshape(-1)
     if len(starts) == 1 and lengths[0] >= width:
         return records.data[starts[0] : starts[0] + width][None].copy()
-    if width and len(starts) and lengths.min() >= width:
-        return np.lib.stride_tricks.sliding_window_view(records.data, width)[starts]
-    rows, kept = np.zeros((len(starts), width), np.uint8), np.minimum(lengths, width)
-    rows[np.arange(width) < kept[:, None]] = StringArray(records.data, starts, kept).packed().data
+    rows = (np.empty if lengths.min(initial=width) >= width else np.zeros)((len(starts), width), np.uint8)
+    copy_spans(rows, np.arange(len(starts)) * width, records.data, starts, np.minimum(lengths, width))
     return rows
 
 
@@ -104,7 +104,8 @@ def _decode_raw_chunk(
     if records.ndim > 1 or (records.lengths % dtype.size).any():
         return NotImplemented
     splits = splits_of(records.lengths // dtype.size)
-    return Varying(_numbers(records.packed().data.copy(), dtype, little_endian, (int(splits[-1]),)), splits)
+    data = joined_spans(records.data, records.starts, records.lengths)
+    return Varying(_numbers(data, dtype, little_endian, (int(splits[-1]),)), splits)
 
 
 @probe_rule(decode_raw)
@@ -129,7 +130,7 @@ def parse_tensor(serialized: Any, out_type: Any, name: str | None = None) -> Any
     >>> tf.io.parse_tensor(tf.io.serialize_tensor([[1, 2]]), tf.int32).tolist()
     [[1, 2]]
     """
-    return tensors.decode(one_string(serialized, "serialized"), as_dtype(out_type))
+    return tensors.decode(one_string_view(serialized, "serialized"), as_dtype(out_type))
 
 
 @chunk_rule(parse_tensor)
@@ -137,16 +138,14 @@ def _parse_tensor_chunk(serialized: Any, out_type: Any, name: str | None = None)
     if not isinstance(serialized, Stacked) or serialized.values.ndim != 1:
         return NotImplemented
     records, dtype = strings(serialized.values, "serialized"), as_dtype(out_type)
-    first = records.select(0).item()
-    sample = tensors.decode(first, dtype)
+    first = records.select(0).views()[0]
     # Tensors of one shape differ only in their content, which comes last.
-    size = sample.numel() * dtype.size
-    if size and (records.lengths == len(first)).all() and tensors.encode(sample) == first:
-        header = len(first) - size
+    if (shape := tensors.plain_shape(first, dtype)) is not None and (records.lengths == len(first)).all():
+        header = len(first) - (size := math.prod(shape) * dtype.size)
         if (_rows(records, header) == np.frombuffer(first, np.uint8, header)).all():
             content = _rows(StringArray(records.data, records.starts + header, records.lengths - header), size)
-            return Stacked(tensors.from_bytes(content, dtype, (len(records), *sample.shape)))
-    return column_of([tensors.decode(record, dtype) for record in records.flat_list()])
+            return Stacked(tensors.from_bytes(content, dtype, (len(records), *shape)))
+    return column_of([tensors.decode(record, dtype) for record in records.views()])
 
 
 @probe_rule(parse_tensor)

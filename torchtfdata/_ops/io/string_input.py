@@ -20,10 +20,15 @@ def strings(value: Any, argument: str) -> StringArray:
 
 
 def one_string(value: Any, argument: str) -> bytes:
+    return one_string_view(value, argument).tobytes()
+
+
+def one_string_view(value: Any, argument: str) -> memoryview:
     converted = strings(value, argument)
     if converted.ndim:
         raise InvalidArgumentError(f"{argument} must be one string, but has shape {list(converted.shape)}")
-    return converted.item()
+    start = converted.starts.item()
+    return converted.data[start : start + converted.lengths.item()].data
 
 
 def each_string(value: Any, argument: str, change: Callable[[bytes], bytes]) -> StringArray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ from torchtfdata._values.convert import concatenate, convert, stack
 from torchtfdata._values.devices import device_of, to_device, together
 from torchtfdata._values.errors import DataLossError, InvalidArgumentError, UnimplementedError
 from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.spans import copy_spans
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.specs import RaggedTensorSpec
 from torchtfdata._values.strings import StringArray
@@ -157,13 +159,48 @@ def padded(column: Column, target: Sequence[int | None] | None, padding: Any) ->
     return _padded_tensors(items, shape, filler)
 
 
+def padded_evenly(column: Column, batches: int, target: Sequence[int | None] | None, padding: Any) -> Sequence[Any]:
+    """`padded` for each of several equally long parts of the column, with the preparations made once."""
+    size = len(column) // batches
+    if isinstance(column, Stacked) and _padded_shape(inner := list(column.shape), target) == inner:
+        return Stacked(compact(column.values).reshape((batches, size, *inner))).rows()
+    if isinstance(column, Varying) and _suits_numpy(values := column.values):
+        lengths, inner = column.lengths.reshape(batches, size), list(values.shape[1:])
+        shapes = [_padded_shape([longest, *inner], target) for longest in lengths.max(1).tolist()]
+        if shapes[0][1:] == inner:
+            return _scattered_on_host(values, lengths, shapes, filler_for(padding, dtypes.as_dtype(values.dtype)))
+    return [padded(column.part(first, first + size), target, padding) for first in range(0, len(column), size)]
+
+
+def _suits_numpy(values: Any) -> bool:
+    return (
+        isinstance(values, torch.Tensor)
+        and values.is_cpu
+        and values.dtype != torch.bfloat16
+        and not values.requires_grad
+    )
+
+
+def _scattered_on_host(
+    values: torch.Tensor, lengths: np.ndarray, shapes: list[list[int]], filler: torch.Tensor
+) -> list[torch.Tensor]:
+    """`_scattered` for each row of `lengths`, with its own shape."""
+    data, fill = np.ascontiguousarray(values.numpy()), filler.numpy(force=True)
+    step, is_zero = math.prod(data.shape[1:]) * data.itemsize, not any(fill.tobytes())
+    sizes, places = lengths * step, np.arange(lengths.shape[1]) * step
+    batches = []
+    for shape, starts, own_sizes in zip(shapes, sizes.cumsum().reshape(sizes.shape) - sizes, sizes):
+        array = np.zeros((len(places), *shape), data.dtype) if is_zero else np.full((len(places), *shape), fill)
+        copy_spans(array, places * shape[0], data, starts, own_sizes)
+        batches.append(torch.from_numpy(array))
+    return batches
+
+
 def _scattered(values: torch.Tensor, lengths: np.ndarray, shape: list[int], filler: torch.Tensor) -> torch.Tensor:
     """Rows of `lengths` that lie end to end in `values`, each padded to `shape`."""
-    used = np.arange(shape[0], dtype=np.int32) < lengths.astype(np.int32)[:, None]
-    if values.is_cpu and values.dtype != torch.bfloat16 and not values.requires_grad:
-        array = np.full((len(lengths), *shape), filler.numpy())
-        array[used] = values.numpy()  # Several times quicker than torch's masked assignment.
-        return torch.from_numpy(array)
+    if _suits_numpy(values):
+        return _scattered_on_host(values, lengths[None], [shape], filler)[0]
+    used = np.arange(shape[0]) < lengths[:, None]
     rows = np.where(used, np.cumsum(used).reshape(used.shape), 0)
     return take_rows(torch.cat([filler.expand(1, *shape[1:]), values]), rows.ravel()).reshape(len(lengths), *shape)
 

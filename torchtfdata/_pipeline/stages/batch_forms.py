@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from torchtfdata._pipeline.blocks import stacking
 from torchtfdata._pipeline.blocks.batches import Combiner
-from torchtfdata._pipeline.blocks.blocks import Columns, Computed
+from torchtfdata._pipeline.blocks.blocks import Columns, Computed, Elements
 from torchtfdata._pipeline.blocks.stage import Stage
 from torchtfdata._values import dtypes, nest
 from torchtfdata._values.chunks.columns import Column, Stacked
@@ -137,6 +137,14 @@ class Padded(BatchForm, Combiner):
     def combine(self, column: Column, leaf: int, structure: Any) -> Any:
         target = None if self.shapes is None else self._targets(structure)[leaf]
         return stacking.padded(column, target, None if self.values is None else self._paddings(structure)[leaf])
+
+    def combine_evenly(self, values: Columns, batches: int) -> Computed | None:
+        try:
+            leaves = zip(values.columns, self._targets(values.structure), self._paddings(values.structure))
+            padded = [stacking.padded_evenly(column, batches, target, padding) for column, target, padding in leaves]
+        except Exception:  # Batch by batch, the error takes the place of the one at fault.
+            return None
+        return Elements([nest.pack(values.structure, batch) for batch in zip(*padded)]) if padded else None
 
 
 def _target(shape: Any) -> list[int | None] | None:
