@@ -43,7 +43,7 @@ IN_WORDS = {
 }  # fmt: skip
 # The operations behind functions that it lists.
 PARTS = {
-    "_coordinates", "_first_true", "_assertion", "_choose", "_encode", "_matmul", "_fold_in", "_where", "map_entries",
+    "_coordinates", "_first_true", "_assertion", "choose", "_encode", "_matmul", "_fold_in", "_where", "map_entries",
 }  # fmt: skip
 
 

@@ -18,7 +18,8 @@ a + b; a - b; 3 - a; a * b; a / b; a * 2.5; a + 300; a - [1, 2, 3]; a * np.float
 a == b; a != 2; 1 > a; a & b; a | b; a ^ b; tf.add(a, b); tf.divide(a, 255); tf.minimum(a, b); tf.maximum(a, 1)
 tf.greater(a, b); tf.logical_not(a); tf.logical_or(a, b); tf.square(a); tf.floor(a); tf.math.ceil(a); tf.round(a)
 tf.clip_by_value(a, 0, 100); tf.clip_by_value(a, 5, 2); tf.where(a > 0, a, b); tf.where(a > b, 1, 0.5)
-tf.where(a, b, 7); tf.cast(a, tf.float32)
+tf.where(a, b, 7); tf.cast(a, tf.float32); tf.zeros_like(a); tf.ones_like(a, b.dtype); tf.compat.v1.where(a > 0, a, b)
+tf.cast(a, tf.bfloat16); tf.cast(a, tf.float16); tf.realdiv(a, b); tf.math.logical_xor(a, b)
 tf.cast(a, tf.uint8); tf.cast(a, tf.int32); tf.cast(a, tf.int64); tf.cast(a, tf.bool)
 tf.cast(a, b.dtype); tf.image.convert_image_dtype(a, tf.float32); tf.image.convert_image_dtype(a, tf.uint8)
 tf.image.convert_image_dtype(a, tf.uint8, saturate=True); tf.reverse(a, [0]); tf.transpose(tf.transpose(a))
@@ -222,3 +223,35 @@ def test_a_formula_follows_a_constant_whose_data_has_moved():
     reusing = [torch.full((4000,), 7.0) for _ in range(9)]
     assert_same(list(dataset), want)
     del reusing
+
+
+@pytest.mark.parametrize("anchors", [5, 9000])
+@pytest.mark.parametrize("where", [tf.where, tf.compat.v1.where])
+def test_rows_of_varying_lengths_against_a_large_table(anchors, where, monkeypatch):
+    table = tf.constant(np.random.default_rng(0).random((anchors, 1), np.float32))
+
+    def function(n):
+        boxes = tf.cast(tf.range(n % 7 + 1), tf.float32)[:, None] / 7
+        results = []
+        for a, b in [(boxes, tf.transpose(table)), (table, tf.transpose(boxes))]:
+            overlap = tf.maximum(0.0, tf.minimum(a, b) - 0.2)
+            share = where(tf.equal(overlap, 0.0), tf.zeros_like(overlap), overlap / (a + b - overlap))
+            results += [share, tf.gather(boxes, tf.argmax(share, int(a is table)))]
+        return (*results, tf.gather_nd(boxes, tf.where(boxes[:, 0] > 0.2)))
+
+    dataset = D.range(24).map(function)
+    got = list(dataset)
+    monkeypatch.setattr(formulas, "is_in_reach", lambda tensor: False)
+    assert_same(got, list(singly(dataset)))
+
+
+def test_a_fused_where_of_version_one_chooses_rows_and_does_not_broadcast():
+    squares = D.from_tensor_slices(np.random.default_rng(0).standard_normal((12, 3, 3)).astype(np.float32))
+    dataset = squares.map(lambda x: tf.compat.v1.where(x[0] > 0, x + 1, tf.ones_like(x)) * 2)
+    assert_same(list(dataset), list(singly(dataset)))
+
+    vectors = D.range(30).map(lambda n: tf.ones([3 - 2 * (n // 20)]))
+    taken = iter(vectors.map(lambda x: tf.compat.v1.where(x > 0, x, [1.0, 2.0, 3.0]) * 2))
+    assert [next(taken).tolist() for _ in range(20)] == [[2, 2, 2]] * 20
+    with pytest.raises(tf.errors.InvalidArgumentError, match="one shape"):
+        next(taken)

@@ -5,26 +5,28 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
-from torchtfdata._ops.arrays import casting, formulas, gathering
+from torchtfdata._ops.arrays import casting, creation, formulas, gathering
 from torchtfdata._ops.arrays.formulas import Formula, InexpressibleError, Term, cast, constant, term
 from torchtfdata._ops.image.intensity import convert_image_dtype
 from torchtfdata._ops.image.recipe_rules import evaluated
 from torchtfdata._ops.math import elementwise
+from torchtfdata._tape.groups import gathered
 from torchtfdata._tape.tape import Operate, Ref, Step, Tape, has_variable, slots_in
 from torchtfdata._values import arithmetic, operators
-from torchtfdata._values.chunks.columns import Column, Stacked
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingInside
 from torchtfdata._values.chunks.dispatch import Operation
 from torchtfdata._values.composite import plain
 from torchtfdata._values.convert import convert
 from torchtfdata._values.dtypes import torch_dtype
 
-_MOST_STEPS = 16  # In one formula.
+_MOST_STEPS = 24  # In one formula.
 
 
 def _like(value: Any, other: Any) -> Term:
@@ -65,6 +67,19 @@ def _where(condition: Any, x: Any, y: Any) -> Term:
     return term("where", _like(condition, None), _like(x, y), _like(y, x))
 
 
+def _choose(condition: Any, x: Any, y: Any) -> Term:
+    return _where(condition, x, y)._replace(is_strict=True)
+
+
+def _full_like(number: int) -> Callable[..., Term]:
+    def build(input: Term, dtype: Any = None, name: Any = None, layout: Any = None) -> Term:
+        if type(input) is not Term:
+            raise InexpressibleError
+        return constant(number, input.dtype if dtype is None else torch_dtype(dtype))._replace(like=(input,))
+
+    return build
+
+
 def _rescale(image: Term, dtype: Any, saturate: bool = False, name: Any = None) -> Term:
     if type(saturate) is not bool:
         raise InexpressibleError
@@ -90,10 +105,12 @@ _FUNCTIONS: dict[Any, Callable[..., Term]] = {
     arithmetic.negative: _unary("neg"),
     arithmetic.absolute: _unary("abs"),
     elementwise.divide: _divide,
+    elementwise.realdiv: _binary("div"),
     elementwise.minimum: _binary("min"),
     elementwise.maximum: _binary("max"),
     elementwise.logical_and: _OPERATORS["and"],
     elementwise.logical_or: _OPERATORS["or"],
+    elementwise.logical_xor: _OPERATORS["xor"],
     elementwise.logical_not: lambda x, name=None: term("xor", x, constant(True, torch.bool)),
     elementwise.square: lambda x, name=None: term("mul", x, x),
     elementwise.floor: _unary("floor"),
@@ -104,25 +121,39 @@ _FUNCTIONS: dict[Any, Callable[..., Term]] = {
     gathering._where: _where,
     convert_image_dtype: _rescale,
 }
-_BUILDERS: dict[Operation, Callable[..., Term]] = {each.operation: build for each, build in _FUNCTIONS.items()}
+# Their operands often do not suit a formula. The rest of a run is then fused without them.
+_GUESTS: dict[Operation, Callable[..., Term]] = {
+    each.operation: build  # type: ignore[attr-defined]
+    for each, build in {
+        creation.zeros_like: _full_like(0),
+        creation.ones_like: _full_like(1),
+        gathering.choose: _choose,
+    }.items()
+}
+_BUILDERS = {each.operation: build for each, build in _FUNCTIONS.items()} | _GUESTS
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Fused(Step):
-    """Only the result of the last of `inner` is read by other steps."""
+    """Only the result of the last of `run` is read by other steps. `inner` does their work if no formula can."""
 
+    run: Sequence[Operate]
     inner: Tape
 
     @functools.cached_property
     def _formulas(self) -> dict[tuple[torch.dtype, ...], Formula | None]:
         return {}
 
+    @functools.cached_property
+    def _has_large_constant(self) -> bool:
+        return any(_is_large(value) for step in self.run for value in (*step.args, *step.kwargs.values()))
+
     def _formula(self, dtypes: tuple[torch.dtype, ...]) -> Formula | None:
         if dtypes not in self._formulas:
             terms = {slot: Term(dtype, number) for number, (slot, dtype) in enumerate(zip(self.reads, dtypes))}
             step: Any
             try:
-                for step in self.inner.steps:
+                for step in self.run:
                     args, kwargs = step.arguments(terms)
                     terms[step.outs[0]] = _BUILDERS[step.operation](*args, **kwargs)
                 result = terms[step.outs[0]]
@@ -131,11 +162,32 @@ class Fused(Step):
                 self._formulas[dtypes] = None
         return self._formulas[dtypes]
 
+    def _lenient_formula(self, dtypes: tuple[torch.dtype, ...]) -> Formula | None:
+        formula = self._formula(dtypes)
+        return None if formula is None or formula.is_strict else formula
+
     def evaluate(self, values: Mapping[int, Any]) -> Any:
-        """The result for one element, or for stacked columns. None if the steps have to be taken singly."""
+        """The result for one element, or for columns. None if the steps have to be taken singly."""
         given = [values[slot] for slot in self.reads]
-        if any(isinstance(value, Column) for value in given) and (later := evaluated(self._formula, given)) is not None:
+        if not any(isinstance(value, Column) for value in given):
+            return self._at_once(given)
+        if any(type(value) is Listed and type(value.sample()) is not torch.Tensor for value in given):
+            return None
+        if (later := evaluated(self._lenient_formula, given)) is not None:
             return later
+        if any(type(value) in (Varying, VaryingInside) for value in given):
+            return self._by_rows(given) if self._has_large_constant or any(map(_is_large, given)) else None
+        return self._at_once(given)
+
+    def _by_rows(self, given: Sequence[Any]) -> Any:
+        results = []
+        for row in zip(*[value.rows() if isinstance(value, Column) else itertools.repeat(value) for value in given]):
+            if (result := self._at_once(row)) is None:
+                return None
+            results.append(result)
+        return gathered(results)
+
+    def _at_once(self, given: Sequence[Any]) -> Any:
         tensors = [value.values if type(value) is Stacked else plain(value) for value in given]
         if not all(map(formulas.is_in_reach, tensors)):
             return None
@@ -144,27 +196,40 @@ class Fused(Step):
         if formula.operand is not None:
             return given[formula.operand]
         stacked = [type(value) is Stacked for value in given]
-        if any(stacked):
+        try:
+            if formula.is_strict and not formula.fits(*[x.shape[lead:] for x, lead in zip(tensors, stacked)]):
+                return None
+            if not any(stacked):
+                return formula(*tensors)
             rank = max(formula.rank, *[tensor.ndim - lead for tensor, lead in zip(tensors, stacked)]) + 1
             tensors = [
                 x.reshape(len(x), *[1] * (rank - x.ndim), *x.shape[1:]) if lead and x.ndim < rank else x
                 for x, lead in zip(tensors, stacked)
             ]
-        try:
-            result = formula(*tensors)
+            return Stacked(formula(*tensors))
         except (InexpressibleError, ValueError):
             return None
-        return Stacked(result) if any(stacked) else result
 
 
-def _is_fusable(step: Any) -> bool:
+def _is_large(value: Any) -> bool:
+    """Whether each element's value is worth a formula of its own."""
+    if type(value) is VaryingInside:
+        value = value.turned
+    if type(value) in (Stacked, Varying):
+        return bool(value.values.numel() >= formulas.LARGE * len(value))
+    return isinstance(value, torch.Tensor) and value.numel() >= formulas.LARGE
+
+
+def _is_fusable(step: Any, takes_guests: bool) -> bool:
     if type(step) is not Operate or step.operation not in _BUILDERS or step.outcome or len(step.outs) != 1:
+        return False
+    if step.operation in _GUESTS and not takes_guests:
         return False
     # A variable is read when its step comes, and a chunk's rule has to see it.
     return bool(step.reads) and not has_variable((step.args, step.kwargs))
 
 
-def fused(steps: Sequence[Step], result: Any) -> list[Step]:
+def fused(steps: Sequence[Step], result: Any, takes_guests: bool = True) -> list[Step]:
     """The steps of a tape. An elementwise one whose result only one other reads moves down to that one."""
     readers = collections.defaultdict[int, set[int]](set)
     for number, step in enumerate(steps):
@@ -173,7 +238,7 @@ def fused(steps: Sequence[Step], result: Any) -> list[Step]:
     returned, runs = set(slots_in(result)), {number: [number] for number in range(len(steps))}
     ends: dict[int, int] = {}  # The last step of the run that each step belongs to.
     for number in reversed(range(len(steps))):
-        if not _is_fusable(step := steps[number]):
+        if not _is_fusable(step := steps[number], takes_guests):
             continue
         ends[number] = number
         homes = {ends.get(reader) for reader in readers[step.outs[0]]}  # type: ignore[index]
@@ -185,8 +250,11 @@ def fused(steps: Sequence[Step], result: Any) -> list[Step]:
     return [_joined([steps[n] for n in run]) if last in ends else steps[last] for last, run in runs.items()]
 
 
-def _joined(steps: Sequence[Step]) -> Fused:
-    last = steps[-1]
-    inner = Tape(tuple(steps), [Ref(last.outs[0])])  # type: ignore[arg-type]
+def _joined(run: Sequence[Any]) -> Step:
+    last, has_guests = run[-1], any(step.operation in _GUESTS for step in run)
+    if has_guests and len(run) == 1:
+        return last  # type: ignore[no-any-return]
+    result = [Ref(last.outs[0])]
+    inner = Tape(tuple(fused(run, result, takes_guests=False) if has_guests else run), result)
     common = {"drawn": last.drawn, "drawn_after": last.drawn_after, "place": last.place}
-    return Fused(reads=tuple(inner.needs), outs=last.outs, inner=inner, **common)  # type: ignore[arg-type]
+    return Fused(reads=tuple(inner.needs), outs=last.outs, run=tuple(run), inner=inner, **common)

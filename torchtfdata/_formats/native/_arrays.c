@@ -1,5 +1,5 @@
-/* Elementwise formulas in one pass through memory, and extremes along an axis. `_ops/arrays/formulas.py` is the only
- * caller: it owns the memory, and checks types and shapes. */
+/* Elementwise formulas, gathers and extremes, each in one pass through memory. `formulas.py` and `passes.py` in
+ * `_ops/arrays` are the only callers: they own the memory, and check types and shapes. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <math.h>
@@ -7,9 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "extremes.h"
 #include "formulas.h"
+#include "indices.h"
 
 enum { TILE = 1024, MOST_AXES = 8, WORTH_RELEASING = 1 << 15 };
+
+/* Taking the GIL back can cost more than a little work. */
+static PyThreadState *released_for(Size work) { return work >= WORTH_RELEASING ? PyEval_SaveThread() : NULL; }
+
+static void take_back(PyThreadState *state) {
+    if (state) PyEval_RestoreThread(state);
+}
+
 typedef struct {
     const char *data, *loaded; /* `loaded` is where the tile that its register holds began. */
     Size width, steps[MOST_AXES];
@@ -50,12 +60,31 @@ static char *load(const Job *j, const Operand *x, const char *from, Size axis, S
     return out;
 }
 
+/* Gives each register a tile, or -1 if no step reads it. A step's tile is used again after its last reader, so that
+ * a long formula too stays in the nearest cache. Returns how many tiles there are. */
+static Size assign_tiles(const Job *j, Size *tile_of) {
+    Size last_read[MOST_REGISTERS], busy_until[MOST_REGISTERS], tiles = 0;
+    for (Size k = 0; k < j->count + j->length; k++) last_read[k] = -1;
+    for (Size k = 0; k < j->length; k++) {
+        const Instruction *step = &j->steps[k];
+        last_read[step->a] = last_read[step->b] = last_read[step->code == WHERE ? step->c : step->a] = k;
+    }
+    for (Size k = 0; k < j->count + j->length; k++) {
+        if ((tile_of[k] = last_read[k]) < 0) continue;
+        Size tile = 0;
+        while (tile < tiles && busy_until[tile] >= k - j->count) tile++;
+        tiles += tile == tiles, tile_of[k] = tile, busy_until[tile] = k < j->count ? j->length : last_read[k];
+    }
+    return tiles;
+}
+
 /* A tile is `rows` steps along `axis`, with all the axes after it. */
 static int run(Job *j) {
-    Size axis = j->rank - 1, inner = 1, at[MOST_AXES] = {0};
-    while (axis && inner * j->sizes[axis] <= TILE) inner *= j->sizes[axis--];
-    const Size rows = TILE / inner < j->sizes[axis] ? TILE / inner : j->sizes[axis], room = (rows * inner + 15) & ~7;
-    void *const memory = malloc((j->count + j->length) * room * sizeof(int64_t) + LINE);
+    Size axis = j->rank - 1, inner = 1, at[MOST_AXES] = {0}, tile_of[MOST_REGISTERS];
+    const Size used = assign_tiles(j, tile_of), most = used > 8 ? TILE / 2 : TILE;
+    while (axis && inner * j->sizes[axis] <= most) inner *= j->sizes[axis--];
+    const Size rows = most / inner < j->sizes[axis] ? most / inner : j->sizes[axis], room = (rows * inner + 15) & ~7;
+    void *const memory = malloc(used * room * sizeof(int64_t) + LINE);
     const void *registers[MOST_REGISTERS];
     if (!memory) return 0;
     int64_t *const tiles = aligned(memory);
@@ -65,17 +94,18 @@ static int run(Job *j) {
     for (char *out = j->out; at[0] < j->sizes[0];) {
         const Size left = j->sizes[axis] - at[axis], taken = left < rows ? left : rows, n = taken * inner;
         for (Size k = 0; k < j->count; k++) {
+            if (tile_of[k] < 0) continue;
             Operand *x = &j->operands[k];
             const char *from = x->data;
             for (Size outer = 0; outer <= axis; outer++) from += at[outer] * x->steps[outer] * x->width;
-            registers[k] = x->is_dense ? from : (const void *)(tiles + k * room);
+            registers[k] = x->is_dense ? from : (const void *)(tiles + tile_of[k] * room);
             if (!x->is_dense && from != x->loaded) {
-                load(j, x, from, axis, taken, (char *)(tiles + k * room));
+                load(j, x, from, axis, taken, (char *)(tiles + tile_of[k] * room));
                 x->loaded = left < rows ? NULL : from;
             }
         }
         for (Size k = 0; k < j->length; k++) {
-            void *result = k + 1 == j->length ? (void *)out : tiles + (j->count + k) * room;
+            void *result = k + 1 == j->length ? (void *)out : tiles + tile_of[j->count + k] * room;
             execute(&j->steps[k], registers, n, result);
             registers[j->count + k] = result;
         }
@@ -117,49 +147,83 @@ static PyObject *evaluate(PyObject *self, PyObject *args) {
         if (!read_operand(&j, PyList_GetItem(operands, k), types[k], &j.operands[k])) return NULL;
     if (!total) Py_RETURN_NONE;
     simplify(&j);
-    PyThreadState *state = total * j.length >= WORTH_RELEASING ? PyEval_SaveThread() : NULL;
+    PyThreadState *state = released_for(total * j.length);
     const int done = run(&j);
-    if (state) PyEval_RestoreThread(state);
+    take_back(state);
     return done ? Py_NewRef(Py_None) : PyErr_NoMemory();
 }
 
-/* The largest of `sign * in` along the middle axis, where the earlier of two equal ones wins and NaN never does. */
-WIDE static void find_extremes(const float *in, Size outer, Size count, Size inner, float sign, int64_t *out) {
-    float best[TILE];
-    int32_t place[TILE];
-    const Size lanes = inner == 1 ? outer : inner, step = inner == 1 ? count : 1;
-    const Size tile = inner > 1 ? TILE : count < 64 ? 64 : 8;
-    for (Size o = 0; o < (inner == 1 ? 1 : outer); o++)
-        for (Size first = 0; first < lanes; first += tile) {
-            const Size n = lanes - first < tile ? lanes - first : tile;
-            for (Size i = 0; i < n; i++) best[i] = -INFINITY, place[i] = 0;
-            for (int32_t k = 0; k < count; k++) {
-                const float *row = in + (o * count + k) * inner + first * step;
-                for (Size i = 0; i < n; i++) {
-                    const float value = sign * row[i * step];
-                    place[i] = value > best[i] ? k : place[i];
-                    best[i] = value > best[i] ? value : best[i];
-                }
-            }
-            for (Size i = 0; i < n; i++) *out++ = place[i];
-        }
-}
+#define AT(address) ((char *)(uintptr_t)(address))
 
-/* extremes(in, outer, count, inner, sign, out), from contiguous float32 to int64. */
+/* extremes(type, in, outer, count, inner, is_least, place_width, out) */
 static PyObject *extremes(PyObject *self, PyObject *args) {
     unsigned long long in, out;
-    Size outer, count, inner;
-    float sign;
-    if (!PyArg_ParseTuple(args, "KnnnfK", &in, &outer, &count, &inner, &sign, &out)) return NULL;
-    Py_BEGIN_ALLOW_THREADS
-    find_extremes((const float *)(uintptr_t)in, outer, count, inner, sign, (int64_t *)(uintptr_t)out);
-    Py_END_ALLOW_THREADS
+    int type;
+    Search s;
+    if (!PyArg_ParseTuple(args, "iKnnnpnK", &type, &in, &s.outer, &s.count, &s.inner, &s.is_least, &s.place_width, &out))
+        return NULL;
+    PyThreadState *state = released_for(s.outer * s.count * s.inner);
+    search(&s, type, AT(in), AT(out));
+    take_back(state);
     Py_RETURN_NONE;
+}
+
+/* take(table, type, indices, batches, between, size, width, count, out): from [batches, between, size] rows of `width`
+ * bytes, by [batches, count] indices. False if one is out of range. */
+static PyObject *take(PyObject *self, PyObject *args) {
+    unsigned long long table, indices, out;
+    Size batches, between, size, width, count;
+    int type, is_valid = 1;
+    if (!PyArg_ParseTuple(args, "KiKnnnnnK", &table, &type, &indices, &batches, &between, &size, &width, &count, &out))
+        return NULL;
+    PyThreadState *state = released_for(batches * between * count * width);
+    for (Size k = 0; is_valid && k < batches * between; k++)
+        is_valid = take_rows(AT(table) + k * size * width, size, width, type,
+                             AT(indices) + k / between * count * WIDTHS[type], count, AT(out) + k * count * width);
+    take_back(state);
+    return PyBool_FromLong(is_valid);
+}
+
+/* mark(type, indices, outer, depth, inner, one, out) */
+static PyObject *mark_indices(PyObject *self, PyObject *args) {
+    unsigned long long indices, out;
+    Size outer, depth, inner, width;
+    const char *one;
+    int type;
+    if (!PyArg_ParseTuple(args, "iKnnny#K", &type, &indices, &outer, &depth, &inner, &one, &width, &out)) return NULL;
+    PyThreadState *state = released_for(outer * depth * inner);
+    mark(type, AT(indices), outer, depth, inner, one, width, AT(out));
+    take_back(state);
+    Py_RETURN_NONE;
+}
+
+/* tally(type, indices, count): the bytes of a uint32 for each level from 0 up, or None if an index is no level. */
+static PyObject *tally_indices(PyObject *self, PyObject *args) {
+    unsigned long long indices;
+    Size count;
+    int type;
+    if (!PyArg_ParseTuple(args, "iKn", &type, &indices, &count)) return NULL;
+    uint32_t(*tallies)[TALLIES] = calloc(LEVELS, sizeof *tallies), *totals = (uint32_t *)tallies;
+    if (!tallies) return PyErr_NoMemory();
+    PyThreadState *state = released_for(count);
+    const Size levels = tally(type, AT(indices), count, tallies);
+    take_back(state);
+    for (Size level = 0; levels <= LEVELS && level < levels; level++) {
+        uint32_t total = 0;
+        for (int which = 0; which < TALLIES; which++) total += tallies[level][which];
+        totals[level] = total;
+    }
+    PyObject *result = levels > LEVELS ? Py_NewRef(Py_None) : PyBytes_FromStringAndSize((char *)totals, levels * sizeof *totals);
+    free(tallies);
+    return result;
 }
 
 static PyMethodDef functions[] = {
     {"evaluate", evaluate, METH_VARARGS, NULL},
     {"extremes", extremes, METH_VARARGS, NULL},
+    {"take", take, METH_VARARGS, NULL},
+    {"mark", mark_indices, METH_VARARGS, NULL},
+    {"tally", tally_indices, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -6,14 +6,16 @@
 #include <string.h>
 
 #include "wide.h"
+/* After `wide.h`, whose options a function must share to be inlined. */
+#include "halves.h"
 
 typedef Py_ssize_t Size;
 
 enum { MOST_REGISTERS = 64 };
-enum { BOOL, UINT8, INT32, INT64, FLOAT32, TYPES };
+enum { BOOL, UINT8, INT32, INT64, FLOAT32, FLOAT16, BFLOAT16, TYPES };
 enum { ADD, SUB, MUL, DIV, MIN, MAX, EQ, NE, LT, LE, AND, OR, XOR, WHERE, FLOOR, CEIL, ROUND, ABS, NEG, CAST };
 
-static const Size WIDTHS[TYPES] = {1, 1, 4, 8, 4};
+static const Size WIDTHS[TYPES] = {1, 1, 4, 8, 4, 2, 2};
 
 /* Its result goes to a register of its own. `type` is that of `b`; for a cast, `c` is the type to make. */
 typedef struct {
@@ -57,7 +59,15 @@ OPERATIONS(int32_t, uint32_t, int32_t, )
 OPERATIONS(int64_t, uint64_t, int64_t, )
 OPERATIONS(float, float, int32_t, case DIV: EACH(float, a[i] / b[i]); case FLOOR: EACH(float, floorf(a[i]));
            case CEIL: EACH(float, ceilf(a[i])); case ROUND: EACH(float, rintf(a[i]));
-           case ABS: EACH(float, fabsf(a[i]));)
+           case ABS: EACH(float, fabsf(a[i])); case CAST + FLOAT16: EACH(uint16_t, to_float16(a[i]));
+           case CAST + BFLOAT16: EACH(uint16_t, to_bfloat16(a[i]));)
+
+/* A float of 16 bits is only copied, or cast to float32. */
+WIDE static void on_halves(int type, int target, const uint16_t *restrict a, Size n, void *restrict out) {
+    if (target == type) { EACH(uint16_t, a[i]); }
+    if (type == FLOAT16) { EACH(float, from_float16(a[i])); }
+    EACH(float, from_bfloat16(a[i]));
+}
 
 static void execute(const Instruction *step, const void *const *registers, Size n, void *out) {
     const void *a = registers[step->a], *b = registers[step->b], *c = step->code == WHERE ? registers[step->c] : b;
@@ -65,6 +75,8 @@ static void execute(const Instruction *step, const void *const *registers, Size 
         case INT32: on_int32_t(step->code, step->c, a, b, c, n, out); break;
         case INT64: on_int64_t(step->code, step->c, a, b, c, n, out); break;
         case FLOAT32: on_float(step->code, step->c, a, b, c, n, out); break;
+        case FLOAT16:
+        case BFLOAT16: on_halves(step->type, step->c, a, n, out); break;
         default: on_uint8_t(step->code, step->c, a, b, c, n, out);
     }
 }
@@ -87,15 +99,28 @@ static void execute(const Instruction *step, const void *const *registers, Size 
         else GATHER(T, LENGTH, outer, inner)                        \
         return;
 
+/* Runs that each repeat one entry, written in whole vectors. What spills from one run, the next overwrites. */
+#define REPEATS(T, BYTES)                                                                         \
+    if (length * (Size)sizeof(T) <= BYTES)                                                        \
+        for (; count * length * (Size)sizeof(T) >= BYTES; count--, in += outer, out += length) {  \
+            const T entry = *in;                                                                  \
+            for (Size c = 0; c < BYTES / (Size)sizeof(T); c++) out[c] = entry;                    \
+        }
+
 #define GATHERING(T)                                                                                                 \
     WIDE static void gather_##T(const T *restrict in, Size count, Size length, Size outer, Size inner, T *restrict out) { \
         if (length == 1) length = count, inner = outer, count = 1;                                                   \
         switch (length) {                                                                                            \
             SHORT_RUNS(T, 2) SHORT_RUNS(T, 3) SHORT_RUNS(T, 4)                                                       \
         }                                                                                                            \
-        if (inner == 0) GATHER(T, length, outer, 0)                                                                  \
+        if (inner == 0) {                                                                                            \
+            REPEATS(T, 32) REPEATS(T, 64) REPEATS(T, 128) GATHER(T, length, outer, 0)                                \
+        }                                                                                                            \
         if (inner == 1) GATHER(T, length, outer, 1)                                                                  \
         if (inner == -1) GATHER(T, length, outer, -1)                                                                \
+        if (inner == 2) GATHER(T, length, outer, 2)                                                                  \
+        if (inner == 3) GATHER(T, length, outer, 3)                                                                  \
+        if (inner == 4) GATHER(T, length, outer, 4)                                                                  \
         GATHER(T, length, outer, inner)                                                                              \
     }
 

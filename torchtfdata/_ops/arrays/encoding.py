@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from torchtfdata._ops.arrays import formulas
-from torchtfdata._ops.arrays.arguments import check, if_rejected, positions, sizes_of, within
-from torchtfdata._ops.arrays.gathering import where
+from torchtfdata._ops.arrays import formulas, passes
+from torchtfdata._ops.arrays.arguments import check, if_rejected, sizes_of, within
+from torchtfdata._ops.arrays.gathering import indices_of, where
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.columns import Stacked, Varying, take_rows
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
@@ -19,10 +19,9 @@ from torchtfdata._values.convert import as_int, as_ints, convert, convert_all, p
 from torchtfdata._values.devices import device_of, to_device
 from torchtfdata._values.dtypes import as_dtype, torch_dtype
 from torchtfdata._values.errors import InvalidArgumentError
-from torchtfdata._values.memory import empty
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.strings import StringArray
-from torchtfdata._values.unsigned import WIDE_UNSIGNED, sortable
+from torchtfdata._values.unsigned import sortable
 
 
 def _on_and_off(on_value: Any, off_value: Any, dtype: Any) -> list[Any]:
@@ -33,9 +32,6 @@ def _on_and_off(on_value: Any, off_value: Any, dtype: Any) -> list[Any]:
     check(all(value.ndim == 0 for value in given), "on_value and off_value must be scalars")
     dtype = found.pop()
     return [convert(default if value is None else value, dtype) for value, default in ((on_value, 1), (off_value, 0))]
-
-
-_FEW_CLASSES = 16
 
 
 @op
@@ -60,19 +56,14 @@ def one_hot(
             raise ValueError(f"the new axis must come after the ragged ones, but is {axis}")
         inner = axis if axis < 0 else axis - indices.ragged_rank
         return indices.with_flat_values(one_hot(indices.flat_values, depth, on_value, off_value, inner, dtype))
-    chosen = positions(indices)
+    chosen = indices_of(indices)
     check(-1 <= axis <= chosen.ndim, "axis must be -1 or lie in [0, {}], but is {}", chosen.ndim, axis)
-    chosen, axis = chosen.unsqueeze(axis), axis % (chosen.ndim + 1)
-    classes = torch.arange(sizes_of(depth)[0], device=chosen.device).reshape(-1, *[1] * (chosen.ndim - 1 - axis))
+    axis, depth = axis % (chosen.ndim + 1), sizes_of(depth)[0]
     is_plain = on_value is None and off_value is None
     kind = torch.bool if not is_plain else torch.float32 if dtype is None else torch_dtype(dtype)
-    marks: Any
-    if len(classes) > _FEW_CLASSES and formulas.is_in_reach(chosen) and kind not in WIDE_UNSIGNED:
-        places = chosen.clamp(0, len(classes) - 1)
-        marks = empty(np.broadcast_shapes(chosen.shape, classes.shape), kind).zero_()
-        marks.scatter_(axis, places, (places == chosen).to(kind))
-    elif (marks := formulas.at_once(hits, (chosen, classes), kind)) is None:
-        marks = (chosen == classes).to(kind)
+    if (marks := passes.marked(chosen, depth, axis, kind)) is None:
+        classes = torch.arange(depth, device=chosen.device).reshape(-1, *[1] * (chosen.ndim - axis))
+        marks = (chosen.unsqueeze(axis) == classes).to(kind)
     return marks if is_plain else where(marks, *_on_and_off(on_value, off_value, dtype))
 
 
@@ -200,14 +191,11 @@ def histogram_fixed_width(
     """How many values fall in each of `nbins` equal bins over `value_range`. Values outside go to the end bins."""
     values, low, high, count = _bin_arguments(values, value_range, nbins, InvalidArgumentError)
     check(not values.is_floating_point() or not values.isnan().any(), "the values cannot hold NaN")
-    values, weights = values.reshape(-1), None
-    if len(values) > formulas.LARGE and values.is_cpu and not values.is_floating_point():
-        least, most = map(int, torch.aminmax(values))
-        if least >= 0 and most < formulas.LARGE:  # A picture's levels: count first, then find the bins of those few.
-            weights = torch.from_numpy(np.bincount(values.numpy())).double()
-            values = torch.arange(most + 1).to(values.dtype)
+    weights = passes.counted(values) if values.numel() > formulas.LARGE else None
+    if weights is not None:  # A picture's levels are counted first, and then the bins of those few are found.
+        values, weights = torch.arange(len(weights), dtype=values.dtype), weights.double()
     width = high.double() / count - low.double() / count
-    bins = ((values.clamp(min=low).double() - low.double()) / width).clamp(max=count - 1).long()
+    bins = ((values.reshape(-1).clamp(min=low).double() - low.double()) / width).clamp(max=count - 1).long()
     return torch.bincount(bins, weights, minlength=count).to(torch_dtype(dtype))
 
 

@@ -7,7 +7,6 @@ that is broadcast along a short last axis, such as a mean for each colour.
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -20,13 +19,15 @@ from torchtfdata._values.memory import empty
 _arrays: Any = native.load("arrays")
 _is_under_vmap = torch._C._functorch.is_functorch_wrapped_tensor
 
-# As `_arrays.c` numbers them.
-_TYPES = (torch.bool, torch.uint8, torch.int32, torch.int64, torch.float32)
-_BOOL, _NUMBERS, _FLOAT = _TYPES[:1], _TYPES[1:], _TYPES[4:]
+# As `formulas.h` numbers them.
+_BOOL, _FLOAT, _HALVES = (torch.bool,), (torch.float32,), (torch.float16, torch.bfloat16)
+_NUMBERS = (torch.uint8, torch.int32, torch.int64, *_FLOAT)
+TYPES = (*_BOOL, *_NUMBERS, *_HALVES)
 _CODES = {
     **dict.fromkeys(("add", "sub", "mul"), _NUMBERS), "div": _FLOAT, "min": _NUMBERS, "max": _NUMBERS,
-    "eq": _TYPES, "ne": _TYPES, "lt": _NUMBERS, "le": _NUMBERS, **dict.fromkeys(("and", "or", "xor"), _BOOL),
-    "where": _TYPES, **dict.fromkeys(("floor", "ceil", "round", "abs", "neg"), _FLOAT), "cast": _TYPES,
+    **dict.fromkeys(("eq", "ne"), _BOOL + _NUMBERS), "lt": _NUMBERS, "le": _NUMBERS,
+    **dict.fromkeys(("and", "or", "xor"), _BOOL), "where": _BOOL + _NUMBERS,
+    **dict.fromkeys(("floor", "ceil", "round", "abs", "neg"), _FLOAT), "cast": TYPES,
 }  # fmt: skip
 _MOST_AXES, _MOST_REGISTERS = 8, 64
 LARGE = 1 << 13  # Entries. For fewer, one call of torch is quicker than a formula.
@@ -37,11 +38,18 @@ class InexpressibleError(Exception):
 
 
 class Term(NamedTuple):
-    """An operand if `code` is its number, a constant if it is a tensor, or else an operation on `parts`."""
+    """An operand if `code` is its number, a constant if it is a tensor, or else an operation on `parts`.
+
+    Attributes:
+        like: What a constant takes its shape from.
+        is_strict: Its parts must have one shape.
+    """
 
     dtype: torch.dtype
     code: Any
     parts: tuple[Term, ...] = ()
+    like: tuple[Term, ...] = ()
+    is_strict: bool = False
 
 
 def term(code: str, *parts: Term) -> Term:
@@ -54,9 +62,13 @@ def term(code: str, *parts: Term) -> Term:
 
 
 def cast(x: Term, dtype: torch.dtype) -> Term:
-    if dtype not in _TYPES:
+    if dtype not in TYPES:
         raise InexpressibleError
-    return x if x.dtype is dtype else Term(dtype, "cast", (x,))
+    if x.dtype is dtype:
+        return x
+    if torch.float32 not in (x.dtype, dtype) and (x.dtype in _HALVES or dtype in _HALVES):
+        x = cast(x, torch.float32)  # As in torch.
+    return Term(dtype, "cast", (x,))
 
 
 def constant(value: Any, dtype: torch.dtype) -> Term:
@@ -92,25 +104,28 @@ class Formula:
     Attributes:
         rank: The highest among its constants.
         operand: The number of the operand that it only copies, if it does.
+        is_strict: It is right only for operands that it `fits`.
     """
 
     def __init__(self, result: Term, dtypes: Sequence[torch.dtype]) -> None:
-        order: dict[int, Term] = {}
-        _collect(result if result.parts else Term(result.dtype, "cast", (result,)), order)
+        last = result if result.parts else Term(result.dtype, "cast", (result,))
+        order = _collected(last, lambda each: each.parts + each.like, {})
         constants = [each for each in order.values() if isinstance(each.code, torch.Tensor)]
-        steps = [each for each in order.values() if each.parts]
+        steps = [each for each in _collected(last, lambda each: each.parts, {}).values() if each.parts]
         types = [*dtypes, *(each.dtype for each in constants), result.dtype]
-        if _arrays is None or len(types) + len(steps) > _MOST_REGISTERS or not set(types) <= set(_TYPES):
+        if _arrays is None or len(types) + len(steps) > _MOST_REGISTERS or not set(types) <= set(TYPES):
             raise InexpressibleError
         if not all(is_in_reach(each.code) for each in constants):
             raise InexpressibleError
         registers = {id(each): each.code for each in order.values() if type(each.code) is int}
         registers.update((id(each), number) for number, each in enumerate((*constants, *steps), len(dtypes)))
         self.instructions = b"".join(_instruction(step, registers) for step in steps)
-        self._types, self.dtype = bytes(map(_TYPES.index, types)), result.dtype
+        self._types, self.dtype = bytes(map(TYPES.index, types)), result.dtype
         self.constants = [each.code for each in constants]
         self.operand = result.code if type(result.code) is int else None
         self.rank = len(_broadcast(*(each.shape for each in self.constants)))
+        self.is_strict = any(each.is_strict for each in order.values())
+        self.fits = functools.lru_cache(64)(functools.partial(_fits, order))
 
     def __call__(self, *operands: torch.Tensor) -> torch.Tensor:
         """The operands must be `is_in_reach`."""
@@ -129,17 +144,31 @@ def _layouts(tensors: Sequence[torch.Tensor]) -> list[tuple[int, Any, tuple[int,
     return [(each.data_ptr(), each.shape, each.stride()) for each in tensors]
 
 
-def _collect(node: Term, order: dict[int, Term]) -> None:
+def _collected(node: Term, below: Callable[[Term], Sequence[Term]], order: dict[int, Term]) -> dict[int, Term]:
     if id(node) not in order:
-        for part in node.parts:
-            _collect(part, order)
+        for part in below(node):
+            _collected(part, below, order)
         order[id(node)] = node
+    return order
+
+
+def _fits(order: dict[int, Term], *operands: tuple[int, ...]) -> bool:
+    """Whether operands of these shapes give each strict term parts of one shape."""
+    shapes: dict[int, tuple[int, ...]] = {}
+    for key, each in order.items():
+        if below := {shapes[id(part)] for part in each.parts + each.like}:
+            if each.is_strict and len(below) > 1:
+                return False
+            shapes[key] = _broadcast(*below)
+        else:
+            shapes[key] = tuple(operands[each.code] if type(each.code) is int else each.code.shape)
+    return True
 
 
 def _instruction(step: Term, registers: dict[int, int]) -> bytes:
     a, b, c, *_ = [registers[id(part)] for part in step.parts] * 3
-    last = _TYPES.index(step.dtype) if step.code == "cast" else c
-    return bytes((list(_CODES).index(step.code), _TYPES.index(step.parts[-1].dtype), a, b, last))
+    last = TYPES.index(step.dtype) if step.code == "cast" else c
+    return bytes((list(_CODES).index(step.code), TYPES.index(step.parts[-1].dtype), a, b, last))
 
 
 @functools.lru_cache(1024)
@@ -192,17 +221,3 @@ def flipped(x: torch.Tensor, axes: Sequence[int]) -> torch.Tensor:
         return x.flip(list(axes))
     last = x.data_ptr() + x.itemsize * sum((x.shape[axis] - 1) * x.stride(axis) for axis in axes)
     return formula.on_layouts([(last, x.shape, tuple(-n if axis in axes else n for axis, n in enumerate(x.stride())))])
-
-
-def positions_of_extremes(x: torch.Tensor, axis: int, largest: bool) -> torch.Tensor | None:
-    """`argmax` or `argmin` in which NaN never wins; None if `x` is not for C."""
-    if _arrays is None or not is_in_reach(x) or x.dtype is not torch.float32 or is_watched():
-        return None
-    if not x.numel() or x.shape[axis] >= 2**31:
-        return None
-    order = sorted(range(x.ndim), key=x.stride, reverse=True)  # A transposed tensor is read as it lies.
-    x, at = x.permute(order).contiguous(), order.index(axis)
-    before, after = x.shape[:at], x.shape[at + 1 :]
-    out = empty((*before, *after), torch.int64)
-    _arrays.extremes(x.data_ptr(), math.prod(before), x.shape[at], math.prod(after), 2 * largest - 1, out.data_ptr())
-    return out.permute(np.argsort(order[:at] + order[at + 1 :]).tolist())

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata._ops.arrays import formulas
+from torchtfdata._ops.arrays import formulas, passes
 from torchtfdata._ops.arrays.arguments import alike, axis_in, check, if_rejected, positions, within
 from torchtfdata._ops.arrays.creation import zeros
 from torchtfdata._ops.arrays.shaping import rank
@@ -26,7 +26,8 @@ from torchtfdata._values.chunks.shortcuts import (
     varies,
     with_same_rows,
 )
-from torchtfdata._values.convert import as_int, concatenate, convert, placeholder, rearrange
+from torchtfdata._values.composite import plain
+from torchtfdata._values.convert import as_int, concatenate, convert, convert_all, placeholder, rearrange
 from torchtfdata._values.devices import HOST, device_of, tensor_like, to_device, together
 from torchtfdata._values.indexing import masked
 from torchtfdata._values.ragged import arrays as ragged_arrays
@@ -57,10 +58,18 @@ def _table(params: Any) -> Any:
     return torch.from_numpy(np.asarray(types.SimpleNamespace(__array_interface__=writable, owner=params)))
 
 
+def indices_of(indices: Any) -> torch.Tensor:
+    """`positions`, but a tensor keeps a dtype that C can read."""
+    found = plain(indices)
+    return found if type(found) is torch.Tensor and found.dtype in passes.INDEX_TYPES else positions(indices)
+
+
 def _gather(value: Any, indices: torch.Tensor, axis: int, batch: int) -> Any:
     sizes = tuple(value.shape)
     check(sizes[:batch] == indices.shape[:batch], "the batch axes differ: {} and {}", sizes, tuple(indices.shape))
-    result = (*sizes[:axis], *indices.shape[batch:], *sizes[axis + 1 :])
+    if (quick := passes.taken(value, indices, axis, batch)) is not None:
+        return quick
+    indices, result = indices.long(), (*sizes[:axis], *indices.shape[batch:], *sizes[axis + 1 :])
     if not within(indices, sizes[axis]) and math.prod(result):
         bad = indices[(indices < 0) | (indices >= sizes[axis])][0].item()
         check(False, "index {} is not in [0, {})", bad, sizes[axis])
@@ -91,7 +100,7 @@ def gather(
     if any_ragged(params, indices):
         return ragged_arrays.gather(params, indices, axis, batch_dims)
     value = _table(params)
-    indices = positions(indices)
+    indices = positions(indices) if isinstance(value, StringArray) else indices_of(indices)
     if isinstance(value, StringArray) and value.ndim and not axis and not batch_dims and within(indices, len(value)):
         return value.select(indices.cpu().numpy())  # Its cost does not grow with a vocabulary's size.
     return _gather(value, indices, *_gather_axes(value, indices, axis, batch_dims))
@@ -112,6 +121,7 @@ def _gather_chunk(
     indices = indices if type(indices) is Varying else Stacked(stacked(indices))
     if not varies(params):
         return with_same_rows(indices, convert(gather(params, indices.values)))
+    require(indices.values.numel() < formulas.LARGE * len(indices))  # Or a call for each row is quicker.
     values, lengths = flat_rows(params)
     chosen = positions(indices.values).cpu().numpy()
     owners = np.arange(len(lengths))
@@ -137,6 +147,8 @@ def flat_positions(indices: torch.Tensor, sizes: Any, policy: str) -> tuple[torc
     check(policy in ("", "DEFAULT", "ERROR", "IGNORE"), "{!r} is not a bad_indices_policy", policy)
     depth = indices.shape[-1]
     check(depth <= len(sizes), "indices have {} coordinates, for a shape of {}", depth, tuple(sizes))
+    if depth == 1 and within(indices, sizes[0]):
+        return indices[..., 0], None
     limits = tensor_like(sizes[:depth], indices)
     flat = (indices * tensor_like([math.prod(sizes[i + 1 : depth]) for i in range(depth)], indices)).sum(-1)
     if within(indices, limits):
@@ -173,6 +185,11 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None, 
 def _gather_nd_chunk(
     params: Any, indices: Any, batch_dims: int = 0, name: Any = None, bad_indices_policy: str = ""
 ) -> Any:
+    if Varying in (type(params), type(indices)):  # One coordinate is one index.
+        indices = indices if type(indices) is Varying else Stacked(stacked(indices))
+        is_single = indices.values.ndim > (1 if type(indices) is Varying else 2) and indices.values.shape[-1] == 1
+        require(is_single and not batch_dims and not bad_indices_policy)
+        return _gather_chunk(params, with_same_rows(indices, indices.values[..., 0]))
     values, indices = stacked(params), stacked(indices)
     require(batch_dims >= 0 and (varies(params) or not batch_dims))
     if not varies(params):
@@ -235,6 +252,20 @@ def _where(condition: Any, x: Any, y: Any) -> Any:
 
 
 _choice = functools.partial(formulas.term, "where")
+
+
+@op
+def choose(condition: Any, x: Any, y: Any) -> Any:
+    """TensorFlow 1's `where`, which does not broadcast."""
+    condition, (x, y) = convert(condition, dtypes.bool), convert_all([x, y])
+    check(x.shape == y.shape, "where: x and y must have one shape, but have {} and {}", list(x.shape), list(y.shape))
+    check(
+        not condition.ndim or list(condition.shape) in (list(x.shape), list(x.shape[:1])),
+        "where: a condition of shape {} is neither one for each row of {} nor one for each entry; where_v2 broadcasts",
+        list(condition.shape),
+        list(x.shape),
+    )
+    return where(condition.reshape((*condition.shape, *[1] * (x.ndim - condition.ndim))), x, y)
 
 
 @op(vmap=False)

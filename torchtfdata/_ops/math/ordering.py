@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from torchtfdata._ops.arrays.formulas import positions_of_extremes
+from torchtfdata._ops.arrays import passes
 from torchtfdata._ops.math.axes import one_axis
 from torchtfdata._values.arithmetic import BOOLS, FLOATS, REALS, checked
 from torchtfdata._values.chunks.columns import Varying, take_rows
@@ -31,7 +31,8 @@ def _position_of_extreme(largest: bool, values: Any, axis: Any, output_type: Any
     axis = one_axis(0 if axis is None else axis, x.ndim)
     if torch_dtype(output_type) not in (torch.int16, torch.uint16, torch.int32, torch.int64):
         raise InvalidArgumentError(f"output_type must be an integer type of 16 bits or more, but is {output_type}")
-    if (found := positions_of_extremes(x, axis % x.ndim, largest)) is not None:
+    places = torch.int64 if torch_dtype(output_type) is torch.int64 else torch.int32
+    if (found := passes.extremes(x, [axis % x.ndim], largest, places)) is not None:
         return found.to(torch_dtype(output_type))
     if x.is_floating_point():  # NaN never wins.
         x = x.nan_to_num(-math.inf if largest else math.inf, math.inf, -math.inf)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import torch
 
-from torchtfdata._ops.arrays import formulas
+from torchtfdata._ops.arrays import formulas, passes
 from torchtfdata._ops.math import grouping
 from torchtfdata._ops.math.axes import several_axes
 from torchtfdata._values import arithmetic
@@ -30,15 +30,6 @@ _KERNELS = {
 }
 
 
-_SHORT = 16  # Torch is slow to reduce many rows of at most this length.
-
-
-def _extreme(*arguments: Any) -> formulas.Term:
-    *entries, code = arguments
-    code = {"min": "and", "max": "or"}[code] if entries[0].dtype is torch.bool else code
-    return functools.reduce(functools.partial(formulas.term, code), entries)
-
-
 def reduce_dense(how: str, x: torch.Tensor, axes: list[int], keepdims: Any = False) -> torch.Tensor:
     """Reduces over sorted `axes`. `how` is "mean", or one of `grouping`'s names."""
     if not axes:
@@ -49,8 +40,8 @@ def reduce_dense(how: str, x: torch.Tensor, axes: list[int], keepdims: Any = Fal
         count = math.prod(x.shape[axis] for axis in axes)
         result = _quotient(_widened(x).sum(axes), count, x.dtype)
     elif x.numel():
-        is_short = how in ("amax", "amin") and axes == [x.ndim - 1] and x.shape[-1] <= _SHORT < x.numel() >> 10
-        quick = formulas.at_once(_extreme, x.unbind(-1), how[1:]) if is_short else None
+        is_large_search = how in ("amax", "amin") and x.numel() >= formulas.LARGE
+        quick = passes.extremes(x, axes, how == "amax") if is_large_search else None
         result = _KERNELS[how](x, axes) if quick is None else quick
     else:
         shape = [size for axis, size in enumerate(x.shape) if axis not in axes]

@@ -8,9 +8,10 @@ import torch
 
 from torchtfdata import math, sparse
 from torchtfdata._ops import arrays as ops
+from torchtfdata._ops.arrays.gathering import choose
 from torchtfdata._values import dtypes
 from torchtfdata._values.chunks.dispatch import op, probe_rule
-from torchtfdata._values.convert import convert, convert_all, placeholder, rearrange
+from torchtfdata._values.convert import convert_all, placeholder, rearrange
 from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.strings import StringArray
@@ -83,19 +84,6 @@ def div(x: Any, y: Any, name: str | None = None) -> Any:
     return (math.floordiv if dtypes.as_dtype(x.dtype).is_integer else math.truediv)(x, y)
 
 
-@op
-def _choose(condition: Any, x: Any, y: Any) -> Any:
-    condition, (x, y) = convert(condition, dtypes.bool), convert_all([x, y])
-    if x.shape != y.shape:
-        raise InvalidArgumentError(f"where: x and y must have one shape, but have {list(x.shape)} and {list(y.shape)}")
-    if condition.ndim and list(condition.shape) not in (list(x.shape), list(x.shape[:1])):
-        raise InvalidArgumentError(
-            f"where: a condition of shape {list(condition.shape)} is neither one for each row of {list(x.shape)} "
-            "nor one for each entry; where_v2 broadcasts"
-        )
-    return ops.where(condition.reshape((*condition.shape, *[1] * (x.ndim - condition.ndim))), x, y)
-
-
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Any:
     """`tf.where` without broadcasting, except that a vector of conditions chooses whole rows.
 
@@ -104,7 +92,7 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
     """
     if x is None or y is None or any(isinstance(value, RaggedTensor) for value in (condition, x, y)):
         return ops.where(condition, x, y)
-    return _choose(condition, x, y)
+    return choose(condition, x, y)
 
 
 def batch_gather(params: Any, indices: Any, name: str | None = None) -> Any:
