@@ -159,6 +159,7 @@ def _branch_number(branch_index: Any, last: int) -> Any:
 
 @chunk_rule(_branch_number)
 def _branch_number_chunk(branch_index: Any, last: int) -> Any:
+    require(type(branch_index) is Stacked and branch_index.values.is_cpu)
     numbers = stacked_ints(branch_index)
     return Stacked(torch.from_numpy(np.where((numbers < 0) | (numbers > last), last, numbers)).to(branch_index.dtype))
 
