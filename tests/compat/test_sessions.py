@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import torchtfdata.compat.v1 as tf
+from torchtfdata.compat.v1._graph import nodes
 
 
 @pytest.fixture
@@ -156,3 +157,21 @@ def test_what_is_not_offered_is_refused(session):
     for attempt in (lambda: tf.Session("remote"), lambda: tf.train.MonitoredTrainingSession(checkpoint_dir="run")):
         with pytest.raises(NotImplementedError):
             attempt()
+
+
+@pytest.mark.parametrize("reuses", [True, False])
+def test_probes_of_a_loop_find_the_same_shapes_with_the_samples_of_its_nodes(monkeypatch, reuses):
+    if not reuses:
+        monkeypatch.setattr(nodes.Node, "_has_probed", lambda *_: False)
+    with tf.Graph().as_default(), tf.Session() as session:
+        rows = tf.placeholder(tf.float32, [None, 5000])
+
+        def turn(index, grown):
+            return index + 1, tf.concat([grown, tf.matmul(rows, tf.ones([5000, 2]))], 0)
+
+        loose = tf.TensorShape([]), tf.TensorShape([None, 2])
+        _, grown = tf.while_loop(lambda index, _: index < 3, turn, (0, tf.zeros([0, 2])), loose)
+        mapped = tf.map_fn(lambda x: tf.matmul(rows, rows + x, transpose_b=True), tf.range(3.0))
+        assert (grown.shape.as_list(), mapped.shape.as_list()) == ([None, 2], [3, None, None])
+        grown, mapped = session.run((grown, mapped), {rows: np.ones((1, 5000))})
+    assert (grown.tolist(), mapped.ravel().tolist()) == ([[5000, 5000]] * 3, [5000, 10000, 15000])

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from torchtfdata._values.arithmetic import NUMBERS, checked, dtype_name, matching
+from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_ints, convert, convert_all
 from torchtfdata._values.dtypes import torch_dtype
@@ -41,7 +42,11 @@ def matmul(
     if output_type is not None:
         a, b = (checked(matrix, NUMBERS).to(torch_dtype(output_type)) for matrix in (a, b))
     a, b = matching(a, b)
-    return product(torch.matmul, _oriented(a, transpose_a, adjoint_a), _oriented(b, transpose_b, adjoint_b))
+    a, b = _oriented(a, transpose_a, adjoint_a), _oriented(b, transpose_b, adjoint_b)
+    if probe_size() and not a.stride(-2):  # A graph's large made-up values repeat one entry, so one row tells all.
+        row = product(torch.matmul, a[..., :1, :], b)
+        return row.expand(*row.shape[:-2], a.shape[-2], -1)
+    return product(torch.matmul, a, b)
 
 
 @op

@@ -167,7 +167,7 @@ def binomial(key: Key, sizes: Sequence[int], dtype: torch.dtype, counts: Any, pr
 def categorical(key: Key, logits: torch.Tensor, count: int) -> torch.Tensor:
     """`count` classes for each row of `logits`, whose leading axis runs over the keys if there are several."""
     check(logits.shape[-1] > 0, "there must be at least one class")
-    scores = torch.where(logits.isfinite(), logits.double(), -math.inf)
-    bounds = (scores - scores.amax(-1, keepdim=True)).exp().nan_to_num(0.0).cumsum(-1)
+    scores = logits.detach().double().nan_to_num(-math.inf, -math.inf, -math.inf)
+    bounds = scores.sub_(scores.amax(-1, keepdim=True)).exp_().nan_to_num_(0.0).cumsum_(-1)
     unit = draws.uniform(_probed(key), (logits.shape[-2], count), torch.float64, _device(logits))
     return torch.searchsorted(bounds.contiguous(), unit * bounds[..., -1:], right=True)

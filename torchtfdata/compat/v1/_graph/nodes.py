@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import torch
 
 from torchtfdata._ops.arrays.kinds import Variable
 from torchtfdata._values import nest
@@ -26,9 +27,14 @@ _PLAIN = frozenset((int, float, bool, str, bytes, type(None)))
 
 def rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
     """A copy of arguments or results, with `change` applied to what their containers and slices hold."""
-    if type(value) in _PLAIN:
+    kind = type(value)
+    if kind in _PLAIN:
         return value
-    if type(value) is slice:
+    if kind is tuple or kind is list:
+        return kind([item if type(item) in _PLAIN else rebuilt(item, change) for item in value])
+    if kind is dict and not value:
+        return {}
+    if kind is slice:
         return slice(*rebuilt((value.start, value.stop, value.step), change))
     if nest.is_nested(value, lists=True):
         return nest.like(value, [rebuilt(child, change) for child in nest.children(value)])
@@ -37,14 +43,16 @@ def rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def found_in(value: Any, kinds: Any = object) -> list[Any]:
     """What `rebuilt` would change, of some kinds."""
-    if type(value) in _PLAIN:
+    kind = type(value)
+    if kind in _PLAIN:
         return []
-    if type(value) is slice:
+    if kind is slice:
         value = value.start, value.stop, value.step
-    if nest.is_nested(value, lists=True):
-        parts = value.values() if isinstance(value, dict) else nest.children(value)
-        return [leaf for part in parts for leaf in found_in(part, kinds)]
-    return [value] if isinstance(value, kinds) else []
+    elif kind is not tuple and kind is not list:
+        if not nest.is_nested(value, lists=True):
+            return [value] if isinstance(value, kinds) else []
+        value = value.values() if isinstance(value, dict) else nest.children(value)
+    return [leaf for part in value if type(part) not in _PLAIN for leaf in found_in(part, kinds)]
 
 
 def note_constants(result: Any, made_from: Any) -> None:
@@ -84,15 +92,20 @@ class Node:
         self.controls = list(scope.controls)
         self.bodies: list[Body] = found_in(self.arguments, Body)
         self.graph = next((symbol.graph for symbol in found_in(args, Symbol)), None) or get_default_graph()
+        self._arguments_used: list[Symbol] = found_in(self.arguments, Symbol)
         self.name = getattr(function, "__name__", "call").strip("_")
         self.seed = self.graph.seed
         self.number = 0
         self.problem: BaseException | None = None
         self.result: Any = None
 
+    @functools.cached_property
+    def _outputs(self) -> list[Symbol]:
+        return found_in(self.result, Symbol)
+
     def inputs(self) -> list[Symbol]:
         captured = [symbol for body in self.bodies for symbol in body.captured]
-        return [*found_in(self.arguments, Symbol), *captured, *self.controls]
+        return [*self._arguments_used, *captured, *self.controls]
 
     @functools.cached_property
     def holds_eager_values(self) -> bool:
@@ -106,12 +119,22 @@ class Node:
 
     def run(self, values: Values) -> None:
         """Adds its results to `values`, but for those that were fed."""
+        if (size := probe_size()) and self._has_probed(values, size):
+            for symbol in self._outputs:
+                values.setdefault(symbol, symbol.samples[size])
+            return
         parts = nest.flatten_up_to(self.result, self.call(values), lists=True)
         for symbol, value in zip(nest.flatten(self.result, lists=True), parts):
             if symbol is not None and symbol not in values:
                 if not probe_size():
                     symbol.check(value)
                 values[symbol] = value
+
+    def _has_probed(self, values: Values, size: int) -> bool:
+        """Whether its own samples answer a probe of the function that holds it, which may loop over it."""
+        if not all(isinstance(symbol.samples.get(size), torch.Tensor) for symbol in self._outputs):
+            return False
+        return all(samples.stands_for(symbol.samples.get(size), values[symbol]) for symbol in self.inputs())
 
     def probed(self) -> dict[int, Any]:
         """The call's result at each size where it takes the samples of its inputs."""
@@ -138,7 +161,8 @@ class Node:
             return self.result
         symbols, first = [], next(iter(results.values()))
         for index, leaves in enumerate(zip(*[nest.flatten(result, lists=True) for result in results.values()])):
-            symbol = kind_for(leaves[0])(self, index, dict(zip(results, map(samples.shrunk, leaves))))
+            shrunk = {key: samples.shrunk(leaf) for key, leaf in {id(leaf): leaf for leaf in leaves}.items()}
+            symbol = kind_for(leaves[0])(self, index, {size: shrunk[id(leaf)] for size, leaf in zip(results, leaves)})
             symbols.append(None if leaves[0] is None and first is not None else symbol)
         self.result = nest.pack(first, symbols, lists=True)
         return self.result

@@ -16,7 +16,7 @@ from torchtfdata._pipeline.blocks import probing
 from torchtfdata._values import nest
 from torchtfdata._values.call import Call, probe_size
 from torchtfdata._values.chunks.dispatch import has_effects
-from torchtfdata._values.composite import publish
+from torchtfdata._values.composite import plain, publish
 from torchtfdata._values.convert import convert
 from torchtfdata._values.specs import TensorSpec, common_spec, type_spec_from_value
 from torchtfdata.compat.v1._graph.graphs import running
@@ -48,6 +48,17 @@ def shrunk(value: Any) -> Any:
     return value
 
 
+def stands_for(sample: Any, value: Any) -> bool:
+    """Whether a value is a tensor that would give this sample, but for the entries of a large one."""
+    if not (isinstance(sample, torch.Tensor) and isinstance(value, torch.Tensor)):
+        return False
+    if sample is value:
+        return True
+    sample, value = plain(sample), plain(value)
+    is_alike = (sample.dtype, sample.shape, sample.device) == (value.dtype, value.shape, value.device)
+    return is_alike and (sample.numel() > _KEPT_WHOLE or torch.equal(sample, value))
+
+
 def need_no_more(results: dict[int, Any], inputs: list[dict[int, Any]]) -> bool:
     """Whether probes are costly, as a result is large, and tell nothing new, as no shape varies."""
 
@@ -64,6 +75,10 @@ def need_no_more(results: dict[int, Any], inputs: list[dict[int, Any]]) -> bool:
 
 def spec_of(samples: dict[int, Any]) -> Any:
     """What the samples of one value agree on."""
+    if all(isinstance(sample, torch.Tensor) for sample in samples.values()) and len(samples) > 1:
+        kinds = {(sample.dtype, sample.size()) for sample in samples.values()}
+        if len(kinds) == 1:
+            return type_spec_from_value(next(iter(samples.values())))
     specs, problem = {}, None
     for size, sample in samples.items():
         try:
