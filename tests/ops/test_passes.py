@@ -24,7 +24,9 @@ def agree(monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "int64", "float32"])
-@pytest.mark.parametrize("shape", [(1,), (64,), (300, 11), (3, 1100), (2, 130, 3), (2, 65, 17), (70, 1, 2), (5, 63)])
+@pytest.mark.parametrize(
+    "shape", [(1,), (64,), (300, 11), (3, 1100), (2, 130, 3), (2, 65, 17), (70, 1, 2), (40, 63), (2, 2500)]
+)
 def test_extremes(shape, dtype, agree):
     rng = np.random.default_rng(0)
     values = rng.integers(-99, 99, shape).astype(dtype)
@@ -108,3 +110,17 @@ def test_operands_that_repeat_or_skip(dtype, agree):
             *(tf.cast(tf.reshape(x, [-1])[::step], tf.int32) for step in range(2, 6)),
         ]
     )
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32", "int64"])
+@pytest.mark.parametrize("direction", ["ASCENDING", "DESCENDING"])
+def test_sorting_by_keys(dtype, direction, agree):
+    odd = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-44, -1e-44] if dtype == "float32" else [-(2**31), 2**31 - 1]
+    rows = tf.constant(np.random.default_rng(0).choice(np.array([*odd, -2, -1, 1, 2], dtype), (90, 64)))
+
+    def orders(x):
+        return tf.argsort(x, direction=direction), tf.sort(x, -1, direction)
+
+    by_length = tf.data.Dataset.range(64).map(lambda n: orders(rows[n, :n]))
+    by_row = tf.data.Dataset.from_tensor_slices(rows).map(lambda x: (*orders(x), tf.argmin(x)))
+    agree(lambda: [*by_length, *by_row, orders(rows), orders(tf.transpose(rows)), tf.math.top_k(rows, 9)])

@@ -3,7 +3,7 @@
 
 #include "formulas.h"
 
-enum { LANES = 1024, BLOCK = 64, TURNED = 128 };
+enum { LANES = 1024, BLOCK = 64 };
 
 typedef struct {
     Size outer, count, inner;
@@ -11,84 +11,93 @@ typedef struct {
     Size place_width; /* 4 or 8 bytes, or 0 for the values. */
 } Search;
 
-/* Of two equal entries the earlier wins. NaN is always the value, but never the place. */
-#define WINS(value, best, takes_nan) (((value) > (best)) | ((takes_nan) & ((value) != (value))))
+/* NaN is always the value, but never the place. */
+#define LARGER(a, b) (((b) > (a)) | ((b) != (b)) ? (b) : (a))
 
 /* `FLIP(x, flip)` reverses the order or leaves it, so that every search is for the largest. */
 #define SEARCHES(T, LOWEST, FLIP, FLIP_OF)                                                                            \
-    /* Many searches side by side: `n` of them, whose first entries are `lane` apart. */                              \
-    WIDE static void across_##T(const Search *s, const T *in, Size n, Size lane, char *out) {                         \
-        const T flip = FLIP_OF(s->is_least);                                                                          \
-        T best[LANES], turned[TURNED];                                                                                \
+    /* The leaders of some searches so far. Of two equal entries the earlier leads. */                                \
+    typedef struct {                                                                                                  \
+        T best[LANES];                                                                                                \
         int32_t place[LANES];                                                                                         \
-        for (Size i = 0; i < n; i++) best[i] = LOWEST, place[i] = 0;                                                  \
-        for (int32_t k = 0; k < s->count; k++, in += s->inner) {                                                      \
-            if (lane != 1) gather(in, sizeof(T), 1, n, 0, lane, turned);                                              \
-            const T *restrict row = lane == 1 ? in : turned;                                                          \
-            if (s->place_width)                                                                                       \
-                for (Size i = 0; i < n; i++) {                                                                        \
-                    const T value = FLIP(row[i], flip);                                                               \
-                    place[i] = value > best[i] ? k : place[i];                                                        \
-                    best[i] = value > best[i] ? value : best[i];                                                      \
-                }                                                                                                     \
-            else                                                                                                      \
-                for (Size i = 0; i < n; i++) {                                                                        \
-                    const T value = FLIP(row[i], flip);                                                               \
-                    best[i] = WINS(value, best[i], 1) ? value : best[i];                                              \
-                }                                                                                                     \
-        }                                                                                                             \
-        if (s->place_width == 4) memcpy(out, place, n * sizeof *place);                                               \
-        else if (s->place_width) for (Size i = 0; i < n; i++) ((int64_t *)out)[i] = place[i];                         \
-        else for (Size i = 0; i < n; i++) ((T *)out)[i] = FLIP(best[i], flip);                                        \
+    } Leaders_##T;                                                                                                    \
+                                                                                                                      \
+    /* Each of `n` leaders meets one of `in`, which stand at `place`. Those at place 0 are the first. */              \
+    WIDE static void meet_##T(const Search *s, Leaders_##T *restrict l, Size n, const T *restrict in, int32_t place) { \
+        const T flip = FLIP_OF(s->is_least);                                                                          \
+        if (!s->place_width && !place) IN_BLOCKS(n, l->best[i] = FLIP(in[i], flip));                                  \
+        else if (!s->place_width)                                                                                     \
+            for (Size i = 0; i < n; i++) l->best[i] = LARGER(l->best[i], (T)FLIP(in[i], flip));                       \
+        else if (!place)                                                                                              \
+            IN_BLOCKS(n, (l->best[i] = in[i] == in[i] ? FLIP(in[i], flip) : LOWEST, l->place[i] = 0));                \
+        else                                                                                                          \
+            for (Size i = 0; i < n; i++) {                                                                            \
+                const T value = FLIP(in[i], flip), best = l->best[i];                                                 \
+                l->place[i] = value > best ? place : l->place[i];                                                     \
+                l->best[i] = value > best ? value : best;                                                             \
+            }                                                                                                         \
     }                                                                                                                 \
                                                                                                                       \
-    /* A few long searches, BLOCK steps at a time. For a place, there is only one. */                                 \
-    WIDE static void along_##T(const Search *s, const T *in, char *out) {                                             \
+    /* Each of `n` leaders meets the one `gap` lanes on, whose places are counted from `later` steps on. */           \
+    WIDE static void pair_##T(const Search *s, const Leaders_##T *restrict l, Size n, Size gap, int32_t later,        \
+                              Leaders_##T *restrict out) {                                                            \
+        const T *const rival = l->best + gap;                                                                         \
+        const int32_t *const its_place = l->place + gap;                                                              \
+        if (!s->place_width) IN_BLOCKS(n, out->best[i] = LARGER(l->best[i], rival[i]));                               \
+        else                                                                                                          \
+            IN_BLOCKS(n, {                                                                                            \
+                const T a = l->best[i];                                                                               \
+                const T b = rival[i];                                                                                 \
+                const int32_t first = l->place[i];                                                                    \
+                const int32_t second = its_place[i] + later;                                                          \
+                out->place[i] = (b > a) | ((b == a) & (second < first)) ? second : first;                             \
+                out->best[i] = b > a ? b : a;                                                                         \
+            });                                                                                                       \
+    }                                                                                                                 \
+                                                                                                                      \
+    /* Writes `n` leaders that are `gap` lanes apart, and returns where they end. */                                  \
+    WIDE static char *write_##T(const Search *s, const Leaders_##T *restrict l, Size n, Size gap, char *restrict out) { \
         const T flip = FLIP_OF(s->is_least);                                                                          \
-        const Size inner = s->inner, last = s->count - BLOCK;                                                         \
-        const int takes_nan = !s->place_width;                                                                        \
-        T best[LANES];                                                                                                \
-        for (Size i = 0; i < BLOCK * inner; i++) best[i] = LOWEST;                                                    \
-        for (Size next = 0; next < s->count; next += BLOCK)                                                           \
-            for (Size part = 0; part < BLOCK * inner; part += BLOCK) {                                                \
-                const T *restrict row = in + (next < last ? next : last) * inner + part;                              \
-                for (int i = 0; i < BLOCK; i++) {                                                                     \
-                    const T value = FLIP(row[i], flip);                                                               \
-                    best[part + i] = WINS(value, best[part + i], takes_nan) ? value : best[part + i];                 \
-                }                                                                                                     \
-            }                                                                                                         \
-        for (Size half = BLOCK / 2 * inner; half >= inner; half /= 2)                                                 \
-            for (Size i = 0; i < half; i++) best[i] = WINS(best[half + i], best[i], 1) ? best[half + i] : best[i];    \
-        if (!s->place_width) {                                                                                        \
-            for (Size i = 0; i < inner; i++) ((T *)out)[i] = FLIP(best[i], flip);                                     \
-            return;                                                                                                   \
-        }                                                                                                             \
-        const T wanted = FLIP(best[0], flip);                                                                         \
-        Size place = 0;                                                                                               \
-        if (best[0] > LOWEST) {                                                                                       \
-            for (; place < last; place += BLOCK) {                                                                    \
-                int found = 0;                                                                                        \
-                for (int i = 0; i < BLOCK; i++) found |= in[place + i] == wanted;                                     \
-                if (found) break;                                                                                     \
-            }                                                                                                         \
-            while (place < s->count - 1 && in[place] != wanted) place++;                                              \
-        }                                                                                                             \
-        if (s->place_width == 4) *(int32_t *)out = (int32_t)place;                                                    \
-        else *(int64_t *)out = place;                                                                                 \
+        if (s->place_width == 4) for (Size i = 0; i < n; i++) ((int32_t *)out)[i] = l->place[i * gap];                \
+        else if (s->place_width) for (Size i = 0; i < n; i++) ((int64_t *)out)[i] = l->place[i * gap];                \
+        else for (Size i = 0; i < n; i++) ((T *)out)[i] = FLIP(l->best[i * gap], flip);                               \
+        return out + n * (s->place_width ? s->place_width : (Size)sizeof(T));                                         \
     }                                                                                                                 \
                                                                                                                       \
     static void search_##T(const Search *s, const T *in, char *out) {                                                 \
-        const Size width = s->place_width ? s->place_width : (Size)sizeof(T), size = s->count * s->inner;             \
-        if (s->count >= BLOCK && s->inner <= (s->place_width ? 1 : LANES / BLOCK))                                    \
-            for (Size o = 0; o < s->outer; o++) along_##T(s, in + o * size, out + o * s->inner * width);              \
-        else if (s->inner == 1)                                                                                       \
-            for (Size o = 0; o < s->outer; o += TURNED)                                                               \
-                across_##T(s, in + o * size, s->outer - o < TURNED ? s->outer - o : TURNED, size, out + o * width);   \
-        else                                                                                                          \
-            for (Size o = 0; o < s->outer; o++)                                                                       \
-                for (Size i = 0; i < s->inner; i += LANES)                                                            \
-                    across_##T(s, in + o * size + i, s->inner - i < LANES ? s->inner - i : LANES, 1,                  \
-                               out + (o * s->inner + i) * width);                                                     \
+        const Size count = s->count, inner = s->inner, size = count * inner;                                          \
+        char memory[2 * sizeof(Leaders_##T) + LINE];                                                                  \
+        Leaders_##T *const both = aligned(memory);                                                                    \
+        if (count >= BLOCK && inner * BLOCK <= LANES) /* A few long ones: each is split into `parts` that take turns. */ \
+            for (Size o = 0; o < s->outer; o++, in += size) {                                                         \
+                Size parts = BLOCK, at = 0;                                                                           \
+                while (2 * parts * inner <= LANES && 16 * parts <= count) parts *= 2;                                 \
+                for (Size next = 0; next < count; next += parts) {                                                    \
+                    const Size first = next < count - parts ? next : count - parts;                                   \
+                    meet_##T(s, both, parts * inner, in + first * inner, (int32_t)first);                             \
+                }                                                                                                     \
+                for (; parts /= 2; at ^= 1)                                                                           \
+                    pair_##T(s, both + at, parts * inner, parts * inner, (int32_t)parts, both + (at ^ 1));            \
+                out = write_##T(s, both + at, inner, 1, out);                                                         \
+            }                                                                                                         \
+        else if (inner == 1) /* Many short ones: a window starts at each entry, and doubles until it is a row long. */ \
+            for (Size o = 0, most = LANES / count; o < s->outer; o += most, in += most * count) {                     \
+                const Size rows = s->outer - o < most ? s->outer - o : most;                                          \
+                Size at = 0;                                                                                          \
+                meet_##T(s, both, rows * count, in, 0);                                                               \
+                for (Size covered = 1, gap; covered < count; covered += gap, at ^= 1) {                               \
+                    gap = covered < count - covered ? covered : count - covered;                                      \
+                    pair_##T(s, both + at, rows * count - (covered + gap - 1), gap, (int32_t)gap, both + (at ^ 1));   \
+                }                                                                                                     \
+                out = write_##T(s, both + at, rows, count, out);                                                      \
+            }                                                                                                         \
+        else /* Side by side. */                                                                                      \
+            for (Size o = 0; o < s->outer; o++, in += size)                                                           \
+                for (Size first = 0; first < inner; first += LANES) {                                                 \
+                    const Size n = inner - first < LANES ? inner - first : LANES;                                     \
+                    for (int32_t k = 0; k < count; k++) meet_##T(s, both, n, in + k * inner + first, k);              \
+                    out = write_##T(s, both, n, 1, out);                                                              \
+                }                                                                                                     \
     }
 
 #define TIMES(x, flip) ((x) * (flip))

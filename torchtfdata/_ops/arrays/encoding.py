@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -191,12 +192,21 @@ def histogram_fixed_width(
     """How many values fall in each of `nbins` equal bins over `value_range`. Values outside go to the end bins."""
     values, low, high, count = _bin_arguments(values, value_range, nbins, InvalidArgumentError)
     check(not values.is_floating_point() or not values.isnan().any(), "the values cannot hold NaN")
-    weights = passes.counted(values) if values.numel() > formulas.LARGE else None
-    if weights is not None:  # A picture's levels are counted first, and then the bins of those few are found.
-        values, weights = torch.arange(len(weights), dtype=values.dtype), weights.double()
+    if values.numel() > formulas.LARGE and (tallies := passes.counted(values)) is not None:
+        # A picture's levels are counted first, and then the bins of those few are found.
+        bins = _bins_of_levels(len(tallies), low.item(), high.item(), count)
+        return torch.from_numpy(np.bincount(bins, tallies, count)).to(torch_dtype(dtype))
+    return torch.bincount(_bins(values.reshape(-1), low, high, count), minlength=count).to(torch_dtype(dtype))
+
+
+def _bins(values: torch.Tensor, low: torch.Tensor, high: torch.Tensor, count: int) -> torch.Tensor:
     width = high.double() / count - low.double() / count
-    bins = ((values.reshape(-1).clamp(min=low).double() - low.double()) / width).clamp(max=count - 1).long()
-    return torch.bincount(bins, weights, minlength=count).to(torch_dtype(dtype))
+    return ((values.clamp(min=low).double() - low.double()) / width).clamp(max=count - 1).long()
+
+
+@functools.lru_cache(16)
+def _bins_of_levels(levels: int, low: int, high: int, count: int) -> np.ndarray:
+    return _bins(torch.arange(levels, device="cpu"), *torch.tensor([low, high], device="cpu"), count).numpy()
 
 
 @if_rejected(histogram_fixed_width)

@@ -58,13 +58,13 @@ def marked(indices: torch.Tensor, depth: int, axis: int, dtype: torch.dtype) -> 
     return out
 
 
-def counted(levels: torch.Tensor) -> torch.Tensor | None:
+def counted(levels: torch.Tensor) -> np.ndarray | None:
     """How often each number from 0 up occurs, if all are as small as a picture's. It may end in zeros."""
     if not _suits(levels, INDEX_TYPES) or levels.numel() >= 2**32:
         return None
     levels = formulas.packed(levels)
     tallies = _arrays.tally(*_typed(levels), levels.numel())
-    return tallies and torch.from_numpy(np.frombuffer(tallies, np.uint32).astype(np.int64))  # type: ignore[no-any-return]
+    return None if tallies is None else np.frombuffer(tallies, np.uint32)
 
 
 def extremes(x: torch.Tensor, axes: Sequence[int], largest: bool, places: Any = None) -> torch.Tensor | None:

@@ -10,11 +10,12 @@ import torch
 
 from torchtfdata._ops.arrays import passes
 from torchtfdata._ops.math.axes import one_axis
+from torchtfdata._ops.math.sort_keys import order_in_runs
 from torchtfdata._values.arithmetic import BOOLS, FLOATS, REALS, checked
-from torchtfdata._values.chunks.columns import Varying, take_rows
+from torchtfdata._values.chunks.columns import Stacked, Varying, take_rows
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
-from torchtfdata._values.chunks.shortcuts import require
-from torchtfdata._values.convert import as_int, placeholder, rearrange
+from torchtfdata._values.chunks.shortcuts import require, varies
+from torchtfdata._values.convert import as_int, convert, placeholder, rearrange
 from torchtfdata._values.devices import holds, to_device
 from torchtfdata._values.dtypes import int32, int64, torch_dtype
 from torchtfdata._values.errors import InvalidArgumentError
@@ -62,6 +63,10 @@ def _sorted_order(values: Any, axis: Any, direction: str) -> tuple[torch.Tensor,
         raise ValueError(f"direction must be 'ASCENDING' or 'DESCENDING', but is {direction!r}")
     x = checked(values, REALS)
     axis = one_axis(axis, x.ndim)
+    if x.numel() and axis % x.ndim == x.ndim - 1:
+        lengths = np.full(x.numel() // x.shape[-1], x.shape[-1])
+        if (order := order_in_runs(x, lengths, direction == "DESCENDING")) is not None:
+            return x, axis, torch.from_numpy(order).view(x.shape)
     return x, axis, sortable(x).sort(dim=axis, descending=direction == "DESCENDING", stable=True).indices
 
 
@@ -81,17 +86,20 @@ def argsort(
 
 
 def _order_in_rows(values: Any, axis: Any, direction: str) -> np.ndarray:
-    """For vectors of several lengths: where each entry of the sorted ones lies among them all."""
+    """For vectors of several lengths: where each entry of the sorted ones lies in its own."""
     require(type(values) is Varying and values.values.ndim == 1 and type(axis) is int and axis in (0, -1))
-    require(checked(values.values, REALS).is_cpu)
-    order = _sorted_order(values.values, 0, direction)[2].numpy()
-    owners = np.repeat(np.arange(len(values), dtype=np.min_scalar_type(len(values))), values.lengths)
-    return order[np.argsort(owners[order], kind="stable")]
+    x, lengths = checked(values.values, REALS), values.lengths
+    require(x.is_cpu and direction in ("ASCENDING", "DESCENDING"))
+    if (order := order_in_runs(x, lengths, direction == "DESCENDING")) is not None:
+        return order
+    order = _sorted_order(x, 0, direction)[2].numpy()
+    owners = np.repeat(np.arange(len(values), dtype=np.min_scalar_type(len(values))), lengths)
+    return order[np.argsort(owners[order], kind="stable")] - np.repeat(values.splits[:-1], lengths)
 
 
 @chunk_rule(sort)
 def _sort_chunk(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: Any = None) -> Any:
-    order = _order_in_rows(values, axis, direction)
+    order = _order_in_rows(values, axis, direction) + np.repeat(values.splits[:-1], values.lengths)
     return Varying(take_rows(values.values, order), values.splits)
 
 
@@ -99,8 +107,23 @@ def _sort_chunk(values: Any, axis: Any = -1, direction: str = "ASCENDING", name:
 def _argsort_chunk(
     values: Any, axis: Any = -1, direction: str = "ASCENDING", stable: bool = False, name: Any = None
 ) -> Any:
-    order = _order_in_rows(values, axis, direction) - np.repeat(values.splits[:-1], values.lengths)
-    return Varying(torch.from_numpy(order).int(), values.splits)
+    return Varying(torch.from_numpy(_order_in_rows(values, axis, direction).astype(np.int32)), values.splits)
+
+
+def _register_rule_for_stacked(function: Any, default_axis: int) -> None:
+    """Under `torch.vmap` the function could not take its quick ways."""
+
+    @chunk_rule(function)
+    def along_next_axis(*args: Any, **kwargs: Any) -> Any:
+        require(args and type(args[0]) is Stacked and not varies(*args[1:], *kwargs.values()))
+        values, others = args[0].values, dict(kwargs)
+        axis = args[1] if len(args) > 1 else others.pop("axis", default_axis)
+        require(type(axis) is int and 1 - values.ndim <= axis < values.ndim - 1)
+        return Stacked(convert(function(values, axis + (axis >= 0), *args[2:], **others)))
+
+
+for _function, _default_axis in ((argmax, 0), (argmin, 0), (sort, -1), (argsort, -1)):
+    _register_rule_for_stacked(_function, _default_axis)
 
 
 @op
