@@ -26,6 +26,7 @@ from torchtfdata._tape.recorded import is_recordable, refusing_copies
 from torchtfdata._tape.recording import MOST_STEPS, Recorder, kind_of
 from torchtfdata._tape.replay import Replay
 from torchtfdata._tape.rewriting import Rewriter
+from torchtfdata._tape.simplifying import simplified
 from torchtfdata._tape.tape import Operate, Tape, merged
 from torchtfdata._values import nest
 from torchtfdata._values.call import CURRENT, Call, Escape
@@ -288,7 +289,7 @@ class Program:
         if (tape := self.tapes.get(signature)) is None:
             return None
         if (known := self._optimised.get(signature)) is None or known[0] is not tape:
-            known = self._optimised[signature] = tape, optimised(tape)
+            known = self._optimised[signature] = tape, optimised(simplified(tape))
         return known[1]
 
     # Functions that are bound inside this one.

@@ -96,7 +96,7 @@ class Recorder(Tracer):
         self._reach, self._inner, self.note_fork = reach, inner, note_fork
         self.copies: set[int] = set()
         self._forks: collections.Counter[str] = collections.Counter()
-        self._unscoped = 0
+        self._unscoped = self._branches = 0
         self._steps: list[Step] = []
         self._values: list[Any] = []
         self._turns = 1
@@ -113,7 +113,8 @@ class Recorder(Tracer):
     def new(self, real: Any) -> Any:
         """A stand-in for `real`, in the next slot."""
         self._values.append(real)
-        self.widest = max(self.widest, size_in_bytes(real) * self._turns)
+        # A branch has only some of a chunk's rows.
+        self.widest = max(self.widest, size_in_bytes(real) * self._turns // (2 if self._branches else 1))
         return stand_in(real, len(self._values) - 1)
 
     def ending(self, leaves: list[Any] | None, structure: Any = None) -> tuple[Tape, list[Any] | None]:
@@ -258,8 +259,10 @@ class Recorder(Tracer):
             returned.append(branches[number]())
             return [leaf for leaf in nest.flatten(returned[0], lists=True) if _is_value(leaf)]
 
+        self._branches += 1
         with self._apart(branches[number], "a branch"):
             tape, values = self._inner_tape(call, None, number, branch)
+        self._branches -= 1
         outs, leaves = list(map(self.new, values or ())), nest.flatten(returned[0], lists=True)
         others = tuple(None if _is_value(leaf) else (leaf,) for leaf in leaves)
         form = exact_outline(returned[0]), others, tuple(map(class_of, values or ()))
