@@ -6,6 +6,7 @@ NumPy's result is torch's to the bit. For anything else it raises, and the opera
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -32,7 +33,8 @@ _DTYPES = {kind: dtype for dtype, kind in _TYPES.items()}
 _ALL, _BOOLS = frozenset(_DTYPES), frozenset((np.bool_,))
 _INTS, _FLOATS = frozenset((np.int32, np.int64)), frozenset((np.float32, np.float64))
 _NUMBERS, _WHOLE, LOWERED = _INTS | _FLOATS, _INTS | {int}, _ALL | {np.ndarray}
-_SMALL = 1 << 12  # Entries. A view of so few is copied before an element gets it.
+_BOUNDS = _WHOLE | {type(None)}
+_SMALL = 1 << 12  # Entries. For more, the operation's own kernel or a formula may be quicker.
 _Array = np.ndarray
 
 
@@ -53,13 +55,17 @@ def lowered(value: Any) -> Any:
 
 
 def raised(value: Any) -> Any:
-    """The way back from `lowered`. A whole tensor keeps its storage, by which a constant is known."""
+    """The way back from `lowered`. What lies in a tensor's memory keeps its storage, by which a constant is known."""
     kind = type(value)
-    if kind is _Array:
-        return value.base if type(value.base) is torch.Tensor else torch.from_numpy(value)
-    if kind in _ALL:
-        return torch.from_numpy(np.array(value))
-    return value.value if kind is _UsersArray else value
+    if kind is not _Array:
+        return torch.from_numpy(np.array(value)) if kind in _ALL else value.value if kind is _UsersArray else value
+    if type(base := value.base) is torch.Tensor:
+        return base
+    tensor = torch.from_numpy(value)
+    if type(whole := getattr(base, "base", None)) is not torch.Tensor or not value.size:
+        return tensor
+    offset = whole.storage_offset() + (tensor.data_ptr() - whole.data_ptr()) // value.itemsize
+    return whole.as_strided(value.shape, tensor.stride(), offset)
 
 
 def form_of(*functions: Any) -> Callable[[Form], Form]:
@@ -85,13 +91,21 @@ def _shape_of(x: Any) -> tuple[int, ...]:
     return x.shape
 
 
+@functools.lru_cache(1 << 13)
+def _whole_number(kind: Any, value: int) -> Any:
+    """To look one up is quicker than to make it."""
+    if kind not in _NUMBERS or not -(2**31) <= value < 2**31:
+        raise UnsuitedError
+    return kind(value)
+
+
 def _as(kind: Any, value: Any) -> Any:
     """An operand beside a tensor of `kind`: a like tensor, or a Python number that surely takes its type."""
     own = type(value)
-    if own is kind or (own is _Array and _type_of(value) is kind):
+    if own is int:
+        return _whole_number(kind, value)
+    if own is kind or (own is _Array and value.dtype.type is kind and value.size <= _SMALL):
         return value
-    if own is int and kind in _NUMBERS and -(2**31) <= value < 2**31:
-        return kind(value)
     if (own is float and kind in _FLOATS and abs(value) < 1e38) or (own is bool and kind is np.bool_):
         return kind(value)
     raise UnsuitedError
@@ -100,7 +114,7 @@ def _as(kind: Any, value: Any) -> Any:
 def _integer(value: Any) -> int:
     if type(value) not in _WHOLE:
         raise UnsuitedError
-    return operator.index(value)
+    return value.__index__()
 
 
 def _integers(values: Any) -> list[int]:
@@ -117,8 +131,9 @@ def _integers(values: Any) -> list[int]:
 def _binary(compute: Callable[[Any, Any], Any], kinds: frozenset[Any]) -> Form:
     def form(x: Any, y: Any, name: Any = None) -> Any:
         if (kind := type(x)) in kinds or (kind := _type_of(x)) in kinds:
-            return compute(x, y if type(y) is kind else _as(kind, y))
-        if (kind := _type_of(y)) in kinds:
+            own = type(y)
+            return compute(x, y if own is kind else _whole_number(kind, y) if own is int else _as(kind, y))
+        if (kind := type(y)) in kinds or (kind := _type_of(y)) in kinds:
             return compute(_as(kind, x), y)
         raise UnsuitedError
 
@@ -188,10 +203,10 @@ _install_elementwise()
 
 @form_of(casting.cast)
 def _cast(x: Any, dtype: Any, name: Any = None) -> Any:
-    source, target = _type_of(x), _type_for(dtype)
-    if source is target:
+    target = _type_for(dtype)
+    if type(x) is _Array and x.dtype.type is target:
         return x
-    if source not in _ALL or (source in _FLOATS and target is np.uint8):
+    if (source := _type_of(x)) not in _ALL or (source in _FLOATS and target is np.uint8):
         raise UnsuitedError
     return x.astype(target)
 
@@ -226,10 +241,9 @@ form_of(reductions.reduce_all)(_reduction(np.logical_and, _BOOLS))
 
 
 def _is_basic(part: Any) -> bool:
-    if type(part) is not slice:
-        return type(part) in _WHOLE
-    start, stop = part.start, part.stop
-    return part.step is None and (start is None or type(start) in _WHOLE) and (stop is None or type(stop) in _WHOLE)
+    if type(part) is slice:
+        return part.step is None and type(part.start) in _BOUNDS and type(part.stop) in _BOUNDS
+    return type(part) in _WHOLE
 
 
 @form_of(indexing.index)
@@ -237,9 +251,7 @@ def _index(value: Any, key: Any) -> Any:
     if type(value) is _Array and (
         type(key) in _WHOLE or _is_basic(key) or (type(key) is tuple and all(map(_is_basic, key)))
     ):
-        found = value[key]
-        if type(found) is not _Array or found.size <= _SMALL:
-            return found
+        return value[key]
     raise UnsuitedError
 
 
@@ -257,24 +269,24 @@ def _coordinates(condition: Any) -> Any:
     return condition.nonzero()[0].astype(np.int64).reshape(-1, 1)
 
 
-def _alike(values: Any) -> Any:
-    """A list of small tensors of one type, or of Python numbers beside them."""
-    if type(values) in (list, tuple):
-        for value in values:
-            if (kind := _type_of(value)) in _ALL:
-                return [_as(kind, each) for each in values]
-    raise UnsuitedError
-
-
 @form_of(joining.concat)
 def _concat(values: Any, axis: Any, name: Any = None) -> Any:
-    return np.concatenate(_alike(values), _integer(axis))
+    if type(values) not in (list, tuple) or type(axis) not in _WHOLE:
+        raise UnsuitedError
+    dtype = values[0].dtype
+    for value in values:
+        if type(value) is not _Array or value.dtype is not dtype:
+            raise UnsuitedError
+    return np.concatenate(values, axis)
 
 
 @form_of(joining.stack)
 def _stack(values: Any, axis: Any = 0, name: Any = None) -> Any:
-    parts = _alike(values)
-    return np.stack(parts, axis) if _integer(axis) or parts[0].ndim else np.array(parts)
+    for value in values if type(values) in (list, tuple) else ():
+        if (kind := _type_of(value)) in _ALL:
+            parts = [each if type(each) is kind else _as(kind, each) for each in values]
+            return np.stack(parts, axis) if _integer(axis) or parts[0].ndim else np.array(parts)
+    raise UnsuitedError
 
 
 @form_of(joining.unstack)
@@ -302,14 +314,15 @@ def _reshape(tensor: Any, shape: Any, name: Any = None) -> Any:
 @form_of(shaping.identity, creation.convert_to_tensor)
 def _identity(value: Any) -> Any:
     if type(value) is int:
-        return _as(np.int32, value)
+        return _whole_number(np.int32, value)
     _shape_of(value)
     return value
 
 
 @form_of(padding.pad)
 def _pad(tensor: Any, paddings: Any) -> Any:
-    kind, ((before, after),), (size,) = _type_of(tensor), map(_integers, paddings), _shape_of(tensor)
+    ((before, after),), (size,), kind = paddings, tensor.shape, _type_of(tensor)
+    before, after = _integer(before), _integer(after)
     if kind not in _ALL or before < 0 or after < 0 or type(paddings) not in (list, tuple):
         raise UnsuitedError
     padded = np.zeros(before + size + after, kind)
@@ -320,11 +333,13 @@ def _pad(tensor: Any, paddings: Any) -> Any:
 @form_of(creation.range_)
 def _range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: Any = None) -> Any:
     start, limit = (0, start) if limit is None else (start, limit)
-    first, stop = _integer(start), _integer(limit)
-    kind = _type_for(dtype) if dtype is not None else np.int64 if np.int64 in (type(start), type(limit)) else np.int32
-    if type(delta) is not int or delta != 1 or kind not in _INTS or not 0 <= first <= stop <= _SMALL:
+    if type(start) not in _WHOLE or type(limit) not in _WHOLE or type(delta) is not int or delta != 1:
         raise UnsuitedError
-    return np.arange(first, stop, dtype=kind)
+    first, stop = start.__index__(), limit.__index__()
+    kind = _type_for(dtype) if dtype is not None else np.int64 if np.int64 in (type(start), type(limit)) else np.int32
+    if kind not in _INTS or not 0 <= first <= stop <= _SMALL:
+        raise UnsuitedError
+    return np.arange(first, stop, 1, kind)
 
 
 # Sizes, and what Python looks at.
@@ -339,7 +354,7 @@ def _shape(input: Any, out_type: Any = None, name: Any = None) -> Any:
 def _size(input: Any) -> Any:
     if type(input) not in LOWERED:
         raise UnsuitedError
-    return _as(np.int32, input.size)
+    return _whole_number(np.int32, input.size)
 
 
 form_of(facts.size)(lambda value, axis: _shape_of(value)[axis])
@@ -370,7 +385,7 @@ def _first_true(flags: Any, exclusive: Any) -> Any:
 
 @form_of(TensorArray.size)
 def _array_size(array: Any, name: Any = None) -> Any:
-    return np.int32(len(array._items))
+    return _whole_number(np.int32, len(array._items))
 
 
 @form_of(TensorArray.write)

@@ -32,6 +32,7 @@ from torchtfdata._values.chunks.columns import (
     Column,
     Listed,
     Stacked,
+    Varying,
     groups,
     join_columns,
     spans,
@@ -43,6 +44,7 @@ from torchtfdata._values.composite import plain
 MIN_CHUNK = 3  # Fewer rows are quicker one by one.
 _MIN_CHUNK_IDLING = 32  # The same for a loop whose idle turns a single row skips.
 _TURNS_AHEAD = 256
+_PLAIN_LEAVES = frozenset((torch.Tensor, Stacked, Varying, Listed, int, bool, str))
 
 
 class _Mismatch(Exception):
@@ -52,7 +54,7 @@ class _Mismatch(Exception):
 def _leaves(step: Operate, result: Any, call: Call) -> Sequence[Any]:
     if call.drawn != step.drawn_after:
         raise _Mismatch
-    if step.outline is None and type(result) is torch.Tensor:
+    if step.outline is None and type(result) in _PLAIN_LEAVES:
         return (result,)
     if step.outline is None and not nest.is_nested(result, True):
         leaves: Sequence[Any] = (result,)
@@ -60,7 +62,7 @@ def _leaves(step: Operate, result: Any, call: Call) -> Sequence[Any]:
         leaves = nest.flatten(result, lists=True)
     else:
         raise _Mismatch
-    return [plain(leaf) for leaf in leaves]
+    return [leaf if type(leaf) in _PLAIN_LEAVES else plain(leaf) for leaf in leaves]
 
 
 class Replay:
@@ -157,7 +159,12 @@ class Replay:
             return None
         values = group.values
         if not step.outcome:
-            values.update(zip(step.outs, leaves))
+            if step.outline is None:
+                values[step.outs[0]] = leaves[0]
+            else:
+                values.update(zip(step.outs, leaves))
+            return group
+        if step.outline is None and not isinstance(leaves[0], Column) and (leaves[0],) == step.outcome:
             return group
         values.update((slot, leaf) for slot, leaf in zip(step.outs, leaves) if slot is not None)
         staying = None
@@ -185,7 +192,7 @@ class Replay:
 
     def _for_all(self, step: Operate, group: Group, call: Call) -> Sequence[Any] | None:
         values = group.values
-        columns = [values[slot] for slot in step.reads if isinstance(values[slot], Column)]
+        columns = [value for slot in step.reads if isinstance(value := values[slot], Column)]
         try:
             result = run_on_chunk(step.operation, call, *step.arguments(values), columns)
             if result is NotImplemented:
@@ -194,7 +201,7 @@ class Replay:
         except Exception:  # The calls for single rows tell which are to blame, if any.
             return None
         for leaf, dtype in zip(leaves, step.dtypes):
-            if isinstance(leaf, Stacked) and leaf.dtype is not dtype:
+            if type(leaf) is Stacked and leaf.dtype is not dtype:
                 return None
         return leaves
 

@@ -8,8 +8,9 @@ Tapes are never changed, so threads may replay one while a longer one is being m
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -101,22 +102,36 @@ class Operate(Step):
         return list(self.exits.values())
 
     @cached_property
-    def _places(self) -> tuple[list[tuple[int, int]], list[int], bool]:
-        direct = [(place, item.slot) for place, item in enumerate(self.args) if type(item) is Ref]
-        nested = [place for place, item in enumerate(self.args) if type(item) is not Ref and slots_in(item)]
-        return direct, nested, bool(slots_in(self.kwargs))
+    def arguments(self) -> Callable[[Mapping[int, Any]], tuple[list[Any], dict[str, Any]]]:
+        """Gives `args` and `kwargs` with the values of their slots."""
+        args, kwargs = _filler(list(self.args)), _filler(self.kwargs)
+        return lambda values: (args(values), kwargs(values))
 
-    def arguments(self, values: Mapping[int, Any]) -> tuple[list[Any], dict[str, Any]]:
-        direct, nested, in_keywords = self._places
-        args = list(self.args)
+
+def _filler(template: Any) -> Callable[[Mapping[int, Any]], Any]:
+    """`filled`, for a template that is filled often."""
+    kind = type(template)
+    if not slots_in(template):
+        return lambda values: template
+    if kind is not list and kind is not tuple:
+        return functools.partial(filled, template)
+    direct = [(place, item.slot) for place, item in enumerate(template) if type(item) is Ref]
+    nested = [(at, _filler(item)) for at, item in enumerate(template) if type(item) is not Ref and slots_in(item)]
+
+    def fill(values: Mapping[int, Any]) -> Any:
+        items = list(template)
         for place, slot in direct:
-            args[place] = values[slot]
-        for place in nested:
-            args[place] = filled(args[place], values)
-        return args, filled(self.kwargs, values) if in_keywords else self.kwargs
+            items[place] = values[slot]
+        for place, inner in nested:
+            items[place] = inner(values)
+        return items if kind is list else tuple(items)
+
+    return fill
 
 
 def filled(template: Any, values: Mapping[int, Any]) -> Any:
+    if type(template) is Ref:
+        return values[template.slot]
     return substitute(template, Ref, lambda ref: values[ref.slot])
 
 

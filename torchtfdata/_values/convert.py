@@ -41,7 +41,9 @@ def convert(value: Any, dtype: Any = None, hint: Any = None) -> Any:
             unless that would turn floats into ints; a tensor of another type is refused.
         hint: The type for Python and NumPy values if they can take it.
     """
-    if type(value) is not torch.Tensor and hasattr(type(value), "_recorded"):
+    if type(value) is torch.Tensor and (dtype is None or dtype is value.dtype):
+        return value
+    if hasattr(type(value), "_recorded"):
         raise Escape("a tensor reaches a function that cannot be recorded")
     if isinstance(value, torch.Tensor):
         if dtype is not None and as_dtype(dtype).torch_dtype is not value.dtype:
@@ -223,12 +225,22 @@ def _first_typed(value: Any, kinds: tuple[type, ...]) -> Any:
     return value if isinstance(value, kinds) else None
 
 
+def are_alike_on_the_host(values: Sequence[Any]) -> bool:
+    """Whether they are plain tensors of one dtype, which need no converting."""
+    for value in values:
+        if type(value) is not torch.Tensor or value.dtype is not values[0].dtype or not value.is_cpu:
+            return False
+    return True
+
+
 def convert_all(values: Sequence[Any], dtype: Any = None) -> list[Any]:
     """Converts values that must share a dtype: that of the first tensor among them, else of the first array.
 
     If any of them is on an accelerator, all go there.
     """
     values = list(values)
+    if dtype is None and are_alike_on_the_host(values):
+        return values
     leader = _first_typed(values, (torch.Tensor, StringArray))
     if leader is None:
         leader = _first_typed(values, (np.ndarray, np.generic))

@@ -18,16 +18,26 @@ from torchtfdata._values.errors import InvalidArgumentError
 from torchtfdata._values.strings import StringArray
 
 _ALL = slice(None)
+_BOUNDS = int, type(None)
 
 
 @op
 def index(value: Any, key: Any) -> Any:
     """`value[key]`. A list is read as a tuple, as in TensorFlow; an integer tensor gathers, as in torch."""
+    if type(value) is torch.Tensor and (type(key) is int or (value.is_cpu and _is_literal(key))):
+        return value[key]
     if isinstance(value, Composite):
         return value[key]  # type: ignore[index]
-    if type(key) is int and type(value) is torch.Tensor:
-        return value[key]
     return _index(convert(value), [_simplified(part) for part in _parts(key)])
+
+
+def _is_literal(key: Any) -> bool:
+    """Whether it holds only Python's ints and steps by one, which torch reads as TensorFlow does."""
+    if type(key) is slice:
+        return key.step is None and type(key.start) in _BOUNDS and type(key.stop) in _BOUNDS
+    if type(key) is tuple:
+        return all(type(part) is not tuple and _is_literal(part) for part in key)
+    return type(key) is int or key is Ellipsis or key is None
 
 
 def _parts(key: Any) -> Any:

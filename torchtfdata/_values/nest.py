@@ -28,7 +28,7 @@ _NESTS: dict[type, bool] = {}
 def children(nest: Any) -> list[Any]:
     if isinstance(nest, (tuple, list)):
         return list(nest)
-    if isinstance(nest, Mapping):
+    if isinstance(nest, (dict, Mapping)):
         return [nest[key] for key in sorted(nest)]
     return [getattr(nest, field.name) for field in dataclasses.fields(nest)]
 
@@ -52,7 +52,7 @@ def flatten(nest: Any, lists: bool = False) -> list[Any]:
         return [nest]
     leaves: list[Any] = []
     for child in children(nest):
-        if is_nested(child, lists):
+        if _NESTS.get(type(child)) is not False and is_nested(child, lists):
             leaves += flatten(child, lists)
         else:
             leaves.append(child)
@@ -82,8 +82,8 @@ def outline(nest: Any, lists: bool = False) -> Any:
     """A hashable value that is equal for nests of the same structure."""
     if not is_nested(nest, lists):
         return None
-    inner = tuple([outline(child, lists) for child in children(nest)])
-    if isinstance(nest, Mapping):
+    inner = tuple([None if _NESTS.get(type(child)) is False else outline(child, lists) for child in children(nest)])
+    if not isinstance(nest, (tuple, list)) and isinstance(nest, Mapping):
         return dict, tuple(sorted(nest)), inner
     return type(nest).__name__, getattr(nest, "_fields", None), inner
 

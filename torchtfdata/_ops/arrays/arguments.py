@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from torchtfdata._values.chunks.dispatch import F, probe_rule
-from torchtfdata._values.convert import as_int, as_ints, convert, convert_all
+from torchtfdata._values.convert import are_alike_on_the_host, as_int, as_ints, convert, convert_all
 from torchtfdata._values.devices import device_of, to_device
 from torchtfdata._values.dtypes import as_dtype
 from torchtfdata._values.errors import InvalidArgumentError
@@ -40,6 +40,8 @@ def sizes_of(shape: Any) -> list[int]:
 
 def alike(values: Sequence[Any]) -> list[Any]:
     """`convert_all`, where tensors of different dtypes are an `InvalidArgumentError`."""
+    if are_alike_on_the_host(values):
+        return list(values)
     found = {value.dtype for value in values if isinstance(value, (torch.Tensor, String, StringArray))}
     if len(found) > 1:
         names = sorted(as_dtype(dtype).name for dtype in found)

@@ -149,9 +149,11 @@ def _as_first_row(function: Any, column: Stacked, *arguments: Any) -> Stacked:
 @chunk_rule(reshape)
 def _reshape_chunk(tensor: Any, shape: Any, name: Any = None) -> Any:
     if type(tensor) is Stacked:
-        if not varies(shape) and tuple(as_ints(shape)) == tensor.shape:
-            return tensor
-        return _as_first_row(reshape, tensor, shape)
+        if varies(shape):  # Sizes that are stored with each element are mostly the same for all.
+            sizes = stacked_ints(shape)
+            require(sizes.ndim == 2 and (sizes == sizes[0]).all())
+            shape = sizes[0].tolist()
+        return tensor if tuple(as_ints(shape)) == tensor.shape else _as_first_row(reshape, tensor, shape)
     require(type(tensor) is Varying)
     counts = tensor.lengths * math.prod(tensor.values.shape[1:])
     sizes = stacked_ints(shape).reshape(len(tensor), -1) if len(shape) else np.empty((0, 0))

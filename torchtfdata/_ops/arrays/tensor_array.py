@@ -74,8 +74,11 @@ class TensorArray(Opaque):
         self._cleared: frozenset[int] = frozenset()
 
     def _with(self, items: Sequence[Any], cleared: frozenset[int]) -> TensorArray:
-        changed = self if CURRENT.get() is None else object.__new__(TensorArray)
-        vars(changed).update(vars(self), _items=items, _cleared=cleared)
+        changed = self
+        if CURRENT.get() is not None:
+            changed = object.__new__(TensorArray)
+            changed.__dict__ = self.__dict__.copy()
+        changed._items, changed._cleared = items, cleared
         return changed
 
     @op(vmap=False)
@@ -94,15 +97,17 @@ class TensorArray(Opaque):
         if type(value) is not torch.Tensor or value.dtype is not self.dtype.torch_dtype:
             value = convert_to_tensor(value, dtype_hint=self.dtype)
             check(value.dtype == self.dtype, "cannot write {} to a TensorArray of {}", value.dtype, self.dtype.name)
-        if not probe_size() and (call is None or not tuple.__eq__(self.element_shape, value.shape)):
+        if call is None or not (call.probe or tuple.__eq__(self.element_shape, value.shape)):
             self.element_shape.assert_is_compatible_with(value.shape)
             # A traced TensorArray takes tensors whose unknown axes differ.
             if self._same_shapes and call is None:
                 self.element_shape = TensorShape(value.shape)
         if call is not None and len(seen := self._shapes_written(call)) < 2:
             seen.add(tuple(value.shape))
-        place = self._place(index, self.dynamic_size)
-        items = (*self._items[:place], *[None] * (place - len(self._items)), value, *self._items[place + 1 :])
+        place, items = self._place(index, self.dynamic_size), self._items
+        if place == len(items):
+            return self._with((*items, value), self._cleared)
+        items = (*items[:place], *[None] * (place - len(items)), value, *items[place + 1 :])
         return self._with(items, self._cleared - {place})
 
     def _shapes_written(self, call: Call) -> set[tuple[int, ...]]:
