@@ -92,3 +92,11 @@ def test_chunks_of_sparse_feature_lists_are_joined():
     records = D.from_tensor_slices([record(n) for n in range(40)])
     either = records.map(lambda text: tf.cond(tf.strings.length(text) % 2 == 0, *[lambda: parsed(text)] * 2))
     assert plain(either.map(tf.sparse.to_dense)) == [[list(range(n % 5 + 1))] for n in range(40)]
+
+
+@pytest.mark.parametrize("last", [[2, -1], [3, 2]], ids=["shared", "differing"])
+def test_a_chunk_is_reshaped_at_once_if_its_rows_store_the_same_sizes(last):
+    values, sizes = torch.arange(24).reshape(4, 6), torch.tensor([[2, -1]] * 3 + [last])
+    together = replayed(tf.reshape, Stacked(values), Stacked(sizes))
+    assert list(map(described, together.rows)) == [described(tf.reshape(*row)) for row in zip(values, sizes)]
+    assert bool(together.looped) == (last != [2, -1])

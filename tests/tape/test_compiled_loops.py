@@ -10,7 +10,9 @@ import torch
 
 import torchtfdata as tf
 from tests.support.pipelines import D, plain
+from torchtfdata._pipeline.blocks.mapping import Caller
 from torchtfdata._tape import compiling, lean, replay
+from torchtfdata._tape.lowering import lowered, raised
 from torchtfdata._values.call import CURRENT, Call
 from torchtfdata._values.chunks.columns import Listed, Stacked
 from torchtfdata._values.chunks.control import Turns
@@ -72,6 +74,13 @@ class Arguments:
         return next((make for names, make in choices.items() if name in names), self.operand)()
 
 
+def test_a_view_keeps_the_storage_of_its_tensor():
+    tensor = torch.arange(60).reshape(3, 4, 5)[1:].transpose(1, 2)
+    for key in (1, (1, slice(2, 4)), (slice(None), 3, slice(1, None))):
+        view = raised(lowered(tensor)[key])
+        assert view.is_set_to(tensor[key])
+
+
 def bits(value):
     if isinstance(value, torch.Tensor):
         return value.dtype, value.shape, repr(value.tolist())
@@ -92,11 +101,11 @@ def test_a_lean_form_gives_the_bits_of_its_operation(operation):
             args = [made.named(each.name) for each in parameters[:count]]
             try:
                 with np.errstate(all="ignore"):
-                    found = form(*substitute(args, (torch.Tensor, np.generic), lean.lowered))
+                    found = form(*substitute(args, (torch.Tensor, np.generic), lowered))
             except Exception:
                 continue
             covered += 1
-            found = list(map(lean.raised, found)) if type(found) is list else lean.raised(found)
+            found = list(map(raised, found)) if type(found) is list else raised(found)
             assert bits(found) == bits(operation.function(*args)), args
     finally:
         CURRENT.reset(token)
@@ -177,7 +186,9 @@ def test_rows_and_chunks_give_what_calls_give(function, monkeypatch):
 
 
 @pytest.mark.parametrize("size", [4, 40_000])
-def test_what_a_loop_gives_shares_no_memory_with_a_constant(size):
+@pytest.mark.parametrize("grain", [1, 16])
+def test_what_a_loop_gives_shares_no_memory_with_a_constant(size, grain, monkeypatch):
+    monkeypatch.setattr(Caller, "grain", grain)
     table = tf.zeros([3, size])
 
     def function(n):

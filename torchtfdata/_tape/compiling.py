@@ -1,6 +1,6 @@
 """A loop as one Python function, which takes a single row through all its turns.
 
-Slots become local variables, and hold `lean.lowered` values. A step tries its lean form, and is otherwise handed
+Slots become local variables, and hold `lowered` values. A step tries its lean form, and is otherwise handed
 back to the replay. For `i < n` as a guard, the source is:
 
     try:
@@ -26,6 +26,7 @@ import torch
 from torchtfdata._tape import lean
 from torchtfdata._tape.fusing import Fused
 from torchtfdata._tape.groups import ONE_ROW, Group
+from torchtfdata._tape.lowering import lowered, raised
 from torchtfdata._tape.reach import SCALARS
 from torchtfdata._tape.tape import Choose, Operate, Ref, Repeat, Step, Tape, has_variable
 from torchtfdata._values.call import CURRENT, Call
@@ -64,7 +65,7 @@ class Compiled:
 
     def constants(self) -> list[Any]:
         """Lowered anew each time: `share_memory_` moves a tensor's data."""
-        return [lean.lowered(value) for value in self._constants]
+        return [lowered(value) for value in self._constants]
 
     def note(self, work: int, handed_back: int) -> None:
         self._work, self._handed_back = self._work + work, self._handed_back + handed_back
@@ -101,26 +102,26 @@ class LeanRun:
         CURRENT.set(call)
         try:
             with np.errstate(all="ignore"):  # Torch says nothing of an overflow.
-                state = loop.function(self, call, constants, *map(lean.lowered, given))
+                state = loop.function(self, call, constants, *map(lowered, given))
         except _LeftOutError:
             return None
         loop.note(self.work, self.handed_back)
-        return None if state is None else list(map(lean.raised, state))
+        return None if state is None else list(map(raised, state))
 
     def step(self, step: Step, call: Call, *given: Any) -> list[Any]:
         self.handed_back += 1
-        row = Group(dict(zip(step.given, map(lean.raised, given))), call.path, ONE_ROW, self._owners)
+        row = Group(dict(zip(step.given, map(raised, given))), call.path, ONE_ROW, self._owners)
         if (leaves := self._replay.results_for_one(step, row, call)) is None:
             raise _LeftOutError
-        return [leaf if slot is None else lean.lowered(leaf) for slot, leaf in zip(step.outs, leaves)]
+        return [leaf if slot is None else lowered(leaf) for slot, leaf in zip(step.outs, leaves)]
 
     def next_busy_turn(self, loop: Repeat, state: list[Any], *given: Any) -> int:
-        values = dict(zip(loop.given, map(lean.raised, given)))
-        return self._replay.next_busy_turn(loop, values, list(map(lean.raised, state)))
+        values = dict(zip(loop.given, map(raised, given)))
+        return self._replay.next_busy_turn(loop, values, list(map(raised, state)))
 
     @staticmethod
     def number(choice: Any) -> int:
-        return int(choice if isinstance(choice, np.generic) else lean.raised(choice))
+        return int(choice if isinstance(choice, np.generic) else raised(choice))
 
     @staticmethod
     def scope(call: Call, drawn: int, turn: int | None, branch: int) -> Call:

@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchtfdata._ops.arrays import branching, casting, creation, formulas, gathering, joining, loops, padding, shaping
+from torchtfdata._ops.arrays import branching, casting, creation, gathering, joining, loops, padding, shaping
 from torchtfdata._ops.arrays.tensor_array import TensorArray
 from torchtfdata._ops.math import elementwise, reductions
 from torchtfdata._tape import facts
+from torchtfdata._tape.lowering import LOWERED, TYPES, lowered, raised
 from torchtfdata._values import arithmetic, indexing, operators
 from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import Operation, UnsuitedError
@@ -25,47 +26,13 @@ from torchtfdata._values.chunks.dispatch import Operation, UnsuitedError
 Form = Callable[..., Any]
 FORMS: dict[Operation, Form] = {}
 
-_TYPES: dict[Any, Any] = {
-    torch.bool: np.bool_, torch.uint8: np.uint8, torch.int32: np.int32, torch.int64: np.int64,
-    torch.float32: np.float32, torch.float64: np.float64,
-}  # fmt: skip
-_DTYPES = {kind: dtype for dtype, kind in _TYPES.items()}
+_DTYPES = {kind: dtype for dtype, kind in TYPES.items()}
 _ALL, _BOOLS = frozenset(_DTYPES), frozenset((np.bool_,))
 _INTS, _FLOATS = frozenset((np.int32, np.int64)), frozenset((np.float32, np.float64))
-_NUMBERS, _WHOLE, LOWERED = _INTS | _FLOATS, _INTS | {int}, _ALL | {np.ndarray}
+_NUMBERS, _WHOLE = _INTS | _FLOATS, _INTS | {int}
 _BOUNDS = _WHOLE | {type(None)}
 _SMALL = 1 << 12  # Entries. For more, the operation's own kernel or a formula may be quicker.
 _Array = np.ndarray
-
-
-class _UsersArray:
-    """NumPy values have rules of their own, so one of the user's must not pass for a lowered tensor."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def lowered(value: Any) -> Any:
-    """A host tensor as a NumPy array that shares its memory, or as a NumPy scalar. Other values stay as they are."""
-    if type(value) is not torch.Tensor:
-        return _UsersArray(value) if type(value) in LOWERED else value
-    if value.dtype not in _TYPES or not formulas.is_in_reach(value) or value.is_neg():
-        return value
-    return value.numpy() if value.ndim else value.numpy()[()]
-
-
-def raised(value: Any) -> Any:
-    """The way back from `lowered`. What lies in a tensor's memory keeps its storage, by which a constant is known."""
-    kind = type(value)
-    if kind is not _Array:
-        return torch.from_numpy(np.array(value)) if kind in _ALL else value.value if kind is _UsersArray else value
-    if type(base := value.base) is torch.Tensor:
-        return base
-    tensor = torch.from_numpy(value)
-    if type(whole := getattr(base, "base", None)) is not torch.Tensor or not value.size:
-        return tensor
-    offset = whole.storage_offset() + (tensor.data_ptr() - whole.data_ptr()) // value.itemsize
-    return whole.as_strided(value.shape, tensor.stride(), offset)
 
 
 def form_of(*functions: Any) -> Callable[[Form], Form]:
@@ -82,7 +49,7 @@ def _type_of(x: Any) -> Any:
 
 
 def _type_for(dtype: Any) -> Any:
-    return _TYPES[getattr(dtype, "torch_dtype", dtype)]
+    return TYPES[getattr(dtype, "torch_dtype", dtype)]
 
 
 def _shape_of(x: Any) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from torchtfdata._tape import facts, lean
+from torchtfdata._tape.lowering import LOWERED
 from torchtfdata._tape.reach import SCALARS
 from torchtfdata._tape.recorded import Recorded, RecordedNumber, is_recordable, length_of, real_of
 from torchtfdata._tape.recording import class_of, exact_outline, kind_of
@@ -140,7 +141,7 @@ def _kinds(values: list[Any]) -> str:
 
 
 _TOLD_BY_VALUE = frozenset((str, bool, type(None)))
-_TOLD_BY_TYPE: dict[Any, Any] = {int: 0, float: 0.0, **dict.fromkeys(lean.LOWERED, torch.zeros(()))}  # With a sample.
+_TOLD_BY_TYPE: dict[Any, Any] = {int: 0, float: 0.0, **dict.fromkeys(LOWERED, torch.zeros(()))}  # With a sample.
 lean.form_of(_kinds)(lambda values: _kinds_told(*[x if type(x) in _TOLD_BY_VALUE else type(x) for x in values]))
 
 
