@@ -66,3 +66,20 @@ def test_filters_and_warps_give_a_chunk_the_bits_of_single_calls():
     pictures, amounts = levels((20, 2, 8, 19, 3), "float32"), levels((20, 3, 9), "float32") / 77
     dataset = tf.data.Dataset.from_tensor_slices((pictures, amounts)).map(function)
     assert torch.equal(next(iter(dataset.batch(20))), torch.stack([*map(function, pictures, amounts)]))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_search_for_crops_in_c_finds_pythons(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    aspects, areas = sorted(rng.uniform(0.2, 3, 2)), sorted(rng.uniform(0.01, 1, 2))
+    rows = rng.integers(1, [9, 900][seed % 2], (60, 3), np.int32), rng.integers(0, 4, 60), rng.random((60, 3, 4), "f")
+
+    def crop(size, count, boxes):
+        objects = tf.expand_dims(boxes[:count], seed // 4)
+        return tf.image.stateless_sample_distorted_bounding_box(
+            size, objects, size[:2], seed / 8, aspects, areas, 5, True
+        )
+
+    got = list(tf.data.Dataset.from_tensor_slices(rows).map(crop))
+    monkeypatch.setattr(recipes, "pixels", None)
+    torch.testing.assert_close(got, [crop(*map(tf.constant, row)) for row in zip(*rows)], rtol=0, atol=0)

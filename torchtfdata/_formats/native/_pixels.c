@@ -3,6 +3,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "cropping.h"
 #include "recipes.h"
 #include "warping.h"
 
@@ -137,6 +138,25 @@ static PyObject *join(PyObject *self, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+/* crops(keys, sizes, boxes, splits, search, out): for each key, an int64 height and width, a run of float32 boxes, and
+ * four int64 at the address `out`. */
+static PyObject *crops(PyObject *self, PyObject *args) {
+    const uint64_t *keys;
+    const int64_t *sizes, *splits;
+    const float *boxes;
+    int64_t *out;
+    Search s;
+    Size bytes, unused;
+    if (!PyArg_ParseTuple(args, "y#y#y#y#(d(dd)(dd)L)O&", &keys, &bytes, &sizes, &unused, &boxes, &unused, &splits, &unused,
+                          &s.covered, s.aspects, s.aspects + 1, s.areas, s.areas + 1, &s.attempts, as_address, &out))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    for (Size i = 0; i < bytes / (Size)sizeof *keys; i++)
+        find_crop(keys[i], sizes[2 * i], sizes[2 * i + 1], boxes + 4 * splits[i], splits[i + 1] - splits[i], &s, out + 4 * i);
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
 /* use_vectors(bits): for tests, which compare the ways that other processors take. */
 static PyObject *use_vectors(PyObject *self, PyObject *args) {
     return PyArg_ParseTuple(args, "i", &vector_bits) ? Py_NewRef(Py_None) : NULL;
@@ -148,6 +168,7 @@ static PyMethodDef functions[] = {
     {"warp", warp, METH_VARARGS, NULL},
     {"filter", filter, METH_VARARGS, NULL},
     {"join", join, METH_VARARGS, NULL},
+    {"crops", crops, METH_VARARGS, NULL},
     {"use_vectors", use_vectors, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from torchtfdata._ops.image import kernels, keys
+from torchtfdata._ops.image import kernels, keys, recipes
 from torchtfdata._ops.image.operands import Pictures, picture_op
 from torchtfdata._values import draws
 from torchtfdata._values.call import probe_size
+from torchtfdata._values.chunks.columns import Varying, VaryingInside
 from torchtfdata._values.chunks.dispatch import op
+from torchtfdata._values.chunks.shortcuts import require, varying_axis
 from torchtfdata._values.convert import as_int
 from torchtfdata._values.devices import together
 from torchtfdata._values.draws import Key
@@ -109,11 +111,9 @@ def _covers(crop: Sequence[int], box: Sequence[int], share: float) -> bool:
 
 def _crop(key: int, size: Sequence[int], boxes: np.ndarray, search: _Search) -> tuple[int, int, int, int]:
     """The first proposal that covers an object, or else the whole picture."""
-    height, width = size[:2]
-    if min(height, width) <= 0:
-        raise InvalidArgumentError(f"image_size must be positive, but it is {size}")
+    height, width = size
     whole = 0, 0, height, width
-    objects = (boxes.reshape(-1, 4) * np.array([height, width] * 2, np.float32)).astype(int).tolist() or [whole]
+    objects = (boxes * np.array([height, width] * 2, np.float32)).astype(int).tolist() or [whole]
     for attempt in range(search.attempts):
         crop = _proposal(draws.fold(key, attempt), height, width, search)
         if crop and any(_covers(crop, box, search.covered) for box in objects):
@@ -121,29 +121,53 @@ def _crop(key: int, size: Sequence[int], boxes: np.ndarray, search: _Search) -> 
     return whole
 
 
+def _crops(each_key: np.ndarray, sizes: np.ndarray, boxes: np.ndarray, splits: np.ndarray, search: _Search) -> Any:
+    """A row of `_crop` for each key, which has a row of `sizes` and a run of `boxes`."""
+    # Within these bounds, whole numbers are exact as floats, and nothing overflows.
+    is_usual = all(1e-6 < number < 1e6 for number in (*search.aspects, *search.areas)) and sizes.max() < 2**24
+    if recipes.pixels is None or not is_usual:
+        each = zip(each_key.tolist(), sizes.tolist(), np.split(boxes, splits[1:-1]))
+        return np.array([_crop(*arguments, search) for arguments in each], np.int64)
+    crops, given = np.empty((len(sizes), 4), np.int64), (each_key, sizes, boxes, splits)
+    recipes.pixels.crops(*[array.tobytes() for array in given], search[:4], crops.ctypes.data)
+    return crops
+
+
+def _objects(sizes: Pictures, given: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each box, and where each element's begin."""
+    if type(given) in (Varying, VaryingInside):
+        column, axis = varying_axis(given)
+        values = column.values
+        require(values.dtype is torch.float32 and axis < 2 and values.ndim == 3 and values.shape[2] == 4)
+        return values.numpy(force=True).reshape(-1, 4), column.splits * values.shape[1]
+    boxes = sizes.companion(given, torch.float32).numpy(force=True)
+    if boxes.ndim != 3 + sizes.in_chunk or boxes.shape[-1] != 4:
+        raise InvalidArgumentError(f"bounding_boxes must have shape [batch, n, 4], but it is {boxes.shape}")
+    each = boxes.shape[-3] * boxes.shape[-2]
+    return boxes.reshape(-1, 4), np.arange(len(boxes) + 1 if sizes.in_chunk else 2, dtype=np.int64) * each
+
+
 def _sampled(sizes: Pictures, bounding_boxes: Any, key: Key, search: _Search) -> SampleDistortedBoundingBox:
-    """Searches element by element: most end within two attempts, where plain numbers beat arrays."""
     if probe_size():
         side = probe_size() - 1
         begin, extent = (torch.tensor(part, dtype=sizes.values.dtype) for part in ([0, 0, 0], [side, side, -1]))
         return SampleDistortedBoundingBox(begin, extent, torch.zeros(1, 1, 4))
     if sizes.shape != (3,) or sizes.values.is_floating_point():
         raise InvalidArgumentError(f"image_size must be three integers, but it is {sizes.values}")
-    boxes = sizes.companion(bounding_boxes, torch.float32).numpy(force=True)
-    if boxes.ndim != 3 + sizes.in_chunk or boxes.shape[-1] != 4:
-        raise InvalidArgumentError(f"bounding_boxes must have shape [batch, n, 4], but it is {boxes.shape}")
-    if not boxes.size and not search.boxes_optional:
+    boxes, splits = _objects(sizes, bounding_boxes)
+    if not search.boxes_optional and (splits[1:] == splits[:-1]).any():
         raise InvalidArgumentError("there are no bounding boxes: set use_image_if_no_bounding_boxes=True to allow that")
     if boxes.size and not 0 <= boxes.min() <= boxes.max() <= 1:
         raise InvalidArgumentError("the corners of bounding_boxes must be from 0 to 1")
-    shapes, results = sizes.values.numpy(force=True).reshape(-1, 3), []
-    each_key = np.full(len(shapes), key, np.uint64).tolist()
-    for own_key, size, objects in zip(each_key, shapes.tolist(), boxes if sizes.in_chunk else [boxes]):
-        top, left, bottom, right = _crop(own_key, size, objects, search)
-        corners = [top / size[0], left / size[1], bottom / size[0], right / size[1]]
-        results.append(([top, left, 0], [bottom - top, right - left, -1], [[corners]]))
-    fields = zip(zip(*results) if sizes.in_chunk else results[0], (shapes.dtype, shapes.dtype, np.dtype(np.float32)))
-    parts = [kernels.on_device(np.array(values).astype(dtype), sizes.values) for values, dtype in fields]
+    shapes = sizes.values.numpy(force=True).reshape(-1, 3)
+    if (sides := shapes[:, :2].astype(np.int64)).min() <= 0:
+        raise InvalidArgumentError(f"image_size must be positive, but it is {sizes.values.tolist()}")
+    crops = _crops(np.full(len(sides), key, np.uint64), sides, boxes, splits, search).reshape(-1, 2, 2)
+    begin, extent = np.zeros_like(crops, shape=shapes.shape), np.full(shapes.shape, -1)
+    begin[:, :2], extent[:, :2] = crops[:, 0], crops[:, 1] - crops[:, 0]
+    corners = (crops / sides[:, None]).astype(np.float32).reshape(-1, 1, 1, 4)
+    fields = begin.astype(shapes.dtype), extent.astype(shapes.dtype), corners
+    parts = [kernels.on_device(field if sizes.in_chunk else field[0], sizes.values) for field in fields]
     return SampleDistortedBoundingBox(*map(sizes.result, parts))
 
 

@@ -13,7 +13,7 @@ from torchtfdata._ops.image import kernels
 from torchtfdata._ops.image.recipe_rules import stacked_recipe
 from torchtfdata._ops.image.recipes import Recipe
 from torchtfdata._values.call import CURRENT, probe_size
-from torchtfdata._values.chunks.columns import Column, Listed, Stacked
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, VaryingInside
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import require, stacked
 from torchtfdata._values.convert import as_int, convert
@@ -187,4 +187,6 @@ def recipe_for(images: Any) -> Recipe | None:
 def _is_stacked(name: str, value: Any) -> bool:
     if name in ("seed", "boxes") and isinstance(value, (list, tuple)):  # These are often written out: `seed=(n, 0)`.
         return all(_is_stacked(name, part) for part in value if has_column(part))
+    if name == "bounding_boxes" and type(value) in (Varying, VaryingInside):
+        return True
     return type(value) is Stacked and (value.pending is not None or type(value.values) is torch.Tensor)
