@@ -25,7 +25,7 @@ def agree(monkeypatch):
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "int64", "float32"])
 @pytest.mark.parametrize(
-    "shape", [(1,), (64,), (300, 11), (3, 1100), (2, 130, 3), (2, 65, 17), (70, 1, 2), (40, 63), (2, 2500)]
+    "shape", [(1,), (64,), (300, 11), (3, 1100), (2, 130, 3), (2, 65, 17), (70, 1, 2), (40, 63), (2, 2500), (70, 17)]
 )
 def test_extremes(shape, dtype, agree):
     rng = np.random.default_rng(0)
@@ -89,6 +89,20 @@ def test_one_hot(dtype, kind, agree):
 def test_histograms(kind, low, high, agree):
     x = tf.constant(np.random.default_rng(0).integers(low, high, (41, 27, 3)).astype(kind))
     agree(lambda: [tf.histogram_fixed_width(y, [2, 250], bins) for y in (x, x[..., 1]) for bins in (7, 256)])
+
+
+@pytest.mark.parametrize("shape", [(50,), (9, 7), (4, 5, 6)])
+def test_coordinates(shape, agree):
+    rng = np.random.default_rng(0)
+    x, updates = tf.constant(rng.random((*shape, 2), np.float32)), tf.constant(rng.random((3, 90, 2), np.float32))
+    places = tf.constant(rng.integers(0, shape, (3, 90, len(shape))))
+    agree(
+        lambda: [
+            *(tf.where(mask) for mask in (x > 0.5, tf.transpose(x > 0.9), x > 1)),
+            *(tf.gather_nd(x, places), tf.gather_nd(x, places - 1, bad_indices_policy="IGNORE")),
+            *(tf.tensor_scatter_nd_update(x, places, updates), tf.sequence_mask(places, 5, tf.float32)),
+        ]
+    )
 
 
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])

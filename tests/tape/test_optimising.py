@@ -20,6 +20,7 @@ tf.greater(a, b); tf.logical_not(a); tf.logical_or(a, b); tf.square(a); tf.floor
 tf.clip_by_value(a, 0, 100); tf.clip_by_value(a, 5, 2); tf.where(a > 0, a, b); tf.where(a > b, 1, 0.5)
 tf.where(a, b, 7); tf.cast(a, tf.float32); tf.zeros_like(a); tf.ones_like(a, b.dtype); tf.compat.v1.where(a > 0, a, b)
 tf.cast(a, tf.bfloat16); tf.cast(a, tf.float16); tf.realdiv(a, b); tf.math.logical_xor(a, b)
+tf.math.divide_no_nan(a, b); tf.math.squared_difference(a, b); tf.math.is_nan(a)
 tf.cast(a, tf.uint8); tf.cast(a, tf.int32); tf.cast(a, tf.int64); tf.cast(a, tf.bool)
 tf.cast(a, b.dtype); tf.image.convert_image_dtype(a, tf.float32); tf.image.convert_image_dtype(a, tf.uint8)
 tf.image.convert_image_dtype(a, tf.uint8, saturate=True); tf.reverse(a, [0]); tf.transpose(tf.transpose(a))
@@ -243,6 +244,19 @@ def test_rows_of_varying_lengths_against_a_large_table(anchors, where, monkeypat
     got = list(dataset)
     monkeypatch.setattr(formulas, "is_in_reach", lambda tensor: False)
     assert_same(got, list(singly(dataset)))
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1), [0, 2, 1, *range(3, 9000)]])
+def test_gathering_a_run_of_rows_gives_values_of_their_own(order):
+    indices = tf.constant(np.arange(50, 9050)[order].copy())
+
+    def function(n):
+        rows = tf.ones([9100 + n, 4]) * tf.cast(tf.range(9100 + n), tf.float32)[:, None]
+        return rows, tf.gather(rows, indices)
+
+    for rows, some in D.range(16).map(function):
+        rows.fill_(-1)
+        assert some[:, 0].tolist() == indices.tolist()
 
 
 def test_a_fused_where_of_version_one_chooses_rows_and_does_not_broadcast():

@@ -55,6 +55,21 @@ def _divide(x: Any, y: Any, name: Any = None) -> Term:
     return term("div", *(cast(each, torch.float32) if x.dtype is y.dtype is torch.uint8 else each for each in (x, y)))
 
 
+def _divide_no_nan(x: Any, y: Any, name: Any = None) -> Term:
+    x, y = _like(x, y), _like(y, x)
+    return term("where", term("eq", y, zero := constant(0, y.dtype)), zero, term("div", x, y))
+
+
+def _squared_difference(x: Any, y: Any, name: Any = None) -> Term:
+    return term("mul", difference := term("sub", _like(x, y), _like(y, x)), difference)
+
+
+def _is_nan(x: Term, name: Any = None) -> Term:
+    if not x.dtype.is_floating_point:
+        raise InexpressibleError
+    return term("ne", x, x)
+
+
 def _clip(t: Any, clip_value_min: Any, clip_value_max: Any, name: Any = None) -> Term:
     if type(t) is not Term or not {type(clip_value_min), type(clip_value_max)} <= {int, float}:
         raise InexpressibleError  # Limits must not broadcast it.
@@ -106,6 +121,9 @@ _FUNCTIONS: dict[Any, Callable[..., Term]] = {
     arithmetic.absolute: _unary("abs"),
     elementwise.divide: _divide,
     elementwise.realdiv: _binary("div"),
+    elementwise.divide_no_nan: _divide_no_nan,
+    elementwise.squared_difference: _squared_difference,
+    elementwise.is_nan: _is_nan,
     elementwise.minimum: _binary("min"),
     elementwise.maximum: _binary("max"),
     elementwise.logical_and: _OPERATORS["and"],

@@ -3,7 +3,7 @@
 
 #include "formulas.h"
 
-enum { LANES = 1024, BLOCK = 64 };
+enum { LANES = 1024, BLOCK = 64, FOLD = 16, LONG_ROW = 2048 };
 
 typedef struct {
     Size outer, count, inner;
@@ -38,6 +38,27 @@ typedef struct {
             }                                                                                                         \
     }                                                                                                                 \
                                                                                                                       \
+    /* FOLD leaders for each of some rows, which are longer than that. */                                             \
+    WIDE static void fold_##T(const Search *s, const T *restrict in, Size rows, Leaders_##T *restrict out) {          \
+        const T flip = FLIP_OF(s->is_least);                                                                          \
+        const int32_t count = (int32_t)s->count, has_places = s->place_width != 0;                                    \
+        for (Size row = 0; row < rows; row++, in += count) {                                                          \
+            T *const best = out->best + row * FOLD;                                                                   \
+            int32_t *const place = out->place + row * FOLD;                                                           \
+            IN_ONE_VECTOR(FOLD, (best[i] = LOWEST, place[i] = i));                                                    \
+            for (int32_t next = 0; next < count; next += FOLD) {                                                      \
+                const int32_t first = next < count - FOLD ? next : count - FOLD;                                      \
+                const T *const some = in + first;                                                                     \
+                if (!has_places) IN_ONE_VECTOR(FOLD, best[i] = LARGER(best[i], (T)FLIP(some[i], flip)));              \
+                else IN_ONE_VECTOR(FOLD, {                                                                            \
+                    const T value = FLIP(some[i], flip);                                                              \
+                    place[i] = value > best[i] ? first + i : place[i];                                                \
+                    best[i] = value > best[i] ? value : best[i];                                                      \
+                });                                                                                                   \
+            }                                                                                                         \
+        }                                                                                                             \
+    }                                                                                                                 \
+                                                                                                                      \
     /* Each of `n` leaders meets the one `gap` lanes on, whose places are counted from `later` steps on. */           \
     WIDE static void pair_##T(const Search *s, const Leaders_##T *restrict l, Size n, Size gap, int32_t later,        \
                               Leaders_##T *restrict out) {                                                            \
@@ -68,7 +89,8 @@ typedef struct {
         const Size count = s->count, inner = s->inner, size = count * inner;                                          \
         char memory[2 * sizeof(Leaders_##T) + LINE];                                                                  \
         Leaders_##T *const both = aligned(memory);                                                                    \
-        if (count >= BLOCK && inner * BLOCK <= LANES) /* A few long ones: each is split into `parts` that take turns. */ \
+        /* A few long ones: each is split into `parts` that take turns. */                                            \
+        if (count >= (inner == 1 ? LONG_ROW : BLOCK) && inner * BLOCK <= LANES)                                       \
             for (Size o = 0; o < s->outer; o++, in += size) {                                                         \
                 Size parts = BLOCK, at = 0;                                                                           \
                 while (2 * parts * inner <= LANES && 16 * parts <= count) parts *= 2;                                 \
@@ -80,16 +102,18 @@ typedef struct {
                     pair_##T(s, both + at, parts * inner, parts * inner, (int32_t)parts, both + (at ^ 1));            \
                 out = write_##T(s, both + at, inner, 1, out);                                                         \
             }                                                                                                         \
-        else if (inner == 1) /* Many short ones: a window starts at each entry, and doubles until it is a row long. */ \
-            for (Size o = 0, most = LANES / count; o < s->outer; o += most, in += most * count) {                     \
-                const Size rows = s->outer - o < most ? s->outer - o : most;                                          \
+        else if (inner == 1) /* Many short ones: a window starts at each lane, and doubles until it is a row long. */ \
+            for (Size o = 0, lanes = count < FOLD ? count : FOLD; o < s->outer; o += LANES / lanes) {                 \
+                const Size rows = s->outer - o < LANES / lanes ? s->outer - o : LANES / lanes;                        \
                 Size at = 0;                                                                                          \
-                meet_##T(s, both, rows * count, in, 0);                                                               \
-                for (Size covered = 1, gap; covered < count; covered += gap, at ^= 1) {                               \
-                    gap = covered < count - covered ? covered : count - covered;                                      \
-                    pair_##T(s, both + at, rows * count - (covered + gap - 1), gap, (int32_t)gap, both + (at ^ 1));   \
+                if (lanes < count) fold_##T(s, in + o * count, rows, both);                                           \
+                else meet_##T(s, both, rows * count, in + o * count, 0);                                              \
+                for (Size covered = 1, gap; covered < lanes; covered += gap, at ^= 1) {                               \
+                    gap = covered < lanes - covered ? covered : lanes - covered;                                      \
+                    const int32_t later = lanes < count ? 0 : (int32_t)gap;                                           \
+                    pair_##T(s, both + at, rows * lanes - (covered + gap - 1), gap, later, both + (at ^ 1));          \
                 }                                                                                                     \
-                out = write_##T(s, both + at, rows, count, out);                                                      \
+                out = write_##T(s, both + at, rows, lanes, out);                                                      \
             }                                                                                                         \
         else /* Side by side. */                                                                                      \
             for (Size o = 0; o < s->outer; o++, in += size)                                                           \

@@ -23,6 +23,7 @@
     switch (width) {               \
         case 1: MACRO(1); break;   \
         case 2: MACRO(2); break;   \
+        case 3: MACRO(3); break;   \
         case 4: MACRO(4); break;   \
         case 8: MACRO(8); break;   \
         case 12: MACRO(12); break; \

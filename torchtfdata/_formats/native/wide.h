@@ -24,6 +24,13 @@ enum { LINE = 64 }; /* Of the cache. A vector that lies across two takes twice a
 
 static inline void *aligned(void *memory) { return (char *)memory + (-(uintptr_t)memory & (LINE - 1)); }
 
+/* Runs STATEMENT for each `i` below a small constant. Unrolled first, as GCC would have it, it would not vectorise. */
+#ifdef __GNUC__
+#define IN_ONE_VECTOR(n, STATEMENT) _Pragma("GCC unroll 1") for (int i = 0; i < (n); i++) STATEMENT
+#else
+#define IN_ONE_VECTOR(n, STATEMENT) for (int i = 0; i < (n); i++) STATEMENT
+#endif
+
 /* Runs STATEMENT for each `i` below `n`, some twice, so it must not read what it writes. The last block overlaps the
  * one before: with wide vectors, a loop over the odd entries would take as long as all the others. */
 #define IN_BLOCKS(n, STATEMENT)                                                  \

@@ -95,7 +95,13 @@ def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool, na
     elif convert(maxlen).ndim:
         raise ValueError("maxlen must be a scalar")
     steps = torch.arange(convert(maxlen).item(), device=lengths.device)
-    return (steps < lengths[..., None].to(steps.dtype)).to(torch_dtype(dtype))
+    limits = lengths[..., None].to(steps.dtype)
+    quick = formulas.at_once(_is_below, (steps, limits), torch_dtype(dtype))
+    return (steps < limits).to(torch_dtype(dtype)) if quick is None else quick
+
+
+def _is_below(steps: formulas.Term, limits: formulas.Term, dtype: torch.dtype) -> formulas.Term:
+    return formulas.cast(formulas.term("lt", steps, limits), dtype)
 
 
 @probe_rule(sequence_mask)
@@ -206,7 +212,8 @@ def _bins(values: torch.Tensor, low: torch.Tensor, high: torch.Tensor, count: in
 
 @functools.lru_cache(16)
 def _bins_of_levels(levels: int, low: int, high: int, count: int) -> np.ndarray:
-    return _bins(torch.arange(levels, device="cpu"), *torch.tensor([low, high], device="cpu"), count).numpy()
+    bounds = torch.tensor([low, high], device="cpu")
+    return _bins(torch.arange(levels, device="cpu"), bounds[0], bounds[1], count).numpy()
 
 
 @if_rejected(histogram_fixed_width)

@@ -15,7 +15,8 @@ from torchtfdata._ops.arrays.arguments import alike, axis_in, check, if_rejected
 from torchtfdata._ops.arrays.creation import zeros
 from torchtfdata._ops.arrays.shaping import rank
 from torchtfdata._values import dtypes
-from torchtfdata._values.chunks.columns import Column, Stacked, Varying, splits_of, take_rows
+from torchtfdata._values.call import CURRENT
+from torchtfdata._values.chunks.columns import Column, Listed, Stacked, Varying, splits_of, take_rows
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
 from torchtfdata._values.chunks.shortcuts import (
     by_lengths,
@@ -106,12 +107,27 @@ def gather(
     return _gather(value, indices, *_gather_axes(value, indices, axis, batch_dims))
 
 
+def _as_slice(indices: Any) -> slice | None:
+    """For a long vector of consecutive indices, if no step can write to a tensor, and so tell a view from a copy."""
+    call, indices = CURRENT.get(), plain(indices)
+    if call is None or not getattr(call.program, "may_put_off", False) or not formulas.is_in_reach(indices):
+        return None
+    if indices.dtype not in (torch.int32, torch.int64) or indices.ndim != 1 or len(indices) < formulas.LARGE:
+        return None
+    chosen = indices.numpy()
+    first, stop = int(chosen[0]), int(chosen[-1]) + 1
+    return slice(first, stop) if 0 <= first == stop - len(chosen) and (chosen[1:] > chosen[:-1]).all() else None
+
+
 @chunk_rule(gather)
 def _gather_chunk(
     params: Any, indices: Any, validate_indices: Any = None, axis: Any = None, batch_dims: int = 0, name: Any = None
 ) -> Any:
     require(batch_dims >= 0 and not varies(axis))
     axis = batch_dims if axis is None else as_int(axis)
+    if type(params) is Listed and not axis and not batch_dims and (run := _as_slice(indices)):
+        require(all(type(row) is torch.Tensor and row.ndim and len(row) >= run.stop for row in params.items))
+        return Listed([row[run] for row in params.items])
     if type(params) is Stacked and type(indices) is not Varying:
         axis = axis_in(axis, params.values.ndim - 1) + 1
         if not varies(indices) and not batch_dims:
@@ -121,7 +137,8 @@ def _gather_chunk(
     indices = indices if type(indices) is Varying else Stacked(stacked(indices))
     if not varies(params):
         return with_same_rows(indices, convert(gather(params, indices.values)))
-    require(indices.values.numel() < formulas.LARGE * len(indices))  # Or a call for each row is quicker.
+    is_long = device_of(indices.values) == HOST and indices.values.numel() >= formulas.LARGE * len(indices)
+    require(not is_long)  # A call for each row is quicker.
     values, lengths = flat_rows(params)
     chosen = positions(indices.values).cpu().numpy()
     owners = np.arange(len(lengths))
@@ -147,8 +164,8 @@ def flat_positions(indices: torch.Tensor, sizes: Any, policy: str) -> tuple[torc
     check(policy in ("", "DEFAULT", "ERROR", "IGNORE"), "{!r} is not a bad_indices_policy", policy)
     depth = indices.shape[-1]
     check(depth <= len(sizes), "indices have {} coordinates, for a shape of {}", depth, tuple(sizes))
-    if depth == 1 and within(indices, sizes[0]):
-        return indices[..., 0], None
+    if (quick := passes.flattened(indices, sizes[:depth])) is not None:
+        return quick, None
     limits = tensor_like(sizes[:depth], indices)
     flat = (indices * tensor_like([math.prod(sizes[i + 1 : depth]) for i in range(depth)], indices)).sum(-1)
     if within(indices, limits):
@@ -274,7 +291,8 @@ def _coordinates(condition: Any) -> Any:
         return ragged_arrays.where(condition)
     condition = convert(condition)
     check(isinstance(condition, torch.Tensor), "the condition cannot hold strings")
-    return condition.bool().nonzero()
+    found = passes.located(condition := condition.bool())
+    return condition.nonzero() if found is None else found
 
 
 @chunk_rule(_coordinates)

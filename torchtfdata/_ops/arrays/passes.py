@@ -1,6 +1,6 @@
-"""Gathers, one-hot rows, counts and extremes that C makes in one pass, with torch's results.
+"""Gathers, scatters, one-hot rows, counts and extremes that C or NumPy makes in one pass, with torch's results.
 
-Each returns None if its arguments are not for C, or are bad: torch then does the work, or says what is wrong.
+Each returns None if its arguments do not suit, or are bad: torch then does the work, or says what is wrong.
 """
 
 from __future__ import annotations
@@ -41,6 +41,39 @@ def taken(table: Any, indices: torch.Tensor, axis: int, batch: int) -> torch.Ten
     batches, width = math.prod(sizes[:batch]), math.prod(sizes[axis + 1 :]) * table.itemsize
     form = batches, math.prod(sizes[batch:axis]), sizes[axis], width, indices.numel() // batches
     return out if _arrays.take(table.data_ptr(), *_typed(indices), *form, out.data_ptr()) else None
+
+
+def flattened(coordinates: torch.Tensor, sizes: Sequence[int]) -> torch.Tensor | None:
+    """int64 coordinates along the last axis as row-major positions."""
+    if not _suits(coordinates, [torch.int64]):
+        return None
+    try:
+        rows = coordinates.numpy().reshape(-1, len(sizes))
+        return torch.from_numpy(np.ravel_multi_index(tuple(rows.T), sizes).reshape(coordinates.shape[:-1]))
+    except ValueError:
+        return None
+
+
+def located(mask: torch.Tensor) -> torch.Tensor | None:
+    """`nonzero`."""
+    if not (_suits(mask, [torch.bool]) and mask.ndim):
+        return None
+    rest = np.flatnonzero(mask.numpy())
+    coordinates = np.empty((len(rest), mask.ndim), np.int64)
+    for axis in range(mask.ndim - 1, 0, -1):
+        above = rest // mask.shape[axis]
+        coordinates[:, axis], rest = rest - above * mask.shape[axis], above
+    coordinates[:, 0] = rest
+    return torch.from_numpy(coordinates)
+
+
+def replaced(target: Any, rows: torch.Tensor, updates: Any) -> torch.Tensor | None:
+    """A copy of `target` with `updates` in valid `rows`. Of several for one row, the last wins."""
+    if not (_suits(rows, [torch.int64]) and _suits(target, _ORDERED) and _suits(updates, [target.dtype])):
+        return None
+    out = empty(target.shape, target.dtype).copy_(target)
+    out.numpy()[rows.contiguous().numpy()] = updates.contiguous().numpy()
+    return out
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from torchtfdata._ops.arrays import passes
 from torchtfdata._ops.arrays.arguments import alike, check, if_rejected, positions, sizes_of, within
 from torchtfdata._ops.arrays.creation import declared_sizes, zeros
 from torchtfdata._ops.arrays.gathering import flat_positions
@@ -26,6 +27,8 @@ def _last_writers(rows: torch.Tensor, count: int) -> torch.Tensor:
 
 
 def _replaced(target: Any, rows: torch.Tensor, updates: Any) -> Any:
+    if (quick := passes.replaced(target, rows, updates)) is not None:
+        return quick
     writers = _last_writers(rows, len(target))
     kept = torch.arange(len(target), device=rows.device)
     return take(concatenate([target, updates]), torch.where(writers < 0, kept, writers + len(target)))

@@ -15,6 +15,7 @@ from torchtfdata._values import arithmetic
 from torchtfdata._values.arithmetic import BOOLS, FLOATS, INEXACT, NUMBERS, REALS, checked, named
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, splits_of
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import require
 from torchtfdata._values.convert import convert
 from torchtfdata._values.devices import to_device
 from torchtfdata._values.dtypes import int64, torch_dtype
@@ -125,6 +126,8 @@ def _reduction(name: str, how: str, kinds: str, doc: str) -> Reduction:
             return NotImplemented
         values = checked(input_tensor.values, kinds)
         if type(input_tensor) is Varying:
+            is_long = values.is_cpu and values.numel() >= formulas.LARGE * len(input_tensor)
+            require(not (is_long and how in ("amax", "amin")))  # Those are quicker one by one.
             return _reduce_varying(how, input_tensor, axis, keepdims)
         return Stacked(reduce_dense(how, values, [one + 1 for one in several_axes(axis, values.ndim - 1)], keepdims))
 
