@@ -88,6 +88,9 @@ STEPS = [
     lambda x: floats(x) + tf.random.uniform([]),
     lambda x: tf.where(x > 9, x, tf.cast(tf.random.uniform([x.shape[2]], 0, 9), x.dtype)),
     lambda x: x // 2,
+    lambda x: image.rot90(x, below(5) - 1),
+    lambda x: image.rot90(tf.stack([x, x[::-1]]), 3)[1],
+    lambda x: tf.concat([x, x[..., :1]], -1),
 ]
 
 
@@ -133,6 +136,19 @@ def test_narrower_vectors_give_the_same_bits(bits, method):
         recipes.pixels.use_vectors(bits)
         try:
             assert torch.equal(image.resize(x, size, method, antialias=antialias), wanted)
+        finally:
+            recipes.pixels.use_vectors(512)
+
+
+@needs_c
+@pytest.mark.parametrize("change", [image.adjust_hue, image.adjust_saturation])
+def test_narrower_vectors_give_the_same_colours(change):
+    x = np.random.default_rng(0).integers(-1, 6, (40, 75, 3)).astype(np.float32) / 4.3
+    for amount in (-0.7, 0.0, 0.3, 1.0):
+        wanted = change(x, amount)
+        recipes.pixels.use_vectors(256)
+        try:
+            assert torch.equal(change(x, amount), wanted)
         finally:
             recipes.pixels.use_vectors(512)
 

@@ -16,7 +16,7 @@ typedef struct {
 } Number;
 
 typedef struct Node {
-    int kind;
+    int kind, is_level; /* The second, if all the lines of `picture` are the one in `buffer`. */
     Size channels, item, count, length; /* `count` of inputs; `length` of the formula, or of each of `rows`. */
     Number numbers[MOST_NUMBERS];
     struct Node *inputs;
@@ -65,7 +65,7 @@ static const char *source_line(Node *n, Size i, Size y, Size left, Size width) {
     if (!reserve(n, width * n->channels * n->item)) return NULL;
     if (from != n->loaded || width != n->width || i != n->picture) /* A broadcast value serves every line. */
         gather(from, n->item, width, n->channels, pixel, channel, n->buffer);
-    n->loaded = from, n->width = width, n->picture = i;
+    n->loaded = from, n->picture = i, n->left = left, n->width = width, n->is_level = !whole(n, 4, i);
     return n->buffer;
 }
 
@@ -99,8 +99,11 @@ static const char *formula_line(Node *n, Size i, Size y, Size left, Size width) 
     const void *registers[MOST_REGISTERS];
     const Size length = width * n->channels, room = padded(length * sizeof(int64_t));
     if (!reserve(n, n->length * room)) return NULL;
-    for (Size k = 0; k < n->count; k++)
-        if (!(registers[k] = line(n->inputs + k, i, y, left, width))) return NULL;
+    for (Size k = 0; k < n->count; k++) {
+        Node *in = n->inputs + k;
+        const int is_ready = in->is_level && in->picture == i && in->left == left && in->width == width;
+        if (!(registers[k] = is_ready ? in->buffer : line(in, i, y, left, width))) return NULL;
+    }
     for (Size k = 0; k < n->length; k++) {
         execute(&n->formula[k], registers, length, n->buffer + k * room);
         registers[n->count + k] = n->buffer + k * room;
@@ -233,7 +236,7 @@ static const char *contrast_line(Node *n, Size i, Size y, Size left, Size width)
 static const char *colour_line(Node *n, Size i, Size y, Size left, Size width) {
     const float *in = (const float *)line(n->inputs, i, y, left, width);
     if (!in || !reserve(n, 3 * width * sizeof(float))) return NULL;
-    (n->kind == HUE ? hue_of : saturation_of)(in, width, real(n, 2, i), (float *)n->buffer);
+    recolour(in, width, n->kind == HUE, real(n, 2, i), (float *)n->buffer);
     return n->buffer;
 }
 

@@ -10,6 +10,7 @@ import torch
 from torchtfdata._ops.image import kernels
 from torchtfdata._ops.image.kernels import COLUMNS, ROWS
 from torchtfdata._ops.image.operands import DoesNotFitError, Pictures, picture_op, recipe_op, whole_numbers
+from torchtfdata._ops.image.recipes import Recipe
 from torchtfdata._values import nest
 from torchtfdata._values.call import probe_size
 from torchtfdata._values.chunks.columns import Column
@@ -138,19 +139,19 @@ def _turned(images: torch.Tensor, turns: int) -> torch.Tensor:
     return kernels.pick(images, rows, columns, transposed=turns != 2)
 
 
-@picture_op("k")
+@recipe_op("k")
 def rot90(image: Any, k: Any = 1, name: str | None = None) -> Any:
     """The picture, or each of a batch, turned anticlockwise by `k` quarter turns."""
     pictures = Pictures(image).not_empty()
     turns = whole_numbers(k) % 4
+    if type(recipe := pictures.operand) is Recipe and (turned := recipe.turned(np.full(len(pictures), turns))):
+        return turned.column()
     if type(turns) is int:
         return pictures.result(_turned(pictures.values, turns))
-    if pictures.shape[ROWS] != pictures.shape[COLUMNS]:
+    if pictures.values.shape[ROWS] != pictures.values.shape[COLUMNS]:
         return NotImplemented
 
     def turn_each(images: torch.Tensor) -> torch.Tensor:
-        if kernels.runs_natively(images) and images[0].nbytes >= 1 << 14:  # Then a call for each beats three copies.
-            return torch.stack([_turned(image, count) for image, count in zip(images.unbind(), turns.tolist())])
         out = images.new_empty(images.shape)
         for count in range(4):
             chosen = kernels.on_device(np.flatnonzero(turns == count), images)

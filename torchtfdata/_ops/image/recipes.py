@@ -233,6 +233,19 @@ class Recipe:
             _Node(CHANNELS, (node.count, node.size, count, node.dtype), (first, step), [node]), self.lead, is_flat
         )
 
+    def turned(self, turns: np.ndarray) -> Recipe | None:
+        """After each element's quarter turns anticlockwise. The pictures are made, and read along other axes."""
+        node, each = self.node, math.prod(self.lead)
+        turns, (height, width) = turns.repeat(each), node.size
+        size = [one_or_each(np.where(turns % 2, *sides)) for sides in ((width, height), (height, width))]
+        if each > 1 and not type(size[0]) is type(size[1]) is int:
+            return None
+        address, apart, row, pixel, channel = _layout(made := node.make())
+        corner = (turns > 1) * ((height - 1) * row) + (turns % 3 > 0) * ((width - 1) * pixel)
+        down, across = turns.choose((row, -pixel, -row, pixel)), turns.choose((pixel, row, -pixel, -row))
+        numbers = address + corner * node.dtype.itemsize, apart, down, across, channel
+        return Recipe(_Node(SOURCE, (node.count, size, node.channels, node.dtype), numbers, held=made), self.lead)
+
     def regions(self, lead: tuple[int, ...], which: np.ndarray, size: Sequence[int], numbers: Sequence[Any]) -> Recipe:
         """float32 samples of the pictures `which`."""
         if len(which) > self.node.count and self.node.is_costly:
