@@ -134,12 +134,18 @@ def linear_to_mel_weight_matrix(
     # A rate from a file is made up while `element_spec` runs, and TensorFlow does not check such a one either.
     if not 0 <= low < high or (high > nyquist and not isinstance(sample_rate, torch.Tensor)):
         raise ValueError(f"the edges must rise from 0 to at most half the sample rate, but are {low} and {high}")
-    work = torch.promote_types(torch_dtype(dtype), torch.float32)
-    bins = _mels(_evenly_spaced(torch.tensor([0, nyquist], dtype=work), as_int(num_spectrogram_bins)))[:, None]
+    return _mel_weights(count, as_int(num_spectrogram_bins), nyquist, low, high, torch_dtype(dtype)).clone()
+
+
+@functools.lru_cache(16)
+def _mel_weights(count: int, bin_count: int, nyquist: float, low: float, high: float, dtype: torch.dtype) -> Any:
+    """They are kept, as a sample rate that comes with each element is no constant, though it seldom changes."""
+    work = torch.promote_types(dtype, torch.float32)
+    bins = _mels(_evenly_spaced(torch.tensor([0, nyquist], dtype=work), bin_count))[:, None]
     edges = _evenly_spaced(_mels(torch.tensor([low, high], dtype=work)), count + 2)
     below, centres, above = edges[:-2], edges[1:-1], edges[2:]
     weights = torch.minimum((bins - below) / (centres - below), (above - bins) / (above - centres))
-    return weights.clamp(min=0).to(torch_dtype(dtype))
+    return weights.clamp(min=0).to(dtype)
 
 
 @op
