@@ -31,6 +31,44 @@ static PyObject *misfit(void) {
     return NULL;
 }
 
+/* Finds four kinds of byte, a block at a time: no search branches on the length of a field. */
+typedef struct {
+    unsigned char kinds[4];
+    bytes block, limit; /* `limit` is the end of the buffer. */
+    u64 stops;          /* A bit for each byte of the block. */
+} Scanner;
+
+static u64 stops_in(const Scanner *s, bytes block) {
+    const unsigned char a = s->kinds[0], b = s->kinds[1], c = s->kinds[2], d = s->kinds[3];
+    unsigned char last[BLOCK_BYTES], marks[BLOCK_BYTES];
+    if (s->limit - block < BLOCK_BYTES) block = memcpy(memset(last, 0, sizeof last), block, (size_t)(s->limit - block));
+    for (int i = 0; i < BLOCK_BYTES; i++)
+        marks[i] = (unsigned char)-((block[i] == a) | (block[i] == b) | (block[i] == c) | (block[i] == d));
+    return high_bits_of(marks);
+}
+
+/* For line ends and two other bytes. */
+static Scanner scanner_for(bytes data, i64 size, unsigned char one, unsigned char other) {
+    Scanner s = {{'\n', '\r', one, other}, data, data + size, 0};
+    if (size) s.stops = stops_in(&s, data);
+    return s;
+}
+
+/* The first such byte from `at` on, or `end`. */
+static inline bytes next_stop(Scanner *s, bytes at, bytes end) {
+    for (;;) {
+        const size_t offset = (size_t)(at - s->block);
+        if (offset < BLOCK_BYTES) {
+            const u64 stops = s->stops >> offset;
+            const i64 skipped = stops ? low_clear_bits(stops) : (i64)(BLOCK_BYTES - offset);
+            if (skipped >= end - at) return end;
+            at += skipped;
+            if (stops) return at;
+        }
+        s->stops = stops_in(s, s->block = at);
+    }
+}
+
 /* Records. */
 
 /* The end of the quoted field that opens at `at`. A quote closes it only before a delimiter or a line end. */
@@ -49,14 +87,12 @@ static int starts_field(bytes at, bytes record, unsigned char delimiter, int spa
 static i64 find_records(bytes data, i64 size, unsigned char delimiter, int quotes, int spaced, int last, i64 *spans,
                         i64 room, i64 *used) {
     bytes start = data, end = data + size;
-    unsigned char stops[256] = {0};
+    Scanner scanner = scanner_for(data, size, '\n', quotes ? '"' : '\n');
     i64 count = 0;
-    stops['\n'] = stops['\r'] = 1;
-    stops['"'] = quotes != 0;
     while (start < end) {
         bytes at = start;
         for (;;) {
-            while (at < end && !stops[*at]) at++;
+            at = next_stop(&scanner, at, end);
             if (at == end || *at != '"') break;
             at = starts_field(at, start, delimiter, spaced) ? past_quoted(at, end, delimiter) : at + 1;
         }
@@ -119,7 +155,7 @@ typedef union { int32_t int32; i64 int64; float float32; double float64; } Value
 static inline u64 next_word(bytes at, bytes limit) {
     u64 word = 0;
     if (limit - at >= 8) return load64(at);
-    memcpy(&word, at, (size_t)(limit - at));
+    while (limit > at) word = word << 8 | *--limit;
     return word;
 }
 
@@ -216,7 +252,7 @@ static inline void put(const Parser *p, i64 number, i64 row, const void *value) 
 
 static inline int is_missing(const Parser *p, bytes at, bytes end) {
     const bytes missing = p->missing.buf;
-    return p->missing.len && ((end - at == p->missing.len) & (*at == *missing)) && !memcmp(at, missing, (size_t)(end - at));
+    return p->missing.len && !((end - at - p->missing.len) | (*at ^ *missing)) && !memcmp(at, missing, (size_t)(end - at));
 }
 
 static int store(Parser *p, i64 number, i64 row, bytes at, bytes end, int escaped) {
@@ -265,13 +301,14 @@ static inline i64 store_plain_run(const Parser *parser, i64 first, i64 place, i6
     return number - first;
 }
 
-static int read_record(Parser *p, const unsigned char *stops, i64 row, bytes at, bytes end, bytes limit) {
-    const int delimiter_ends_numbers = !is_digit(p->delimiter) && !memchr("+-.", p->delimiter, 3);
+static int read_record(Parser *p, Scanner *scanner, i64 row, bytes at, bytes end) {
+    const int delimiter_ends_numbers = !is_digit(p->delimiter) && p->delimiter != '+' && p->delimiter != '-' && p->delimiter != '.';
     i64 place = 0, number = 0;
     if (at == end) return 0;
     for (;; at++) {
-        if (delimiter_ends_numbers && number < p->column_count && p->columns[number].kind != STRING) {
-            i64 stored = store_plain_run(p, number, place, row, &at, end, limit);
+        if (delimiter_ends_numbers && number < p->column_count && p->columns[number].kind != STRING &&
+            p->columns[number].place == place) {
+            i64 stored = store_plain_run(p, number, place, row, &at, end, scanner->limit);
             number += stored, place += stored;
         }
         while (p->spaced && at < end && *at == ' ') at++;
@@ -284,8 +321,7 @@ static int read_record(Parser *p, const unsigned char *stops, i64 row, bytes at,
             }
             last = at++;
         } else {
-            while (at < end && !stops[*at]) at++;
-            last = at;
+            last = at = next_stop(scanner, at, end);
         }
         if (at < end && *at != p->delimiter) return 0;
         if (number < p->column_count && p->columns[number].place == place && !store(p, number++, row, first, last, escaped))
@@ -296,13 +332,11 @@ static int read_record(Parser *p, const unsigned char *stops, i64 row, bytes at,
 }
 
 static int read_records(Parser *p, const Py_buffer *data, const i64 *starts, const i64 *lengths, i64 room, char *left) {
-    unsigned char stops[256] = {0};
-    stops['"'] = p->quotes != 0;
-    stops['\n'] = stops['\r'] = stops[p->delimiter] = 1;
+    Scanner scanner = scanner_for(data->buf, data->len, p->delimiter, p->quotes ? '"' : '\n');
     for (i64 row = 0; row < p->row_count; row++) {
         if (!is_inside(starts[row], lengths[row], data->len) || !is_inside(p->text_used, lengths[row], room)) return 0;
         bytes at = (bytes)data->buf + starts[row];
-        left[row] = !read_record(p, stops, row, at, at + lengths[row], (bytes)data->buf + data->len);
+        left[row] = !read_record(p, &scanner, row, at, at + lengths[row]);
     }
     return 1;
 }

@@ -22,6 +22,17 @@ static inline uint64_t load64(const uint8_t *data) {
     return word;
 }
 
+enum { BLOCK_BYTES = 64 };
+
+/* The highest bit of each byte of a block. */
+static inline uint64_t high_bits_of(const uint8_t *block) {
+    uint64_t bits = 0;
+    for (int i = 0; i < BLOCK_BYTES; i += 8) {
+        bits |= ((load64(block + i) & 0x8080808080808080u) * 0x0002040810204081u >> 56) << i;
+    }
+    return bits;
+}
+
 /* The zeros below the lowest set bit; 64 if there is none. */
 static inline int low_clear_bits(uint64_t word) {
 #ifdef __GNUC__

@@ -4,23 +4,14 @@
 
 #include "little_endian.h"
 
-/* A block's bytes; how far from its start words are loaded; and the fewest bytes that pay for finding the ends. */
-enum { BLOCK_BYTES = 64, BLOCK_REACH = BLOCK_BYTES + 16, SHORTEST_BLOCK = 16 };
+/* How far from a block's start words are loaded, and the fewest bytes that pay for finding the ends. */
+enum { BLOCK_REACH = BLOCK_BYTES + 16, SHORTEST_BLOCK = 16 };
 
 /* The 7-bit groups of a word whose bytes have no high bits, side by side. */
 static inline uint64_t joined_groups(uint64_t word) {
     word = (word & 0x007F007F007F007Fu) | (word & 0x7F007F007F007F00u) >> 1;
     word = (word & 0x00003FFF00003FFFu) | (word & 0x3FFF00003FFF0000u) >> 2;
     return (word & 0x0FFFFFFFu) | (word >> 32) << 28;
-}
-
-/* A bit for each byte of the block that has another of its number after it. */
-static inline uint64_t continuing_bytes(const uint8_t *block) {
-    uint64_t marks = 0;
-    for (int i = 0; i < BLOCK_BYTES; i += 8) {
-        marks |= ((load64(block + i) & 0x8080808080808080u) * 0x0002040810204081u >> 56) << i;
-    }
-    return marks;
 }
 
 /* `longest` is a constant, so that each caller has a loop with only the steps that it needs. */
@@ -50,7 +41,7 @@ static inline size_t read_marked(const uint8_t *block, uint64_t ends, const int 
 /* Writes the numbers that end in the first `size` bytes of a block to `out`, which has room for `size`, and adds to
    `count`. Returns their bytes; 0 if there are none, or one is malformed. */
 static inline size_t read_varint_block(const uint8_t *block, size_t size, uint8_t *out, size_t *count) {
-    const uint64_t inside = ~(uint64_t)0 >> (BLOCK_BYTES - size), ones = continuing_bytes(block) & inside;
+    const uint64_t inside = ~(uint64_t)0 >> (BLOCK_BYTES - size), ones = high_bits_of(block) & inside;
     if (!ones) {
         for (size_t i = 0; i < size; i++) memcpy(out + 8 * i, &(uint64_t){block[i]}, 8);
         *count += size;

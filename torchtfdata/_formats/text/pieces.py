@@ -97,7 +97,7 @@ def pieces(path: str, content: Iterator[bytes], split: Splitter, line: int = 1) 
         spans, used = split(data, last)
         if len(spans):
             yield Piece(path, data, line), spans
-        line += count_lines(data, used)
+        line += len(spans) if split is _split_lines else count_lines(data, used)
         held = [data[used:]]
         size = scanned = len(held[0])
         if size > MAX_RECORD_BYTES:
