@@ -86,6 +86,7 @@ class Program:
         self._constants = set(map(storage_of, _tensors_reached(reach)))
         self._on_tapes: set[int] = set()
         self._optimised: dict[Hashable, tuple[Tape, Tape]] = {}
+        self._exits: dict[Hashable, int] = {}
         self._calls_python = self._order_is_kept = False
         self._version = self._changes = self._changes_outside = self._handled = 0
         self._steps_recorded = self._rows_replayed = 0
@@ -232,13 +233,14 @@ class Program:
         self._on_tapes.update(map(storage_of, tensors_in(tuple(nest.flatten(arguments + _results(tape), lists=True)))))
         known, size = self.tapes.get(signature), tape.size
         tape = merged(known, tape)
+        steps = [step for step in tape.walk() if isinstance(step, Operate)]
+        before, self._exits[signature] = self._exits.get(signature), sum(len(step.exits) for step in steps)
         # Branches that rejoin take a lesson each at most, however many paths lead through them.
-        self._steps_recorded += size if known is None or _exits(tape) > _exits(known) else 0
+        self._steps_recorded += size if known is None or self._exits[signature] != before else 0
         if self._steps_recorded > _PATIENCE and self._rows_replayed < self.lessons and self.tapes:
             raise Escape("nearly every element takes a long path of its own")
         if tape.paths > MOST_PATHS or tape.size > 5 * MOST_STEPS:
             raise Escape(f"its elements take more than {MOST_PATHS} paths")
-        steps = [step for step in tape.walk() if isinstance(step, Operate)]
         python = [step for step in steps if step.operation.calls_python]
         leading = [step for step in _before_any_fork(tape) if step in python]
         # A variable, or a file that is read later, may be one that Python writes for each element.
@@ -397,10 +399,6 @@ def _before_any_fork(tape: Tape) -> list[Any]:
         if step.tapes and isinstance(step, Operate):
             break
     return steps
-
-
-def _exits(tape: Tape) -> int:
-    return sum(len(step.exits) for step in tape.walk() if isinstance(step, Operate))
 
 
 def _results(tape: Tape) -> list[Any]:
