@@ -153,6 +153,15 @@ def with_other_values(table):
     return tf.while_loop(lambda i, *_: i < 3, body, (0, "", tf.zeros([6])))
 
 
+def counted(table):
+    def body(i, total):
+        kept = tf.cast(table > i, tf.int64)
+        counts = tf.reduce_sum(kept), tf.reduce_sum(tf.cast(table > 2 * i, tf.int64)), kept[0, 0]
+        return i + 1, total + sum(counts) + tf.reduce_sum(tf.cast(table[i], tf.int64))
+
+    return tf.while_loop(lambda i, _: i < 4, body, (0, np.int64(0)))
+
+
 def scanned(table):
     return tf.scan(lambda total, row: total * 2 - row, table, reverse=True)
 
@@ -173,7 +182,7 @@ def outcomes(function, replays):
     return plain(rows.ignore_errors().with_options(options))
 
 
-@pytest.mark.parametrize("function", [packed, drawn, failing, with_other_values, scanned, mostly_idle])
+@pytest.mark.parametrize("function", [packed, counted, drawn, failing, with_other_values, scanned, mostly_idle])
 def test_rows_and_chunks_give_what_calls_give(function, monkeypatch):
     expected, runs, through = outcomes(function, False), [], compiling.LeanRun.through
     monkeypatch.setattr(compiling.LeanRun, "through", lambda *args: runs.append(1) or through(*args))

@@ -23,6 +23,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._ops.arrays.casting import cast
+from torchtfdata._ops.math.reductions import reduce_sum
 from torchtfdata._tape import lean
 from torchtfdata._tape.fusing import Fused
 from torchtfdata._tape.groups import ONE_ROW, Group
@@ -38,6 +40,7 @@ _HANDED_BACK = 20  # Of a step that does not.
 _FOR_A_CHUNK = 160  # Of a step for all the rows of a chunk.
 _LOOKING_AHEAD = 1500  # Of trying many turns at once.
 _MOST_STEPS = 2000  # Each new path has the whole loop compiled again.
+_COUNTING = cast.operation, reduce_sum.operation  # type: ignore[attr-defined]
 
 Ending = Callable[[Tape, int], None]  # Writes what follows a tape's last step, given the cost of the way there.
 
@@ -148,6 +151,20 @@ def _lean_parts(step: Step) -> list[Any]:
     return []
 
 
+def _counts(tape: Tape, at: int) -> bool:
+    """Whether a step sums all that the one before it has cast, which no other step reads."""
+    step: Any = tape.steps[at]
+    parts = _lean_parts(tape.steps[at - 1])
+    if not parts or (parts[-1].operation, getattr(step, "operation", None)) != _COUNTING:
+        return False
+    return (
+        len(step.args) == 1
+        and not step.kwargs
+        and type(step.args[0]) is Ref
+        and (step.reads == parts[-1].outs and step.reads[0] in tape.freed[at])
+    )
+
+
 class _Writer:
     """Attributes:
     names: The function's globals.
@@ -203,14 +220,19 @@ class _Writer:
 
     def _tape(self, tape: Tape, call: str, cost: int, ending: Ending, counted: int = 0) -> None:
         """`counted` steps have been taken on the way to it."""
-        for step in tape.steps:
+        sums = {at for at in range(1, len(tape.steps)) if _counts(tape, at)}
+        for at, step in enumerate(tape.steps):
             counted, cost = counted + 1, cost + (1 if _lean_parts(step) else _HANDED_BACK)
             if type(step) is Repeat:
                 self.repeat(step, call)
             elif type(step) is Choose:
                 self._choose(step, call)
-            else:
-                self._operate(step, call)
+            elif at in sums:
+                *parts, last = _lean_parts(tape.steps[at - 1])
+                lines = [*map(self._lean_line, parts), self._lean_line(last, lean.count, step.outs)]
+                self._attempt(lines, tape.steps[at - 1 : at + 1], call)
+            elif at + 1 not in sums:
+                self._attempt(list(map(self._lean_line, _lean_parts(step))), [step], call)
             if type(step) is Operate and step.outcome:
                 outcome = "".join(f"g{at}, " for at, slot in enumerate(step.outs) if slot is None)
                 with self.block(f"if ({outcome}) != {self._name(step.outcome)}:"):
@@ -221,17 +243,21 @@ class _Writer:
         self.line(f"work += {counted}")
         ending(tape, cost)
 
-    def _operate(self, step: Step, call: str) -> None:
-        handed_back = f"[{_variables(step.outs)}] = run.step({self._name(step)}, {call}, {_variables(step.given)})"
-        if not (parts := _lean_parts(step)):
-            return self.line(handed_back)
-        with self.block("try:"):
-            for part in parts:
-                keywords = "".join(f"{key}={self._source(value)}, " for key, value in part.kwargs.items())
-                outs = _variables(part.outs)[:-2] if part.outline is None else f"[{_variables(part.outs)}]"
-                self.line(f"{outs} = {self._name(lean.FORMS[part.operation])}({self._sources(part.args)}{keywords})")
-        with self.block("except Exception:"):
-            return self.line(handed_back)
+    def _lean_line(self, step: Operate, form: lean.Form | None = None, outs: Iterable[int | None] = ()) -> str:
+        keywords = "".join(f"{key}={self._source(value)}, " for key, value in step.kwargs.items())
+        results = _variables(outs or step.outs)
+        results = results.rstrip(", ") if step.outline is None else f"[{results}]"
+        return f"{results} = {self._name(form or lean.FORMS[step.operation])}({self._sources(step.args)}{keywords})"
+
+    def _attempt(self, lines: list[str], steps: Iterable[Step], call: str) -> None:
+        """`steps` are handed back if the `lines` for them raise, or if there are none."""
+        if lines:
+            with self.block("try:"):
+                for line in lines:
+                    self.line(line)
+        with self.block("except Exception:") if lines else contextlib.nullcontext():
+            for step in steps:
+                self.line(f"[{_variables(step.outs)}] = run.step({self._name(step)}, {call}, {_variables(step.given)})")
 
     def _choose(self, step: Choose, call: str) -> None:
         def rejoin(tape: Tape, cost: int) -> None:

@@ -66,6 +66,12 @@ def _whole_number(kind: Any, value: int) -> Any:
     return kind(value)
 
 
+@functools.lru_cache(256)
+def _whole_array(kind: Any, value: int) -> Any:
+    """Beside an array, NumPy would make this of a scalar each time."""
+    return np.array(_whole_number(kind, value))
+
+
 def _as(kind: Any, value: Any) -> Any:
     """An operand beside a tensor of `kind`: a like tensor, or a Python number that surely takes its type."""
     own = type(value)
@@ -97,9 +103,12 @@ def _integers(values: Any) -> list[int]:
 
 def _binary(compute: Callable[[Any, Any], Any], kinds: frozenset[Any]) -> Form:
     def form(x: Any, y: Any, name: Any = None) -> Any:
-        if (kind := type(x)) in kinds or (kind := _type_of(x)) in kinds:
+        kind: Any = type(x)
+        if kind in kinds:
             own = type(y)
             return compute(x, y if own is kind else _whole_number(kind, y) if own is int else _as(kind, y))
+        if (kind := _type_of(x)) in kinds:
+            return compute(x, _whole_array(kind, y) if type(y) is int else _as(kind, y))
         if (kind := type(y)) in kinds or (kind := _type_of(y)) in kinds:
             return compute(_as(kind, x), y)
         raise UnsuitedError
@@ -204,6 +213,13 @@ form_of(reductions.reduce_any)(_reduction(np.logical_or, _BOOLS))
 form_of(reductions.reduce_all)(_reduction(np.logical_and, _BOOLS))
 
 
+def count(x: Any, dtype: Any, name: Any = None) -> Any:
+    """For `reduce_sum(cast(x, dtype))`, which is how TensorFlow code counts."""
+    if type(x) is not _Array or x.dtype.type is not np.bool_ or (kind := _type_for(dtype)) not in _INTS:
+        raise UnsuitedError
+    return _whole_number(kind, int(np.count_nonzero(x)))
+
+
 # Moving entries.
 
 
@@ -306,7 +322,7 @@ def _range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, nam
     kind = _type_for(dtype) if dtype is not None else np.int64 if np.int64 in (type(start), type(limit)) else np.int32
     if kind not in _INTS or not 0 <= first <= stop <= _SMALL:
         raise UnsuitedError
-    return np.arange(first, stop, 1, kind)
+    return np.arange(first, stop, dtype=kind)
 
 
 # Sizes, and what Python looks at.

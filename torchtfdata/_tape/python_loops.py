@@ -142,7 +142,6 @@ def _kinds(values: list[Any]) -> str:
 
 _TOLD_BY_VALUE = frozenset((str, bool, type(None)))
 _TOLD_BY_TYPE: dict[Any, Any] = {int: 0, float: 0.0, **dict.fromkeys(LOWERED, torch.zeros(()))}  # With a sample.
-lean.form_of(_kinds)(lambda values: _kinds_told(*[x if type(x) in _TOLD_BY_VALUE else type(x) for x in values]))
 
 
 @functools.lru_cache(256)
@@ -150,6 +149,12 @@ def _kinds_told(*signs: Any) -> str:
     """Each is a value or a type, whichever tells its kind."""
     samples = [_TOLD_BY_TYPE[sign] if isinstance(sign, type) else sign for sign in signs]
     return _kinds.operation.function(samples)  # type: ignore[attr-defined]
+
+
+@lean.form_of(_kinds)
+def _kinds_of_lowered(values: list[Any]) -> str:
+    signs: list[Any] = [value if type(value) in _TOLD_BY_VALUE else type(value) for value in values]
+    return _kinds_told(*signs)
 
 
 def _record(advance: Callable[[Any], Any], names: _Names) -> None:

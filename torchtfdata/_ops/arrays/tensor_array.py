@@ -147,19 +147,24 @@ class TensorArray(Opaque):
 
     @op(vmap=False)
     def gather(self, indices: Any, name: str | None = None) -> Any:
-        items = [self._item(self._place(index, False)) for index in as_ints(indices)]
+        return self._stacked([self._item(self._place(index, False)) for index in as_ints(indices)])
+
+    def _stacked(self, items: list[Any]) -> Any:
         return stack(items) if items else self._empty(self.element_shape)
+
+    def _all(self) -> list[Any]:
+        return [self._item(at) if item is None or self._cleared else item for at, item in enumerate(self._items)]
 
     def _empty(self, inner: TensorShape) -> Any:
         return zeros([0, *(inner if inner.is_fully_defined() else ())], self.dtype)
 
     @op(vmap=False)
     def stack(self, name: str | None = None) -> Any:
-        return self._loosened(self.gather(range(len(self._items))), self.dynamic_size)
+        return self._loosened(self._stacked(self._all()), self.dynamic_size)
 
     @op(vmap=False)
     def concat(self, name: str | None = None) -> Any:
-        items = [self._item(place) for place in range(len(self._items))]
+        items = self._all()
         return self._loosened(concat(items, 0) if items else self._empty(self.element_shape[1:]), True)
 
     def _loosened(self, whole: Any, varies: bool) -> Any:
