@@ -12,7 +12,7 @@ import torchtfdata as tf
 from tests.support.pipelines import D, plain
 from torchtfdata._pipeline.blocks.mapping import Caller
 from torchtfdata._tape import compiling, lean, replay
-from torchtfdata._tape.lowering import lowered, raised
+from torchtfdata._tape.lean.lowering import lowered, raised
 from torchtfdata._values.call import CURRENT, Call
 from torchtfdata._values.chunks.columns import Listed, Stacked
 from torchtfdata._values.chunks.control import Turns
@@ -56,7 +56,8 @@ class Arguments:
 
     def named(self, name):
         choices = {
-            ("axis", "num", "indices", "index", "start", "limit", "row", "done"): self.small,
+            ("axis", "num", "index", "start", "limit", "done"): self.small,
+            ("indices",): lambda: self.small() if self.rng.random() < 0.5 else torch.tensor([[0, self.small()]]),
             ("dtype", "out_type"): lambda: tf.as_dtype(self.rng.choice(DTYPES)),
             ("keepdims", "exclusive", "backwards", "first"): lambda: self.rng.random() < 0.3,
             ("key",): lambda: self.key() if self.rng.random() < 0.7 else tuple(self.some(self.key)),
@@ -65,7 +66,10 @@ class Arguments:
             ("flags",): lambda: [self.tensor(torch.bool, ())],
             ("condition",): lambda: self.tensor(torch.bool),
             ("shape",): lambda: self.some(self.small),
-            ("paddings",): lambda: self.some(lambda: [self.small(), self.small()]),
+            ("paddings",): lambda: [
+                [self.small(), self.small()],
+                *self.some(lambda: [0, self.rng.randint(0, 3) // 3])[1:],
+            ],
             ("kind",): lambda: self.rng.choice([bool, int, float, operator.index]),
             ("array",): self.array,
             ("inputs",): lambda: [Turns(Stacked(self.tensor(shape=(3, 2))))],
@@ -98,15 +102,17 @@ def test_a_lean_form_gives_the_bits_of_its_operation(operation):
         for _ in range(600):
             made = Arguments(rng)
             count = rng.randint(sum(each.default is each.empty for each in parameters), len(parameters))
-            args = [made.named(each.name) for each in parameters[:count]]
+            args = [made.named(each.name) for each in parameters[:count] if each.kind is not each.KEYWORD_ONLY]
+            kwargs = {each.name: made.named(each.name) for each in parameters[len(args) : count]}
+            given = substitute((args, kwargs), (torch.Tensor, np.generic), lowered)
             try:
                 with np.errstate(all="ignore"):
-                    found = form(*substitute(args, (torch.Tensor, np.generic), lowered))
+                    found = form(*given[0], **given[1])
             except Exception:
                 continue
             covered += 1
             found = list(map(raised, found)) if type(found) is list else raised(found)
-            assert bits(found) == bits(operation.function(*args)), args
+            assert bits(found) == bits(operation.function(*args, **kwargs)), (args, kwargs)
     finally:
         CURRENT.reset(token)
     assert covered

@@ -1,17 +1,12 @@
 """A loop as one Python function, which takes a single row through all its turns.
 
-Slots become local variables, and hold `lowered` values. A step tries its lean form, and is otherwise handed
-back to the replay. For `i < n` as a guard, the source is:
+Slots become local variables, and hold `lowered` values; an inner tape never writes a slot that is in use outside it.
+A step tries its lean form, and is otherwise handed back to the replay:
 
     try:
         v7 = c1(v5, v3)
     except Exception:
-        [v7] = run.step(c2, call, v5, v3)
-    try:
-        g0 = c3(v7, c4)
-    ...
-    if (g0,) != c6:
-        ...
+        [v7] = run.step(c2, call, v3, v5)
 """
 
 from __future__ import annotations
@@ -28,7 +23,7 @@ from torchtfdata._ops.math.reductions import reduce_sum
 from torchtfdata._tape import lean
 from torchtfdata._tape.fusing import Fused
 from torchtfdata._tape.groups import ONE_ROW, Group
-from torchtfdata._tape.lowering import lowered, raised
+from torchtfdata._tape.lean.lowering import lowered, raised
 from torchtfdata._tape.reach import SCALARS
 from torchtfdata._tape.tape import Choose, Operate, Ref, Repeat, Step, Tape, has_variable
 from torchtfdata._values.call import CURRENT, Call
@@ -145,7 +140,7 @@ def _is_fixed(template: Any) -> bool:
 
 def _lean_parts(step: Step) -> list[Any]:
     """The operations that a step consists of, if they all have lean forms."""
-    parts: Any = step.inner.steps if type(step) is Fused else [step]
+    parts: Any = step.run if type(step) is Fused else [step]
     if all(type(x) is Operate and x.operation in lean.FORMS and not has_variable((x.args, x.kwargs)) for x in parts):
         return parts
     return []
@@ -157,12 +152,8 @@ def _counts(tape: Tape, at: int) -> bool:
     parts = _lean_parts(tape.steps[at - 1])
     if not parts or (parts[-1].operation, getattr(step, "operation", None)) != _COUNTING:
         return False
-    return (
-        len(step.args) == 1
-        and not step.kwargs
-        and type(step.args[0]) is Ref
-        and (step.reads == parts[-1].outs and step.reads[0] in tape.freed[at])
-    )
+    takes_all = len(step.args) == 1 and not step.kwargs and type(step.args[0]) is Ref
+    return takes_all and step.reads == parts[-1].outs and step.reads[0] in tape.freed[at]
 
 
 class _Writer:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from torchtfdata._tape import facts, lean
-from torchtfdata._tape.lowering import LOWERED
+from torchtfdata._tape.lean.lowering import LOWERED
 from torchtfdata._tape.reach import SCALARS
 from torchtfdata._tape.recorded import Recorded, RecordedNumber, is_recordable, length_of, real_of
 from torchtfdata._tape.recording import class_of, exact_outline, kind_of
