@@ -10,6 +10,7 @@ import torch
 import torchtfdata as tf
 from tests.support.chunks import replayed
 from torchtfdata._formats import native
+from torchtfdata._formats.text import pieces
 from torchtfdata._ops.strings import kernels, regex
 from torchtfdata._ops.strings.hashing import fingerprint
 from torchtfdata._ops.strings.splitting import split_v1, string_split_v1
@@ -181,3 +182,20 @@ def test_a_chunk_takes_one_call_and_equals_its_elements(column, function):
 )
 def test_ragged_values_pass_through_a_chunk(function):
     assert [listed(row) for (row,) in replayed(function, PAIRS).rows] == [listed(function(row)) for row in PAIRS.rows()]
+
+
+@needs_kernel
+@pytest.mark.parametrize("dtype", [tf.int32, tf.int64, tf.uint32, tf.float32, tf.float64], ids=str)
+def test_to_number_is_the_same_without_the_kernel(monkeypatch, dtype):
+    def outcome(text):
+        try:
+            return tf.strings.to_number([["1", text]], dtype).numpy().tobytes()
+        except tf.errors.InvalidArgumentError as error:
+            return str(error)
+
+    rng = np.random.default_rng(0)
+    parts = [*"0123456789.-+e _\t", "nan", "inf", "2147483648", "9007199254740993", "000000000", "1e39"]
+    texts = ["".join(rng.choice(parts, rng.integers(6))) for _ in range(600)] + [*map(str, rng.normal(size=50))]
+    quick = list(map(outcome, texts))
+    monkeypatch.setattr(pieces, "kernel", None)
+    assert quick == list(map(outcome, texts))

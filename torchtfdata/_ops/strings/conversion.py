@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchtfdata._formats.text import pieces
 from torchtfdata._ops.strings.common import strings_of
 from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
@@ -35,7 +36,22 @@ def to_number(input: Any, out_type: Any = dtypes.float32, name: str | None = Non
         raise InvalidArgumentError(f"to_number gives floats or ints of 32 or 64 bits, not {dtype.name}")
     if probe_size():
         return placeholder(dtype, texts.shape)
-    return torch.from_numpy(parse_numbers(texts.flat_list(), dtype).reshape(texts.shape))
+    if (numbers := _plain_numbers(texts, dtype)) is None:
+        numbers = parse_numbers(texts.flat_list(), dtype)
+    return torch.from_numpy(numbers.reshape(texts.shape))
+
+
+def _plain_numbers(texts: StringArray, dtype: dtypes.DType) -> np.ndarray | None:
+    """`parse_numbers` by the CSV kernel, if that takes them all."""
+    if pieces.kernel is None or dtype.is_unsigned:
+        return None
+    wide = np.empty(texts.numel(), np.float64 if dtype.is_floating else np.int64)
+    spans = (np.ascontiguousarray(part, np.int64) for part in (texts.starts, texts.lengths))
+    if not pieces.kernel.numbers(np.ascontiguousarray(texts.data), *spans, dtype.is_floating, wide):
+        return None
+    with np.errstate(over="ignore"):
+        numbers = wide.astype(dtype.as_numpy_dtype, copy=False)
+    return numbers if dtype.is_floating or (numbers == wide).all() else None
 
 
 def parse_numbers(items: list[bytes], dtype: dtypes.DType) -> np.ndarray:
