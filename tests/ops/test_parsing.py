@@ -185,7 +185,10 @@ def test_decode_raw_on_a_chunk(items, options):
     assert_chunk_equals_singles(lambda data: io.decode_raw(data, tf.int16, **options), items)
 
 
-@pytest.mark.parametrize("values", [[[1, 2], [3, 4]], [[[1, 2]], [[3], [4]]], [[1], [2, 3]], [5, 6], [["a"], ["b"]]])
+@pytest.mark.parametrize(
+    "values",
+    [[[1, 2], [3, 4]], [[[1, 2]], [[3], [4]]], [[1], [2, 3]], [5, 6], [["a"], ["b"]], [[[1, 2]], [[3, 4]] * 40]],
+)
 def test_parse_tensor_on_a_chunk(values):
     dtype = tf.constant(values[0]).dtype
     assert_chunk_equals_singles(lambda data: io.parse_tensor(data, dtype), list(map(io.serialize_tensor, values)))

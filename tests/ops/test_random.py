@@ -8,7 +8,10 @@ import pytest
 import torch
 
 import torchtfdata as tf
+from torchtfdata._ops.random import keyed
+from torchtfdata._values import draws
 from torchtfdata._values.call import CURRENT, Call
+from torchtfdata._values.chunks.columns import Varying, splits_of
 
 COUNT, SEED = 20_000, (1, 2)
 random = tf.random
@@ -116,3 +119,16 @@ def test_a_generator_in_a_map_depends_on_the_element_not_on_the_order():
 def test_draws_follow_their_parameters_device():
     mean = torch.zeros(3, device="meta")
     assert random.normal([3], mean).is_meta and random.uniform([3], mean, 1.0).is_meta
+
+
+@pytest.mark.parametrize("lengths", [[40] * 5, [0] * 3, [3, 0, 40, 1] * 70], ids=["even", "empty", "varying"])
+def test_a_chunk_is_shuffled_by_a_stable_sort_of_each_elements_bits(lengths):
+    paths = np.arange(len(lengths), dtype=np.uint64)
+    column = Varying(torch.arange(sum(lengths)), splits_of(np.array(lengths)))
+    token = CURRENT.set(Call(paths, 1, None))
+    try:
+        keys, shuffled = draws.next_keys(7), keyed._shuffled_chunk(column, 7, False)
+    finally:
+        CURRENT.reset(token)
+    for key, row, result in zip(keys.tolist(), column.rows(), shuffled.rows(), strict=True):
+        assert torch.equal(result, row[draws.bits(key, [len(row)]).argsort(stable=True)])

@@ -17,8 +17,9 @@ from torchtfdata._formats.protos import tensors
 from torchtfdata._ops.io.string_input import each_string, one_string_view, strings
 from torchtfdata._values import dtypes
 from torchtfdata._values.call import probe_size
-from torchtfdata._values.chunks.columns import Stacked, Varying, column_of, splits_of
+from torchtfdata._values.chunks.columns import LARGE_ROW, Stacked, Varying, column_of, splits_of
 from torchtfdata._values.chunks.dispatch import chunk_rule, op, probe_rule
+from torchtfdata._values.chunks.shortcuts import by_lengths
 from torchtfdata._values.convert import as_bytes, as_int, convert, is_tensor, placeholder
 from torchtfdata._values.dtypes import DType, as_dtype
 from torchtfdata._values.errors import DataLossError, InvalidArgumentError
@@ -145,7 +146,14 @@ def _parse_tensor_chunk(serialized: Any, out_type: Any, name: str | None = None)
         if (_rows(records, header) == np.frombuffer(first, np.uint8, header)).all():
             content = _rows(StringArray(records.data, records.starts + header, records.lengths - header), size)
             return Stacked(tensors.from_bytes(content, dtype, (len(records), *shape)))
-    return column_of([tensors.decode(record, dtype) for record in records.views()])
+    views = records.views()
+    shapes: list[Any] = [tensors.plain_shape(view, dtype) for view in views]
+    if not all(shapes) or len({shape[1:] for shape in shapes}) > 1 or records.lengths.max() >= LARGE_ROW:
+        return column_of([tensors.decode(view, dtype) for view in views])
+    lengths, inner = np.array([shape[0] for shape in shapes]), shapes[0][1:]
+    sizes = lengths * (math.prod(inner) * dtype.size)
+    content = joined_spans(records.data, records.starts + records.lengths - sizes, sizes)
+    return by_lengths(tensors.from_bytes(content, dtype, (int(lengths.sum()), *inner)), lengths)
 
 
 @probe_rule(parse_tensor)

@@ -41,11 +41,11 @@ def decode_wav(contents: Any, desired_channels: int = -1, desired_samples: int =
         raise InvalidArgumentError("desired_channels and desired_samples must be -1, for all, or not negative")
     with naming_the_file(data := text.item()):
         samples, rate = wav.decode(data)
-    if channels != -1:
+    if channels not in (-1, samples.shape[1]):
         samples = samples[:, np.minimum(np.arange(channels), samples.shape[1] - 1)]
-    if length != -1:
-        samples = np.pad(samples[:length], [(0, max(0, length - len(samples))), (0, 0)])
-    return DecodeWav(convert(samples, torch.float32) / _FULL_SCALE, convert(rate, torch.int32))
+    audio = np.zeros((len(samples) if length == -1 else length, samples.shape[1]), np.float32)
+    np.multiply(samples[: len(audio)], np.float32(1 / _FULL_SCALE), out=audio[: len(samples)])
+    return DecodeWav(torch.from_numpy(audio), convert(rate, torch.int32))
 
 
 @probe_rule(decode_wav)

@@ -100,15 +100,20 @@ def shuffled(value: Any, seed: Any, stateless: bool) -> Any:
     value, key = convert(value), key_for(seed, stateless)
     if not value.ndim:
         return value
-    return take_rows(value, np.argsort(draws.bits(key, [len(value)]).numpy(), kind="stable"))
+    return take_rows(value, draws.bits(key, [len(value)]).numpy().argsort())  # One key's bits never tie.
 
 
 @chunk_rule(shuffled)
 def _shuffled_chunk(value: Any, seed: Any, stateless: bool) -> Column:
     values, lengths = flat_rows(value)
-    owners = np.repeat(np.arange(len(lengths)), lengths)
-    bits = draws.fold(keys_for(seed, stateless)[owners], spans(np.zeros_like(lengths), lengths)).view(np.int64)
-    return by_lengths(take_rows(values, np.lexsort((bits, owners))), lengths)
+    keys, count = keys_for(seed, stateless), len(lengths)
+    if (lengths == lengths[0]).all():
+        order = (draws.bits(keys, [int(lengths[0])]).numpy().argsort() + np.arange(count)[:, None] * lengths[0]).ravel()
+    else:
+        owners = np.arange(count, dtype=np.min_scalar_type(count)).repeat(lengths)  # Narrow ones get a radix sort.
+        order = draws.fold(keys.repeat(lengths), spans(np.zeros_like(lengths), lengths)).view(np.int64).argsort()
+        order = order[owners[order].argsort(kind="stable")]
+    return by_lengths(take_rows(values, order), lengths)
 
 
 def _checked_logits(logits: Any, rank: int, count: Any, dtype: Any) -> tuple[torch.Tensor, int, torch.dtype]:
