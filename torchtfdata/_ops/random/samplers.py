@@ -35,7 +35,7 @@ def _uniform_at_once(key: Key, sizes: Sequence[int], dtype: torch.dtype, low: An
         if not all(type(bound) is float or (_is_one(bound, rank) and bound.dtype is dtype) for bound in (low, high)):
             return None
         return draws.reals_at_once(key, sizes, dtype, float(high - low), float(low))
-    bounds = []
+    bounds: list[Any] = []
     for bound in (low, high):
         if type(bound) is int or _is_one(bound, rank):
             bounds.append(int(bound))
