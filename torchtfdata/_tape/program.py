@@ -341,7 +341,7 @@ def _likeness(value: Any, known: Reach, fresh: list[Any], depth: int) -> Any:
     return getattr(value, "__code__", kind), *parts
 
 
-def _signature(element: Any) -> Hashable:
+def _signature(element: Any) -> Any:
     if (kind := type(element)) is torch.Tensor:
         return kind
     if not nest.is_nested(element):

@@ -104,12 +104,8 @@ def _switch(chain: Sequence[_Case]) -> list[Step]:
     """One choice in place of the chain. A branch's keys follow from its number, so one that draws stays the first."""
     first, last, cases = chain[0], chain[-1], sorted(chain, key=lambda case: not case.draws)
     arguments = Ref(first.selector), tuple(case.number for case in cases)
-    choice = dataclasses.replace(
-        last.choice,
-        operation=branching.position_among.operation,
-        args=arguments,
-        reads=(first.selector,),  # type: ignore[attr-defined]
-    )
+    operation = branching.position_among.operation  # type: ignore[attr-defined]
+    choice = dataclasses.replace(last.choice, operation=operation, args=arguments, reads=(first.selector,))
 
     def aliases(sources: Sequence[int], targets: Sequence[int]) -> tuple[Step, ...]:
         common: Any = {"operation": _alias.operation, "drawn": 0, "drawn_after": 0}  # type: ignore[attr-defined]
@@ -122,11 +118,11 @@ def _switch(chain: Sequence[_Case]) -> list[Step]:
         work = case.step.branches[0]
         branches[number] = dataclasses.replace(work, steps=aliases(first.given, case.given) + work.steps)
     # A branch's own slots have since been used again, and a result in one of those would pass for a value handed on.
-    outer = frozenset((first.selector, *choice.outs)).union(*(work.needs for work in branches.values()))
+    outer: frozenset[Any] = frozenset((first.selector, *choice.outs)).union(*(work.needs for work in branches.values()))
     for number in works:
         work = branches[number]
         clashes = sorted(outer.intersection(slots_in(work.result)) - work.needs)
         result = [Ref(~x.slot) if type(x) is Ref and x.slot in clashes else x for x in work.result or ()]
         branches[number] = Tape(work.steps + aliases(clashes, [~slot for slot in clashes]), result, work.structure)
-    drawn = {"drawn": cases[0].step.drawn, "drawn_after": cases[0].step.drawn_after}
+    drawn: Any = {"drawn": cases[0].step.drawn, "drawn_after": cases[0].step.drawn_after}
     return [choice, dataclasses.replace(last.step, branches=branches, **drawn)]

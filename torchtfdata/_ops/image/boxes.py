@@ -163,10 +163,10 @@ def _sampled(sizes: Pictures, bounding_boxes: Any, key: Key, search: _Search) ->
     if (sides := shapes[:, :2].astype(np.int64)).min() <= 0:
         raise InvalidArgumentError(f"image_size must be positive, but it is {sizes.values.tolist()}")
     crops = _crops(np.full(len(sides), key, np.uint64), sides, boxes, splits, search).reshape(-1, 2, 2)
-    begin, extent = np.zeros_like(crops, shape=shapes.shape), np.full(shapes.shape, -1)
-    begin[:, :2], extent[:, :2] = crops[:, 0], crops[:, 1] - crops[:, 0]
+    starts, lengths = np.zeros(shapes.shape, np.int64), np.full(shapes.shape, -1)
+    starts[:, :2], lengths[:, :2] = crops[:, 0], crops[:, 1] - crops[:, 0]
     corners = (crops / sides[:, None]).astype(np.float32).reshape(-1, 1, 1, 4)
-    fields = begin.astype(shapes.dtype), extent.astype(shapes.dtype), corners
+    fields = starts.astype(shapes.dtype), lengths.astype(shapes.dtype), corners
     parts = [kernels.on_device(field if sizes.in_chunk else field[0], sizes.values) for field in fields]
     return SampleDistortedBoundingBox(*map(sizes.result, parts))
 

@@ -37,7 +37,7 @@ def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False, name: st
     return rescaled(image, dtype.torch_dtype, saturate)
 
 
-def adjusted(pictures: Pictures, change: Callable[..., torch.Tensor], amount: Any, saturate: bool = True) -> Any:
+def adjusted(pictures: Pictures, change: Callable[..., Any], amount: Any, saturate: bool = True) -> Any:
     """Applies `change(images, amount)` to float32 pictures on a scale of 0 to 1, and goes back to their dtype."""
     if (
         change in _ON_RECIPES

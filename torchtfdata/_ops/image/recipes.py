@@ -43,8 +43,10 @@ def one_or_each(numbers: Any) -> Any:
 class _Node:
     """A step for `count` pictures. `numbers` are as its function in C takes them, and `held` keeps their memory."""
 
-    __slots__ = ("channels", "count", "dtype", "formula", "held", "inputs", "is_costly", "is_used", "kind", "made")
-    __slots__ += ("nodes", "numbers", "size")  # type: ignore[assignment]
+    __slots__ = (
+        "channels", "count", "dtype", "formula", "held", "inputs", "is_costly", "is_used", "kind", "made", "nodes",
+        "numbers", "size",
+    )  # fmt: skip
 
     def __init__(
         self,

@@ -79,7 +79,7 @@ def resized(
         pairs = [_each(*axis) for axis in axes]
         down, across = ([taps.area(*pair, align_corners) for pair in each] for each in pairs)
         height, width = (
-            np.array([kernels.scale_of(*pair, align_corners) or 1 for pair in each], np.float32) for each in pairs
+            np.array([kernels.scale_of(a, b, align_corners) or 1 for a, b in each], np.float32) for each in pairs
         )
         shares = 1 / (height * width).astype(np.float64)
         summed = kernels.resample(images, down, across, columns_first=True)
