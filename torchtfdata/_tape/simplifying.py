@@ -7,10 +7,16 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
+
 from torchtfdata._ops.arrays import branching
 from torchtfdata._tape.tape import Choose, Operate, Ref, Step, Tape, has_variable, slots_in
 from torchtfdata._values import arithmetic, operators
+from torchtfdata._values.chunks.columns import Stacked
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
+from torchtfdata._values.chunks.shortcuts import stacked_ints
+from torchtfdata._values.convert import convert
 
 _EQUALS = frozenset(each.operation for each in (arithmetic.equal, operators.OPERATIONS["eq"]))  # type: ignore[attr-defined]
 _NUMBERS = range(128)  # Distinct in every dtype.
@@ -22,6 +28,19 @@ def _alias(value: Any) -> Any:
 
 
 chunk_rule(_alias)(_alias.operation.function)  # type: ignore[attr-defined]
+
+
+@op(vmap=False)
+def _position_among(value: Any, numbers: tuple[int, ...]) -> Any:
+    """The position of the number that it equals, or how many there are."""
+    found = convert(value).item()
+    return torch.tensor([*numbers, found].index(found))
+
+
+@chunk_rule(_position_among)
+def _position_among_chunk(value: Any, numbers: tuple[int, ...]) -> Any:
+    hits = stacked_ints(value).reshape(len(value), 1) == numbers
+    return Stacked(torch.from_numpy(np.where(hits.any(1), hits.argmax(1), len(numbers))))
 
 
 class _Case(NamedTuple):
@@ -104,7 +123,7 @@ def _switch(chain: Sequence[_Case]) -> list[Step]:
     """One choice in place of the chain. A branch's keys follow from its number, so one that draws stays the first."""
     first, last, cases = chain[0], chain[-1], sorted(chain, key=lambda case: not case.draws)
     arguments = Ref(first.selector), tuple(case.number for case in cases)
-    operation = branching.position_among.operation  # type: ignore[attr-defined]
+    operation = _position_among.operation  # type: ignore[attr-defined]
     choice = dataclasses.replace(last.choice, operation=operation, args=arguments, reads=(first.selector,))
 
     def aliases(sources: Sequence[int], targets: Sequence[int]) -> tuple[Step, ...]:

@@ -113,19 +113,6 @@ def _first_true_chunk(flags: list[Any], exclusive: bool) -> Any:
     return Stacked((~truths).cumprod(1).sum(1))
 
 
-@op(vmap=False)
-def position_among(value: Any, numbers: tuple[int, ...]) -> Any:
-    """`_first_true` for `value == number`."""
-    found = convert(value).item()
-    return torch.tensor([*numbers, found].index(found))
-
-
-@chunk_rule(position_among)
-def _position_among_chunk(value: Any, numbers: tuple[int, ...]) -> Any:
-    hits = stacked_ints(value).reshape(len(value), 1) == numbers
-    return Stacked(torch.from_numpy(np.where(hits.any(1), hits.argmax(1), len(numbers))))
-
-
 @deferrable
 def cond(pred: Any, true_fn: Branch | None = None, false_fn: Branch | None = None, name: str | None = None) -> Any:
     """`true_fn()` if `pred` holds, else `false_fn()`. Unlike after Python's `if`, a chunk's elements then rejoin.
