@@ -8,7 +8,7 @@ import torchtfdata as tf
 from tests.support.chunks import replayed
 from tests.support.pipelines import D, plain
 from torchtfdata._values import nest
-from torchtfdata._values.chunks.columns import Stacked, Varying, splits_of
+from torchtfdata._values.chunks.columns import Listed, Stacked, Varying, splits_of
 
 SPLITS = splits_of([3, 0, 7, 1, 5, 0])
 COUNTS = Stacked(torch.tensor([4, 5, 9, 4, 6, 7]))
@@ -100,3 +100,11 @@ def test_a_chunk_is_reshaped_at_once_if_its_rows_store_the_same_sizes(last):
     together = replayed(tf.reshape, Stacked(values), Stacked(sizes))
     assert list(map(described, together.rows)) == [described(tf.reshape(*row)) for row in zip(values, sizes)]
     assert bool(together.looped) == (last != [2, -1])
+
+
+@pytest.mark.parametrize("key", [slice(None, 2), slice(-3, None), (slice(1, 4), ...), (slice(None), None)], ids=str)
+def test_small_rows_that_lie_apart_are_sliced_in_one_call(key):
+    apart = list(rows(0).rows())
+    together = replayed(lambda x: x[key], Listed(apart))
+    assert list(map(described, together.rows)) == [described(torch.from_numpy(x.numpy()[key])) for x in apart]
+    assert not together.looped

@@ -31,7 +31,7 @@ from torchtfdata._values.chunks.control import scope
 from torchtfdata._values.composite import plain
 
 # Costs, in steps that take their lean form.
-_HANDED_BACK = 20  # Of a step that does not.
+_HANDED_BACK = 40  # Of a step that does not.
 _FOR_A_CHUNK = 160  # Of a step for all the rows of a chunk.
 _LOOKING_AHEAD = 1500  # Of trying many turns at once.
 _MOST_STEPS = 2000  # Each new path has the whole loop compiled again.

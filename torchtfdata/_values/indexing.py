@@ -145,6 +145,8 @@ def _index_chunk(value: Any, key: Any) -> Column:
         rows = stacked_ints(key)
         require(rows.ndim == 1 and all(type(item) is torch.Tensor for item in value.items))
         return column_of_rows([item[row] for item, row in zip(value.items, rows.tolist())])
+    if type(value) is Listed and value.pending is None and type(value.items[0]) is torch.Tensor:
+        value = column_of_rows(value.items)  # Small rows lie apart once stacked and varying columns have been joined.
     parts = _parts(key)
     first = parts[0] if parts else None
     if type(value) is Stacked and not varies((first.start, first.stop) if type(first) is slice else first):
