@@ -8,7 +8,9 @@ import torchtfdata as tf
 from torchtfdata._formats import native
 
 
-@pytest.mark.parametrize("name", ["csv", "jpeg", "pixels", "records", "strings"])
+@pytest.mark.parametrize(
+    "name", ["arrays", "csv", "draws", "jpeg", "pixels", "records", "rows", "serializing", "spans", "strings"]
+)
 def test_the_extensions_were_built(name, monkeypatch):
     monkeypatch.delenv("TORCHTFDATA_NO_NATIVE", raising=False)
     assert native.load(name) is not None

@@ -1,6 +1,7 @@
 """A pipeline is read ahead of need only where nothing could tell."""
 
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -54,3 +55,16 @@ def test_a_filter_reads_a_generator_no_further_than_the_batch_needs(monkeypatch)
     for batch in D.from_generator(numbers, tf.int64).filter(lambda n: n % 3 > 0).map(lambda n: n + 0).batch(18).take(9):
         assert made[-1] == batch[-1]
     assert len(sizes) < len(made) / 2
+
+
+def test_parallel_calls_stay_parallel_before_a_map_with_effects():
+    threads, seen = set(), []
+
+    def slow(n):
+        threads.add(threading.get_ident()), time.sleep(0.002)
+        return n
+
+    loaded = D.range(40).map(lambda n: tf.py_function(slow, [n], tf.int64), num_parallel_calls=3)
+    for number, element in enumerate(loaded.map(lambda n: seen.append(int(n)) or n)):
+        assert seen == list(range(number + 1)) and element == number
+    assert len(threads) > 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,9 +38,9 @@ def grain_for(bytes_each: float, on_device: bool = False) -> int:
     return max(1, min(MAX_GRAIN, int((DEVICE_GRAIN_BYTES if on_device else GRAIN_BYTES) / max(bytes_each, 1))))
 
 
-def enough_rows(grain: int) -> int:
+def enough_rows(bytes_each: float) -> int:
     """A chunk of few rows spends its time in Python, so it may take more room to have enough."""
-    return max(grain, min(_ENOUGH_ROWS, MOST_GRAINS * grain))
+    return min(_ENOUGH_ROWS, grain_for(bytes_each / MOST_GRAINS))
 
 
 class Block(abc.ABC):
@@ -58,6 +58,10 @@ class Block(abc.ABC):
     @abc.abstractmethod
     def force(self) -> Computed:
         """The values. An element that cannot be computed becomes a `Failure`."""
+
+    def in_turn(self) -> Iterator[Block]:
+        """The first elements of a `serial` block, singly. What they take from parallel calls is computed together."""
+        yield self.take(slice(1))
 
     def force_for_map(self) -> Computed:
         """The same, but a column may be `pending`, for the map to build on."""

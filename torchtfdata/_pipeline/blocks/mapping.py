@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 
 from torchtfdata._pipeline.blocks.assembling import Assembly
 from torchtfdata._pipeline.blocks.blocks import (
+    GRAIN_BYTES,
     MAX_PIECE,
     MOST_GRAINS,
     Block,
@@ -46,7 +47,7 @@ _FIRST_GRAIN = 16
 _FIRST_VERDICT = 0.5  # Seconds for which other threads wait to hear whether a function has effects.
 _ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
 # A chunk of many steps spends its time in Python, whatever its size, so it may take more room.
-_STEPS_PER_GRAIN = 300
+_STEPS_PER_GRAIN, _MANY_STEPS = 300, 100
 # A chunk's Python calls cost the same whatever its size, so quick rows may exceed the usual number.
 _USUAL_ROWS, _MOST_ROWS, _QUICK_SECONDS = 2 * MAX_PIECE, 16 * MAX_PIECE, 0.02
 _LOOPING = 2000  # Steps. Such a chunk is worth gathering from several blocks.
@@ -118,9 +119,11 @@ class Caller:
         if program.on_device:
             grain = grain_for(max(program.bytes_each, program.widest), on_device=True)
         else:
-            room = min(1 + program.steps // _STEPS_PER_GRAIN, MOST_GRAINS)
+            room = min(1 + program.steps / _STEPS_PER_GRAIN, MOST_GRAINS)
             grain = _grain_of_results(program.bytes_each / room, program.seconds_each)
             grain = min(grain, grain_for(program.widest / _ON_THE_WAY / room))
+            if program.steps >= _MANY_STEPS and max(program.bytes_each, program.widest) <= MOST_GRAINS * GRAIN_BYTES:
+                grain = max(grain, MIN_CHUNK + 1)  # Fewer rows would go one by one, and each pay for all the steps.
         return min(grain, _FIRST_GRAIN) if program.variables else grain
 
     @property
@@ -129,7 +132,7 @@ class Caller:
         program = self.program
         if program.bytes_each is None or program.variables:
             return self.grain
-        return max(self.grain, enough_rows(min(self.grain, grain_for(max(program.bytes_each, program.widest)))))
+        return max(self.grain, enough_rows(max(program.bytes_each, program.widest)))
 
     @property
     def loops(self) -> bool:
@@ -379,6 +382,16 @@ class Mapped(Block):
         worth_it &= not self.caller.loops  # They would only take turns with the GIL.
         worth_it &= not self.caller.keeps_to_one_thread
         return worth_it and not program.in_order and not program.variables and self.inner.suits_threads
+
+    def in_turn(self) -> Iterator[Block]:
+        inner = self.inner
+        if inner.serial:
+            parts: Iterable[Block] = inner.in_turn()
+        elif inner.threads > 1:
+            parts = inner.take(slice(inner.grain)).force().split(1)
+        else:
+            parts = [inner.take(slice(1))]
+        return (Mapped(self.caller, part, self.paths[row : row + 1]) for row, part in enumerate(parts))
 
     def loosened(self) -> Mapped:
         return Mapped(self.caller, self.inner.loosened(), self.paths)

@@ -11,6 +11,8 @@ from torchtfdata._values.errors import OpError
 # A stream holds no empty block, other than faults. Closing it (or dropping it) ends its threads and files.
 Stream = Iterator[Block]
 
+_MOST_IN_TURN = 16
+
 
 def skip(stream: Stream, count: int) -> Stream:
     """Passes over `count` elements. Faults among them still come: a lost file would shift every position."""
@@ -54,7 +56,12 @@ def pieces(stream: Iterable[Block], pooled: bool = False) -> Stream:
             yield block
             continue
         while first < total:
-            size = 1 if block.serial else min(block.grain, MAX_PIECE)  # Asked anew: a map learns its grain.
+            if block.serial:
+                for piece in block.take(slice(first, first + _MOST_IN_TURN)).in_turn():
+                    first += 1
+                    yield piece
+                continue
+            size = min(block.grain, MAX_PIECE)  # Asked anew: a map learns its grain.
             if pooled and block.suits_threads:
                 size = min(size, max(1, block.grain // block.threads))
             yield block if size >= total and not first else block.take(slice(first, first + size))

@@ -161,8 +161,9 @@ class Rows(Block):
 
     @property
     def most_rows(self) -> int:
-        is_even = len(self.tables) <= _FEW_TABLES and all(table.is_even for table in self.tables)
-        return enough_rows(self.grain) if is_even else self.grain
+        if len(self.tables) > _FEW_TABLES or not all(table.is_even for table in self.tables) or self.grain == 1:
+            return self.grain
+        return max(self.grain, enough_rows(GRAIN_BYTES / self.grain))
 
     def _find_grain(self) -> int:
         tables = self.tables

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import os
 import sys
@@ -85,6 +86,10 @@ class Pools:
         if threads < 2 or len(items) < 2 or is_pooled():
             return [work(item) for item in items]
         return [future.result() for future in [self.submit(threads, work, item) for item in items]]
+
+    def beside(self) -> contextlib.AbstractContextManager[Any]:
+        """Around work in the user's thread, which keeps to that thread while pools run."""
+        return _openmp().limit(limits=1) if self._pools and torch.get_num_threads() > 1 else contextlib.nullcontext()
 
     def close(self) -> None:
         with self._lock:

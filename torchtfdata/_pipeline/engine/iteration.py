@@ -351,10 +351,11 @@ class Pass(Iterator[Any]):
             self._begin(self._progress.ticket._replace(state=saved, arrangement=saved["arrangement"], serial=-1))
         try:
             self._stream = self._stream or self._open()
-            block = next(self._stream, None)
-            if block is not None and not isinstance(block, Fault):
-                self._ready = block.force().elements()[::-1]
-                return
+            with self._progress.run.pools.beside():
+                block = next(self._stream, None)
+                if block is not None and not isinstance(block, Fault):
+                    self._ready = block.force().elements()[::-1]
+                    return
         except BaseException as error:  # The stages have been unwound. Ending quietly would lose the rest.
             self._broken = RuntimeError(repr(error))
             self.close()
