@@ -138,3 +138,12 @@ def test_sorting_by_keys(dtype, direction, agree):
     by_length = tf.data.Dataset.range(64).map(lambda n: orders(rows[n, :n]))
     by_row = tf.data.Dataset.from_tensor_slices(rows).map(lambda x: (*orders(x), tf.argmin(x)))
     agree(lambda: [*by_length, *by_row, orders(rows), orders(tf.transpose(rows)), tf.math.top_k(rows, 9)])
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float32", "float64"])
+def test_large_tiles_and_transposed_reshapes_are_numpys(dtype):
+    rng = np.random.default_rng(0)
+    for shape, times in [((9000, 1), (1, 4)), ((3, 50, 70), (2, 1, 3)), ((5000,), (3,)), ((90, 100), (1, 1))]:
+        x = rng.integers(0, 3, shape).astype(dtype)
+        assert np.array_equal(tf.tile(x, times), np.tile(x, times))
+        assert np.array_equal(tf.reshape(tf.transpose(x), [-1, 10]), x.T.reshape(-1, 10))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
 import torch
 
+from torchtfdata._ops.arrays import formulas
 from torchtfdata._ops.arrays.arguments import alike, axis_in, check, if_rejected, positions, sizes_of
 from torchtfdata._ops.arrays.creation import declared_sizes
 from torchtfdata._values.chunks.columns import Column, Stacked, Varying, VaryingInside, spans, splits_of, take_rows
@@ -236,7 +238,21 @@ def tile(input: Any, multiples: Any, name: str | None = None) -> Any:
         return ragged_arrays.tile(input, multiples)
     value, times = convert(input), sizes_of(multiples)
     check(len(times) == value.ndim, "expected {} multiples, one for each axis, but got {}", value.ndim, times)
-    return rearrange(value, lambda tensor: tensor.repeat(times)) if times else value
+    return rearrange(value, lambda tensor: _tiled(tensor, times)) if times else value
+
+
+def _tiled(tensor: torch.Tensor, times: list[int]) -> torch.Tensor:
+    if tensor.ndim > 4 or math.prod(times) < 2 or not tensor.numel() or not formulas.is_in_reach(tensor):
+        return tensor.repeat(times)
+    pairs = list(zip(times, tensor.shape))
+    spread = tensor[(None, slice(None)) * tensor.ndim].expand([size for pair in pairs for size in pair])
+    return formulas.packed(spread).view([count * size for count, size in pairs])
+
+
+@chunk_rule(tile)
+def _tile_stacked(input: Any, multiples: Any, name: Any = None) -> Any:
+    require(type(input) is Stacked and not varies(multiples))
+    return Stacked(convert(tile(input.values, [1, *sizes_of(multiples)])))
 
 
 @if_rejected(tile)

@@ -135,6 +135,9 @@ def reshape(tensor: Any, shape: Any, name: str | None = None) -> Any:
     # As in TensorFlow, a -1 beside a 0 is worked out from the sizes that are not 0.
     sizes = _resolved(wanted, math.prod(filter(None, tensor.shape)) if 0 in wanted else tensor.numel())
     check(math.prod(sizes) == tensor.numel(), "cannot reshape {} values into the shape {}", tensor.numel(), wanted)
+    is_transposed = type(tensor) is torch.Tensor and tensor.ndim > 1 and tensor.stride(-1) > 1
+    if is_transposed and tensor.shape[-1] not in (1, *sizes[-1:]):
+        tensor = packed(tensor)  # Torch is slow to copy it.
     return tensor.reshape(sizes)
 
 

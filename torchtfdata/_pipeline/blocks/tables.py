@@ -253,6 +253,6 @@ def movable(values: Computed, may_wait: bool = True) -> Block:
 
 def _own_rows(column: Column) -> Sequence[Any]:
     if type(column) is Stacked and type(column.values) is torch.Tensor:
-        return torch.unbind_copy(column.values.contiguous())
+        return torch.unbind_copy(column.values.contiguous())  # type: ignore[func-returns-value,return-value]
     rows = column.rows()
     return rows if set(map(type, rows)) == {String} else list(map(copy_of, rows))
