@@ -32,7 +32,7 @@ from torchtfdata._values.composite import plain
 
 # Costs, in steps that take their lean form.
 _HANDED_BACK = 40  # Of a step that does not.
-_FOR_A_CHUNK = 160  # Of a step for all the rows of a chunk.
+FOR_A_CHUNK = 160  # Of a step for all the rows of a chunk.
 _LOOKING_AHEAD = 1500  # Of trying many turns at once.
 _MOST_STEPS = 2000  # Each new path has the whole loop compiled again.
 _COUNTING = cast.operation, reduce_sum.operation  # type: ignore[attr-defined]
@@ -70,7 +70,7 @@ class Compiled:
 
     def beats_a_chunk_of(self, rows: int) -> bool:
         """Going by the steps that rows have taken so far."""
-        return rows * (self._work + _HANDED_BACK * self._handed_back + 1) < _FOR_A_CHUNK * (self._work + 1)
+        return rows * (self._work + _HANDED_BACK * self._handed_back + 1) < FOR_A_CHUNK * (self._work + 1)
 
 
 def compiled(loop: Repeat) -> Compiled | None:

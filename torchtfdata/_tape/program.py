@@ -58,6 +58,7 @@ class Program:
     bytes_each: The size of a result; None until the first is known.
     on_device: Its first result, or what that was made from, was on an accelerator.
     steps: How many the latest chunk took, loops unrolled.
+    loops_by_rows: Its rows went through a loop one by one.
     seconds_each: How long one element took in the latest chunk.
     gives_empty_lists: It has returned one, which has no dtype of its own.
     probe: Calls it on made-up values, if a stage has said how.
@@ -79,7 +80,7 @@ class Program:
         self.dtypes: dict[int, Any] = {}
         self.probe: Callable[[], Any] | None = None
         self.array_shapes: dict[Hashable, set[tuple[int, ...]]] = {}
-        self.draws = self.on_device = False
+        self.draws = self.on_device = self.loops_by_rows = False
         self.opened: set[str] | None = None
         self.learning = new_lock()
         self.variables = [value for value, _, _ in reach.leaves.values() if hasattr(type(value), "is_live")]
@@ -282,7 +283,7 @@ class Program:
         rows, replay = np.arange(len(call.path)), Replay(self, call.global_seed, direct)
         direct.rewind()
         finished = replay.play(tape, Group(dict(enumerate(given)), call.path, rows, rows), call.stage_seed)
-        self.steps = int(replay.steps)
+        self.steps, self.loops_by_rows = int(replay.steps), replay.loops_by_rows
         self._rows_replayed += sum(len(part.places) for part in finished)
         owner = Owner(self._held() | self._on_tapes | replay.lent)
         return [part._replace(leaves=_own_leaves(part, owner)) for part in finished], replay.failed

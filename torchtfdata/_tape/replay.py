@@ -72,6 +72,7 @@ class Replay:
         failed: The elements for which an operation raised. The others that are left out took an unknown path.
         lent: The storages of remembered values, which no element may keep.
         steps: How many it has taken. Rows that take one each by themselves count as one.
+        loops_by_rows: Its rows have gone through a loop one by one, by choice.
     """
 
     def __init__(self, program: Any, global_seed: int | None, tracer: Tracer) -> None:
@@ -80,7 +81,7 @@ class Replay:
         self._may_put_off = program.may_put_off
         self.failed: set[int] = set()
         self.lent: set[int] = set()
-        self.steps, self._apart = 0.0, 1
+        self.steps, self._apart, self.loops_by_rows = 0.0, 1, False
         self._called = 0  # How many of the chunk's first elements have made their call of Python.
 
     def play(self, tape: Tape, group: Group, seed: int) -> list[Finished]:
@@ -289,6 +290,7 @@ class Replay:
             self.steps += run.work / self._apart / len(group)
             if state is not None:
                 done.append(Finished(row.places, step.body, state))
+        self.loops_by_rows |= may_give_up
         return done
 
     def next_busy_turn(self, step: Repeat, values: dict[int, Any], state: list[Any]) -> int:

@@ -212,7 +212,7 @@ static const char *resample_line(Node *n, Size i, Size y, Size left, Size width)
     }
     if (span) add_rows(rows, weights_of(n, i, HEIGHT, y), span, length, n->wide);
     if (!summed || !n->across.span) return summed;
-    stretch(&n->across, summed, span ? sizeof(float) : n->inputs->item, n->wide, (float *)n->buffer);
+    stretch(&n->across, summed, span ? (Size)sizeof(float) : n->inputs->item, n->wide, (float *)n->buffer);
     return n->buffer;
 }
 

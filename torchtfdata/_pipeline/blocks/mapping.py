@@ -29,6 +29,7 @@ from torchtfdata._pipeline.blocks.blocks import (
 )
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.threads import AUTOTUNE, is_pooled
+from torchtfdata._tape.compiling import FOR_A_CHUNK
 from torchtfdata._tape.direct import Direct
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._tape.replay import MIN_CHUNK
@@ -51,9 +52,11 @@ _STEPS_PER_GRAIN, _MANY_STEPS = 300, 100
 # A chunk's Python calls cost the same whatever its size, so quick rows may exceed the usual number.
 _USUAL_ROWS, _MOST_ROWS, _QUICK_SECONDS = 2 * MAX_PIECE, 16 * MAX_PIECE, 0.02
 _LOOPING = 2000  # Steps. Such a chunk is worth gathering from several blocks.
+_LOOPING_SECONDS = 0.05
 # An element that takes this long is mostly decoding, resizing or waiting, with the GIL released.
 _WORTH_THREADS = 250e-6
 _TIMED_EVERY = 4  # Chunks.
+_RECORDED_MEANWHILE = object()
 
 
 def _grain_of_results(bytes_each: float, seconds_each: float) -> int:
@@ -124,6 +127,8 @@ class Caller:
             grain = min(grain, grain_for(program.widest / _ON_THE_WAY / room))
             if program.steps >= _MANY_STEPS and max(program.bytes_each, program.widest) <= MOST_GRAINS * GRAIN_BYTES:
                 grain = max(grain, MIN_CHUNK + 1)  # Fewer rows would go one by one, and each pay for all the steps.
+            if program.loops_by_rows and program.seconds_each and grain < FOR_A_CHUNK:  # More only come later.
+                grain = min(grain, max(MIN_CHUNK + 1, int(_LOOPING_SECONDS / program.seconds_each)))
         return min(grain, _FIRST_GRAIN) if program.variables else grain
 
     @property
@@ -192,7 +197,8 @@ class Caller:
                 break
             program.keep_current()
             most = 1 if program.reorders_calls and not self.parallel_calls else most
-            generation, tapes, rows = program.generation, program.tapes, waiting[: min(most, self.most_rows)]
+            known = generation, tapes = program.generation, program.tapes
+            rows = waiting[: min(most, self.most_rows)]
             parts, failed = self._from_tape(_rows(values, rows), paths[rows], direct)
             if parts and len(parts[0][1]) == len(values):
                 return parts[0][0]
@@ -203,13 +209,11 @@ class Caller:
             for count, place in enumerate(left.tolist(), 1):
                 if program.has_effects is None and program.learning.acquire(timeout=_FIRST_VERDICT):
                     program.learning.release()  # Calls made meanwhile would only keep the GIL from the watched one.
-                if not program.in_order:
-                    with program.learning:  # Another thread may be recording this very path.
-                        if program.tapes is not tapes and program.generation == generation:
-                            waiting = np.concatenate([rows[left[count - 1 :]], waiting[len(rows) :]])
-                            break
                 row = rows[place : place + 1]
-                result = self._called(values.take(row).elements()[0], paths[row], direct, place not in failed)
+                result = self._called(values.take(row).elements()[0], paths[row], direct, place not in failed, known)
+                if result is _RECORDED_MEANWHILE:
+                    waiting = np.concatenate([rows[left[count - 1 :]], waiting[len(rows) :]])
+                    break
                 done.append((Elements([result]), row))
                 if program.generation != generation:  # It has changed what the rows that follow were replayed with.
                     done = [(part.take(kept), at[kept]) for part, at in done if len(kept := np.flatnonzero(at <= row))]
@@ -239,11 +243,16 @@ class Caller:
             finished, failed = program.replay(table.structure, table.columns, call, direct)
         return [(Columns(part.tape.structure, part.leaves, len(part.places)), part.places) for part in finished], failed
 
-    def _called(self, element: Any, path: np.ndarray, direct: Direct, is_new: bool) -> Any:
-        """One element's result from the function itself. If its path `is_new`, that is recorded."""
+    def _called(self, element: Any, path: np.ndarray, direct: Direct, is_new: bool, known: tuple[int, Any]) -> Any:
+        """One element's result from the function itself. If its path `is_new`, that is recorded.
+
+        `known` are the generation and the tapes that it was tried with.
+        """
         program = self.program
         if is_new and program.learning.acquire(blocking=not program.in_order):  # Its calls may wait for each other.
             try:
+                if not program.in_order and program.generation == known[0] and program.tapes is not known[1]:
+                    return _RECORDED_MEANWHILE  # Another thread may have taken this very path.
                 with self.run.own_draws(program):
                     return program.learn(element, Call(int(path[0]), self.seed, self.function.global_seed), direct)
             except Exception as error:
