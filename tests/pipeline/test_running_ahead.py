@@ -68,3 +68,12 @@ def test_parallel_calls_stay_parallel_before_a_map_with_effects():
     for number, element in enumerate(loaded.map(lambda n: seen.append(int(n)) or n)):
         assert seen == list(range(number + 1)) and element == number
     assert len(threads) > 1
+
+
+def test_a_search_that_never_ends_withholds_nothing():
+    assert [int(n) for n in D.range(10**15).filter(lambda n: n < 5).filter(lambda n: n >= 0).take(5)] == [0, 1, 2, 3, 4]
+    before = set(threading.enumerate())
+    elements = iter(D.range(100).repeat().unique().map(lambda n: n + 1, num_parallel_calls=2))
+    assert [int(next(elements)) for _ in range(100)] == list(range(1, 101))
+    del elements
+    assert set(threading.enumerate()) <= before

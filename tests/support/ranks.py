@@ -75,6 +75,8 @@ def assert_epochs(steps, size, epochs):
 def assert_recipe_resumes(heading, folder, checkpoint, step):
     """On two ranks, the recipe gives each example once an epoch, and goes on from `checkpoint`, saved after `step`."""
 
+    scopes = []  # Kept until the rank is killed: freeing a model and its process group has been seen to hang.
+
     def run(checkpoint):
         def loss_of(model, batch):
             seen.append(batch.tolist())
@@ -82,7 +84,8 @@ def assert_recipe_resumes(heading, folder, checkpoint, step):
 
         seen, batches = [], tf.data.TFRecordDataset(D.list_files("part-*")).shuffle(20).map(parse).batch(6)
         given = {"batches": batches, "model": torch.nn.Linear(1, 1), "epochs": 2, "save_every": step}
-        exec(recipe(heading), {**given, "torch": torch, "loss_of": loss_of, "checkpoint": checkpoint})
+        scopes.append({**given, "torch": torch, "loss_of": loss_of, "checkpoint": checkpoint})
+        exec(recipe(heading), scopes[-1])
         return seen
 
     write_shards(folder, (40, 3, 0, 29))

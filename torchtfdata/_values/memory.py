@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import math
+import platform
 import weakref
 from collections.abc import Sequence
 
@@ -24,6 +26,12 @@ def keep_freed_memory() -> None:
     Its thresholds for that rise to the largest block freed so far, up to 32 MB. This one is never touched.
     """
     np.empty(31 << 20, np.uint8)
+
+
+def release_freed_memory() -> None:
+    """The opposite, for the end of a job. Small objects that outlive it keep glibc from using the gaps again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def empty(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:

@@ -28,17 +28,16 @@ from torchtfdata._pipeline.blocks.blocks import (
     join_computed,
 )
 from torchtfdata._pipeline.blocks.context import Context
+from torchtfdata._pipeline.blocks.empty_lists import note_dtypes, with_typed_lists
 from torchtfdata._pipeline.blocks.threads import AUTOTUNE, is_pooled
 from torchtfdata._tape.compiling import FOR_A_CHUNK
 from torchtfdata._tape.direct import Direct
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._tape.replay import MIN_CHUNK
-from torchtfdata._values import nest
 from torchtfdata._values.call import Call
 from torchtfdata._values.chunks.columns import Listed, Stacked
-from torchtfdata._values.convert import convert
 from torchtfdata._values.draws import fold
-from torchtfdata._values.elements import Failure, to_arguments
+from torchtfdata._values.elements import to_arguments
 from torchtfdata._values.errors import InvalidArgumentError, add_context
 
 VECTORISE = "experimental_optimization.map_vectorization"
@@ -164,13 +163,13 @@ class Caller:
             results = Elements(self._singly(values.elements(), paths, None))
         if is_timed and program.lessons == lessons:
             program.seconds_each = (clock() - began) / len(values)
-        return self._typed(results) if program.gives_empty_lists else results
+        return with_typed_lists(program, results) if program.gives_empty_lists else results
 
     def first_call(self, values: Computed, paths: np.ndarray) -> Computed:
         """One element by itself, which shows how large results are."""
         results = self.on_chunk(values, paths)
         if not results.failures():
-            self._note_dtypes(results)
+            note_dtypes(self.program, results)
             self.program.on_device = values.is_on_device() or results.is_on_device()
             self.program.bytes_each = results.bytes_each()
         self.program.seconds_each = 0.0  # Imports and other warming up say nothing about later calls.
@@ -263,45 +262,6 @@ class Caller:
         (result,) = self._singly([element], path, direct)
         program.keep_current()
         return result
-
-    def _typed(self, results: Computed) -> Computed:
-        """An empty Python list takes the dtype that the other elements have in its place."""
-        dtypes = self.program.dtypes
-        self._note_dtypes(results)
-
-        def dtype_at(number: int) -> Any:
-            if number not in dtypes:
-                dtypes[number] = None
-                with contextlib.suppress(Exception):  # Then nothing tells, and it stays float32.
-                    dtypes[number] = self.program.probe and nest.flatten(self.program.probe())[number].dtype
-            return dtypes[number]
-
-        def retyped(item: Any) -> Any:
-            leaves = enumerate(nest.flatten(item))
-            return nest.pack(item, [convert([], dtype_at(n)) if _is_empty_list(leaf) else leaf for n, leaf in leaves])
-
-        empty = {number for number, leaf in _numbered_leaves(results) if _is_empty_list(leaf)}
-        if all(convert([], dtype_at(number)).dtype is torch.float32 for number in empty):
-            return results
-        return Elements([item if type(item) is Failure else retyped(item) for item in results.elements()])
-
-    def _note_dtypes(self, results: Computed) -> None:
-        for number, leaf in _numbered_leaves(results):
-            if not _is_empty_list(leaf):
-                self.program.dtypes.setdefault(number, getattr(leaf, "dtype", None))
-
-
-def _numbered_leaves(results: Computed) -> Iterator[tuple[int, Any]]:
-    """Of a column that is pending, and so holds pictures, one value stands for all."""
-    if type(results) is not Columns:
-        elements = [element for element in results.elements() if type(element) is not Failure]
-        return (pair for element in elements for pair in enumerate(nest.flatten(element)))
-    rows = [[column.sample()[None]] if column.pending else column.rows() for column in results.columns]
-    return ((number, leaf) for number, leaves in enumerate(rows) for leaf in leaves)
-
-
-def _is_empty_list(leaf: Any) -> bool:
-    return type(leaf) is torch.Tensor and leaf.shape == (0,) and leaf.dtype is torch.float32
 
 
 def _rows(values: Computed, rows: np.ndarray) -> Computed:

@@ -6,6 +6,7 @@ import collections
 from collections.abc import Callable, Iterable, Iterator
 
 from torchtfdata._pipeline.blocks.blocks import MAX_PIECE, Block, Computed, Fault, join
+from torchtfdata._pipeline.blocks.threads import stop_if_abandoned
 from torchtfdata._values.errors import OpError
 
 # A stream holds no empty block, other than faults. Closing it (or dropping it) ends its threads and files.
@@ -71,6 +72,7 @@ def pieces(stream: Iterable[Block], pooled: bool = False) -> Stream:
 def settled(stream: Stream, position: int = 0) -> Iterator[tuple[int, Computed | Fault]]:
     """Computes a stream. Yields runs of good elements, each with its position, and a fault for each failure."""
     for block in pieces(stream):
+        stop_if_abandoned()
         if isinstance(block, Fault):
             yield position, block
             continue

@@ -101,10 +101,10 @@ class Pools:
 class _Ahead:
     """The state that a background reader shares with its consumer."""
 
-    def __init__(self, items: Iterator[Any], room: int, stream: Any) -> None:
+    def __init__(self, items: Iterator[Any], room: int, more_room: int, stream: Any) -> None:
         self.items = items
         self.stream = stream
-        self.room = room
+        self.room, self.more_room = room, more_room
         self.ready: collections.deque[Any] = collections.deque()
         self.changed = threading.Condition()
         self.stopped = False
@@ -112,14 +112,19 @@ class _Ahead:
 
     def produce(self) -> None:
         try:
+            _local.ahead = self
             _begin_thread(self.stream)
             for item in self.items:
+                room = self.room + self.more_room * isinstance(item, Future)
                 with self.changed:
                     self.ready.append(item)
                     self.changed.notify()
-                    self.changed.wait_for(lambda: len(self.ready) < self.room or self.stopped)
+                    while len(self.ready) >= room and not self.stopped:
+                        self.changed.wait()
                     if self.stopped:
                         break
+        except _Abandoned:
+            pass
         except BaseException as error:
             self.error = error
         finally:
@@ -132,13 +137,26 @@ class _Ahead:
             self.changed.notify_all()
 
 
+class _Abandoned(BaseException):
+    """Nobody waits for this thread's items any more. To end its stream instead would pass for the end of the data."""
+
+
+def stop_if_abandoned() -> None:
+    """For a stage that may search for ever for its next element."""
+    if (shared := getattr(_local, "ahead", None)) is not None and shared.stopped:
+        raise _Abandoned
+
+
 # A generator of the user's may block for good; its thread is a daemon and is then left to it.
 _JOIN_SECONDS = 5
 
 
-def ahead(items: Iterator[T], room: int, gpu: torch.device | None = None) -> Iterator[T]:
-    """`items`, read by a thread that starts now and stays up to `room` items ahead. It is known to need `gpu`."""
-    reader = _consume(_Ahead(items, room, _cuda_stream(gpu)))
+def ahead(items: Iterator[T], room: int, gpu: torch.device | None = None, more_room: int = 0) -> Iterator[T]:
+    """`items`, read by a thread that starts now and stays up to `room` items ahead, and `more_room` with futures.
+
+    It is known to need `gpu`.
+    """
+    reader = _consume(_Ahead(items, room, more_room, _cuda_stream(gpu)))
     next(reader)
     return reader
 

@@ -29,7 +29,6 @@ from torchtfdata._values.specs import common_spec, type_spec_from_value
 # In TensorFlow these surface while the function is traced, so `ignore_errors` never hides them.
 _MISTAKES = (NameError, AttributeError, TypeError, ImportError, SyntaxError, NotImplementedError, MemoryError)
 _SUSPICIOUS_RUN = 1000  # Errors with no element yet.
-_SIFTED_TOGETHER = 128
 
 Sieve = Callable[[int, Computed], Iterator[Block]]
 
@@ -80,7 +79,7 @@ class Filter(Calling):
         return demand.sifted()
 
     def open(self, ctx: Context, start: int) -> Stream:
-        caller, is_free = Caller(self.function, ctx), False
+        caller = Caller(self.function, ctx)
         doubtful = not all(function.pure for part in self.walk() for function in part.functions if function.binds)
         what = f"the filter at {self.made_at}, whose answers may be random"
         witness = Witness(ctx, what) if doubtful and ctx.landmark(start) is None else None
@@ -99,12 +98,10 @@ class Filter(Calling):
                         yield fault
 
         def wanted(block: Block) -> int:
-            """Small blocks are sifted together, unless something could tell that they were read early."""
-            nonlocal is_free
-            if caller.serial or caller.program.variables or block.serial:
+            """Small blocks are sifted together, as far as a batch has to read them anyway."""
+            if ctx.shortfall is None or caller.serial or caller.program.variables or block.serial:
                 return 1
-            is_free = is_free or self.input.may_run_ahead()
-            return min(block.grain, _SIFTED_TOGETHER if is_free else ctx.shortfall() if ctx.shortfall else 1)
+            return min(block.grain, ctx.shortfall())
 
         yield from sifted(self, ctx, start, sieve, wanted)
         if witness:

@@ -52,6 +52,10 @@ class Encoded(Block):
     def grain(self) -> int:
         return self.records.grain
 
+    @property
+    def most_rows(self) -> int:
+        return self.records.most_rows
+
     def origin(self, row: int) -> str | None:
         return self.records.origin(row)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 import itertools
 import os
@@ -19,7 +18,6 @@ from torchtfdata._pipeline.blocks.streams import Stream, pieces
 from torchtfdata._pipeline.blocks.tables import movable
 from torchtfdata._pipeline.blocks.threads import AUTOTUNE, ahead
 from torchtfdata._pipeline.blocks.traits import Traits
-from torchtfdata._pipeline.stages.generating import Generator
 from torchtfdata._tape.functions import CUDA_IN_WORKER
 from torchtfdata._values import nest
 from torchtfdata._values.composite import Composite
@@ -35,30 +33,21 @@ _IMPORTED_IN = os.getpid()
 def prefetched(
     stream: Stream, ctx: Context, room: int, pooled: bool = False, gpu: torch.device | None = None
 ) -> Stream:
-    """`stream`, computed by a background thread that stays up to `room` chunks ahead."""
-    computed: Stream
-    if ctx.run.threads == 1 or not pooled:
-        computed = (block if isinstance(block, Fault) else block.force() for block in pieces(stream))
-    else:
-        computed = _side_by_side(pieces(stream, pooled=True), ctx)
-    return ahead(
-        (movable(block) if ctx.shuffled and isinstance(block, Computed) else block for block in computed), room, gpu
-    )
+    """`stream`, computed by a background thread that stays up to `room` chunks ahead.
 
+    If `pooled`, it hands the blocks that suit threads to a pool, and is then as many more ahead as that has threads.
+    """
+    threads, pools, may_wait = ctx.run.threads if pooled else 1, ctx.run.pools, ctx.shuffled
 
-def _side_by_side(blocks: Stream, ctx: Context) -> Stream:
-    """Computes several blocks at once where they suit threads, and yields them in order."""
-    threads, running = ctx.run.threads, collections.deque[Future[Computed]]()
-    for block in blocks:
-        pooled = not isinstance(block, (Fault, Computed)) and block.suits_threads
-        if pooled:
-            running.append(ctx.run.pools.submit(threads, block.force))
-        while running and (not pooled or len(running) > threads or running[0].done()):
-            yield running.popleft().result()
-        if not pooled:
-            yield block if isinstance(block, Fault) else block.force()
-    while running:
-        yield running.popleft().result()
+    def computed(block: Block) -> Block:
+        return block if isinstance(block, Fault) else movable(block.force()) if may_wait else block.force()
+
+    def begun(block: Block) -> Any:
+        suits_pool = threads > 1 and not isinstance(block, (Fault, Computed)) and block.suits_threads
+        return pools.submit(threads, computed, block) if suits_pool else computed(block)
+
+    items = ahead((begun(block) for block in pieces(stream, threads > 1)), room, gpu, more_room=threads)
+    return (item.result() if isinstance(item, Future) else item for item in items)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -98,9 +87,7 @@ class Prefetch(Transparent):
         if ctx.run.watch is not None:
             yield from stream
             return
-        # With a pool, a result waits for the next block to arrive, and a generator of the user's may take for ever.
-        pooled = not any(isinstance(stage, Generator) for stage in self.walk())
-        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, pooled, _gpu_of(self))
+        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, True, _gpu_of(self))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -165,7 +152,7 @@ def _ahead_when_safe(pipeline: Stage, ctx: Context, stream: Stream) -> Stream:
     for piece in itertools.islice(map(first_piece, blocks), _PIECES_TO_TELL):
         yield piece
         if pipeline.may_run_ahead():
-            blocks = prefetched(blocks, ctx, 1, pooled=True)
+            blocks = prefetched(blocks, ctx, _AUTO_CHUNKS, pooled=True)
             break
     yield from blocks
 

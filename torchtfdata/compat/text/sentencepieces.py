@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from torchtfdata._ops.strings.common import chained, one_string, strings_of
+from torchtfdata._pipeline.blocks.threads import default_threads
 from torchtfdata._values import draws, dtypes
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_bytes, as_int, convert
@@ -35,6 +36,11 @@ def _processor(model: bytes) -> Any:
 @functools.lru_cache(maxsize=8)
 def _sampler(model: bytes) -> Sampler:
     return Sampler(_processor(model))
+
+
+def _threads_for(texts: list[bytes]) -> int:
+    """The library starts them anew for each call."""
+    return 1 if torch.utils.data.get_worker_info() else min(1 + len(texts) // 200, default_threads())
 
 
 class SentencepieceTokenizer(Cutter, Detokenizer):
@@ -69,7 +75,7 @@ class SentencepieceTokenizer(Cutter, Detokenizer):
             raise InvalidArgumentError(f"out_type must be int32 or string, but is {dtype.name}")
         kind = int if dtype is dtypes.int32 else str
         if (best := as_int(self.nbest_size)) in (0, 1):
-            rows = processor.encode(texts, out_type=kind, num_threads=1)
+            rows = processor.encode(texts, out_type=kind, num_threads=_threads_for(texts))
         elif offsets:
             raise NotImplementedError("offsets are not offered with an nbest_size that draws")
         else:

@@ -15,6 +15,7 @@ from torchtfdata._values.call import Call
 from torchtfdata._values.composite import publish
 from torchtfdata._values.convert import is_tensor
 from torchtfdata._values.errors import InvalidArgumentError, OutOfRangeError
+from torchtfdata._values.memory import release_freed_memory
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata.compat.v1._graph import graphs
@@ -147,6 +148,7 @@ class Session:
     def close(self) -> None:
         self._closed = True
         self._iterators.clear()
+        release_freed_memory()
 
     def __enter__(self) -> Any:
         self._defaults.enter_context(self.graph.as_default())
