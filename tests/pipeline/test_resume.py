@@ -76,6 +76,7 @@ STAGES = {
     "map": lambda seed, _: D.range(30).map(lambda x: tf.random.uniform([], seed=seed)),
     "filter": lambda seed, _: mixed(seed).filter(lambda x: tf.random.uniform([], seed=seed) < 0.6).repeat(3),
     "take_while": lambda seed, _: D.range(50).take_while(lambda x: x < 33).shuffle(5, seed),
+    "flatten": lambda seed, _: mixed(seed).map(lambda n: tf.range(n % 4)).flat_map(D.from_tensor_slices),
     "flat_map": lambda seed, _: mixed(seed).flat_map(lambda n: D.range(n % 4).shuffle(4)),
     "interleave": lambda seed, _: mixed(seed).interleave(lambda n: D.range(n, n + n % 6), 3, 2),
     "shuffle": lambda seed, _: D.range(200).shuffle(7, seed),

@@ -58,16 +58,16 @@ def test_a_filter_reads_a_generator_no_further_than_the_batch_needs(monkeypatch)
 
 
 def test_parallel_calls_stay_parallel_before_a_map_with_effects():
-    threads, seen = set(), []
+    threads, seen, calls = set(), [], []
 
     def slow(n):
-        threads.add(threading.get_ident()), time.sleep(0.002)
+        threads.add(threading.get_ident()), calls.append(int(n)), time.sleep(0.002)
         return n
 
     loaded = D.range(40).map(lambda n: tf.py_function(slow, [n], tf.int64), num_parallel_calls=3)
     for number, element in enumerate(loaded.map(lambda n: seen.append(int(n)) or n)):
         assert seen == list(range(number + 1)) and element == number
-    assert len(threads) > 1
+    assert len(threads) > 1 and sorted(calls) == list(range(40))
 
 
 def test_a_search_that_never_ends_withholds_nothing():

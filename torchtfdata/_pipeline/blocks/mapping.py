@@ -47,7 +47,7 @@ _FIRST_GRAIN = 16
 _FIRST_VERDICT = 0.5  # Seconds for which other threads wait to hear whether a function has effects.
 _ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
 # A chunk of many steps spends its time in Python, whatever its size, so it may take more room.
-_STEPS_PER_GRAIN, _MANY_STEPS = 300, 100
+_STEPS_PER_GRAIN, _MANY_STEPS, _FEW_ROWS = 300, 100, 8
 # A chunk's Python calls cost the same whatever its size, so quick rows may exceed the usual number.
 _USUAL_ROWS, _MOST_ROWS, _QUICK_SECONDS = 2 * MAX_PIECE, 16 * MAX_PIECE, 0.02
 _LOOPING = 2000  # Steps. Such a chunk is worth gathering from several blocks.
@@ -124,8 +124,8 @@ class Caller:
             room = min(1 + program.steps / _STEPS_PER_GRAIN, MOST_GRAINS)
             grain = _grain_of_results(program.bytes_each / room, program.seconds_each)
             grain = min(grain, grain_for(program.widest / _ON_THE_WAY / room))
-            if program.steps >= _MANY_STEPS and max(program.bytes_each, program.widest) <= MOST_GRAINS * GRAIN_BYTES:
-                grain = max(grain, MIN_CHUNK + 1)  # Fewer rows would go one by one, and each pay for all the steps.
+            if program.steps >= _MANY_STEPS and max(program.bytes_each, program.widest) <= 2 * GRAIN_BYTES:
+                grain = max(grain, _FEW_ROWS)  # Fewer would spend their time on the steps, not in them.
             if program.loops_by_rows and program.seconds_each and grain < FOR_A_CHUNK:  # More only come later.
                 grain = min(grain, max(MIN_CHUNK + 1, int(_LOOPING_SECONDS / program.seconds_each)))
         return min(grain, _FIRST_GRAIN) if program.variables else grain

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from torchtfdata._pipeline.blocks.blocks import Block, Columns, Computed, Elements, Fault
+from torchtfdata._pipeline.blocks.blocks import MAX_PIECE, Block, Columns, Computed, Elements, Fault
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.stage import Stage, Unary
 from torchtfdata._pipeline.blocks.streams import Stream, pieces
@@ -26,7 +26,7 @@ from torchtfdata._values.elements import Failure, is_on_device, tensors_in
 from torchtfdata._values.processes import cached_property
 
 _AUTO_CHUNKS = 2
-_PIECES_TO_TELL = 64
+_PIECES_TO_TELL = 8
 _IMPORTED_IN = os.getpid()
 
 
@@ -145,7 +145,7 @@ def _ahead_when_safe(pipeline: Stage, ctx: Context, stream: Stream) -> Stream:
     blocks = iter(lambda: rest.pop() if rest else next(stream, None), None)
 
     def first_piece(block: Block) -> Block:
-        piece = next(pieces([block]))
+        piece = block.take(slice(1 if block.serial else min(block.grain, MAX_PIECE))) if len(block) > 1 else block
         rest.extend([block.take(slice(len(piece), None))] if len(piece) < len(block) else [])
         return piece
 
