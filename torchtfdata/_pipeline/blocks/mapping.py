@@ -29,7 +29,7 @@ from torchtfdata._pipeline.blocks.blocks import (
 )
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.empty_lists import note_dtypes, with_typed_lists
-from torchtfdata._pipeline.blocks.threads import AUTOTUNE, is_pooled
+from torchtfdata._pipeline.blocks.threads import AUTOTUNE, ends_without_waiting, is_pooled
 from torchtfdata._tape.compiling import FOR_A_CHUNK
 from torchtfdata._tape.direct import Direct
 from torchtfdata._tape.functions import UserFunction
@@ -44,7 +44,6 @@ VECTORISE = "experimental_optimization.map_vectorization"
 
 _WORTH_RECORDING = 8  # Elements.
 _FIRST_GRAIN = 16
-_FIRST_VERDICT = 0.5  # Seconds for which other threads wait to hear whether a function has effects.
 _ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
 # A chunk of many steps spends its time in Python, whatever its size, so it may take more room.
 _STEPS_PER_GRAIN, _MANY_STEPS, _FEW_ROWS = 300, 100, 8
@@ -100,6 +99,11 @@ class Caller:
     @property
     def replays(self) -> bool:
         return self._may_replay and self.program.refusal is None
+
+    @property
+    def is_unjudged(self) -> bool:
+        """Whether its calls count as having effects only because none has shown otherwise yet."""
+        return self.replays and self.program.has_effects is None and self.program.in_order
 
     @property
     def threads(self) -> int:
@@ -206,8 +210,6 @@ class Caller:
             # While many paths are unknown, few rows are tried at once: each try repeats the work before the fork.
             most = max(MIN_CHUNK + 1, 2 * len(rows) // max(len(left), 1)) if tapes and len(left) else 2 * most
             for count, place in enumerate(left.tolist(), 1):
-                if program.has_effects is None and program.learning.acquire(timeout=_FIRST_VERDICT):
-                    program.learning.release()  # Calls made meanwhile would only keep the GIL from the watched one.
                 row = rows[place : place + 1]
                 result = self._called(values.take(row).elements()[0], paths[row], direct, place not in failed, known)
                 if result is _RECORDED_MEANWHILE:
@@ -391,6 +393,26 @@ class Mapped(Block):
                 return join_computed([self.take(slice(n, n + 1))._compute(caller.on_chunk) for n in range(len(self))])
             if threads > 1:
                 return Mapped(caller, self.inner.force(), self.paths)._in_chunks()
+        if threads > 1 and len(self) > 1 and caller.is_unjudged and not is_pooled():
+            return self._after_verdict()
+        return self._on_threads()
+
+    def _after_verdict(self) -> Computed:
+        """Elements go singly until one shows whether the function has effects, or it is seen to wait for something.
+
+        Most have none, and a hundred threads would only keep the GIL from the call that is being watched.
+        """
+        caller, begun = self.caller, []
+        while len(begun) < len(self) and caller.is_unjudged:
+            row = self.take(slice(len(begun), len(begun) + 1))
+            begun.append(caller.run.pools.submit(caller.threads, row._compute, caller.on_chunk))
+            if not ends_without_waiting(begun[-1]):
+                break
+        rest = [self.take(slice(len(begun), None))._on_threads()] if len(begun) < len(self) else []
+        return join_computed([future.result() for future in begun] + rest)
+
+    def _on_threads(self) -> Computed:
+        caller, threads = self.caller, self.caller.threads
         chunks = math.ceil(len(self) / self.most_rows)
         if threads > 1 and not is_pooled():
             chunks = max(chunks, threads if caller.replays else 4 * threads)

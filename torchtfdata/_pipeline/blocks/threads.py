@@ -8,8 +8,9 @@ import functools
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import torch
@@ -19,6 +20,7 @@ T = TypeVar("T")
 AUTOTUNE = -1
 # Even a decoding map holds the GIL for about a tenth of its time, so more threads would only add chunks in memory.
 _MOST_THREADS = 12
+_GLANCE, _MOST_GLANCES = 0.1, 20  # Seconds, and how often.
 
 _local = threading.local()
 
@@ -66,6 +68,15 @@ def _join_pool(stream: Any) -> None:
 def is_pooled() -> bool:
     """Whether this is a thread of a pool."""
     return getattr(_local, "pooled", False)
+
+
+def ends_without_waiting(work: Future[Any]) -> bool:
+    """Waits for it, but only briefly, and only while the process is busy."""
+    for _ in range(_MOST_GLANCES):
+        before = time.process_time()
+        if wait([work], _GLANCE).done or time.process_time() - before < _GLANCE / 4:
+            break
+    return work.done()
 
 
 class Pools:
