@@ -7,6 +7,8 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from torchtfdata._values.dtypes import torch_is_asking
 
 
@@ -262,6 +264,14 @@ def enable_v2_tensorshape() -> None:
     global _gives_dimensions
     _gives_dimensions = False
     TensorShape.__iter__ = tuple.__iter__  # type: ignore[method-assign]
+
+
+def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
+    """As torch's, whose first call takes most of a second to import SymPy."""
+    try:
+        return np.broadcast_shapes(*map(tuple, shapes))
+    except ValueError:
+        raise RuntimeError(f"the shapes {[list(shape) for shape in shapes]} do not broadcast") from None
 
 
 def known_shape(sizes: Any) -> TensorShape:

@@ -31,7 +31,7 @@ from torchtfdata._values.dtypes import torch_dtype
 from torchtfdata._values.ragged import arrays as ragged_arrays
 from torchtfdata._values.ragged.arrays import any_ragged
 from torchtfdata._values.ragged.tensor import RaggedTensor
-from torchtfdata._values.shapes import TensorShape
+from torchtfdata._values.shapes import TensorShape, broadcast_shapes
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import StringArray
 from torchtfdata._values.tensor import probed_sizes
@@ -272,7 +272,7 @@ def _broadcast_made_up(input: Any, shape: Any, name: Any = None) -> Any:
 @op(vmap=False)
 def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Any:
     """The shape that tensors of two shapes broadcast to."""
-    sizes = torch.broadcast_shapes(sizes_of(shape_x), sizes_of(shape_y))
+    sizes = broadcast_shapes(sizes_of(shape_x), sizes_of(shape_y))
     return _counts(sizes, convert(shape_x, hint=dtypes.int32).dtype)
 
 

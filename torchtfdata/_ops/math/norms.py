@@ -15,6 +15,7 @@ from torchtfdata._values.arithmetic import FLOATS, INEXACT, checked, matching
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import convert
 from torchtfdata._values.ragged.tensor import RaggedTensor
+from torchtfdata._values.shapes import broadcast_shapes
 
 
 def _vector_norm(size: torch.Tensor, order: Any, axes: list[int]) -> torch.Tensor:
@@ -78,7 +79,7 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
     """`t`, scaled down where its Euclidean length over `axes` exceeds `clip_norm`."""
     x, limit = matching(convert(t), clip_norm, FLOATS)
     length = _vector_norm(x, 2, several_axes(axes, x.ndim))
-    if torch.broadcast_shapes(x.shape, limit.shape) != x.shape:
+    if broadcast_shapes(x.shape, limit.shape) != x.shape:
         raise ValueError(f"clip_norm of shape {list(limit.shape)} does not broadcast to {list(x.shape)}")
     limit = limit.clamp(min=0)
     return x * limit / torch.maximum(length, limit)

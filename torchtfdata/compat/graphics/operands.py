@@ -9,6 +9,7 @@ import torch
 from torchtfdata._values import devices
 from torchtfdata._values.convert import convert
 from torchtfdata._values.errors import InvalidArgumentError
+from torchtfdata._values.shapes import broadcast_shapes
 
 
 def floats(value: Any, name: str, *sizes: int) -> torch.Tensor:
@@ -26,7 +27,7 @@ def together(*operands: torch.Tensor) -> list[torch.Tensor]:
     if len({operand.dtype for operand in operands}) > 1:
         raise InvalidArgumentError(f"expected one dtype, but got {[operand.dtype for operand in operands]}")
     try:
-        batch = torch.broadcast_shapes(*[operand.shape[:-1] for operand in operands])
+        batch = broadcast_shapes(*[operand.shape[:-1] for operand in operands])
     except RuntimeError:
         raise ValueError(f"the batch axes of {[list(each.shape) for each in operands]} do not broadcast") from None
     return [operand.expand(*batch, -1) for operand in devices.together(*operands)]

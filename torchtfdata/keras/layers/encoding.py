@@ -113,7 +113,6 @@ def _tally(
     totals = (totals > 0 if mode == "multi_hot" else totals).to(dtype)
     full_shape = (*shape, depth)
     if sparse:
-        return SparseTensor.unchecked(
-            torch.stack(torch.unravel_index(places, full_shape), 1), totals, places.new_tensor(full_shape)
-        )
+        axes = [places // math.prod(full_shape[axis + 1 :]) % size for axis, size in enumerate(full_shape)]
+        return SparseTensor.unchecked(torch.stack(axes, 1), totals, places.new_tensor(full_shape))
     return totals.new_zeros(math.prod(full_shape)).index_put_((places,), totals).reshape(full_shape)

@@ -14,6 +14,7 @@ from torchtfdata._ops import arrays as ops
 from torchtfdata._values.chunks.dispatch import op
 from torchtfdata._values.convert import as_int, as_ints, convert, rearrange
 from torchtfdata._values.devices import to_device
+from torchtfdata._values.shapes import broadcast_shapes
 from torchtfdata.keras.ops._promotion import common_dtype, dtype_for, promoted, tensor, unary
 from torchtfdata.keras.ops._reductions import along
 
@@ -207,7 +208,7 @@ def take_along_axis(x: Any, indices: Any, axis: int | None = None) -> Any:
     def taken(values: torch.Tensor, places: Any) -> torch.Tensor:
         places = to_device(convert(places), values.device, torch.int64)
         values, dim = (values.flatten(), 0) if axis is None else (values, axis)
-        sizes = list(torch.broadcast_shapes(values.narrow(dim, 0, 1).shape, places.narrow(dim, 0, 1).shape))
+        sizes = list(broadcast_shapes(values.narrow(dim, 0, 1).shape, places.narrow(dim, 0, 1).shape))
         sizes[dim] = -1
         return values.expand(sizes).gather(dim, places.where(places >= 0, places + values.shape[dim]).expand(sizes))
 
