@@ -9,7 +9,7 @@ from torchtfdata._formats.protos import tensors
 from torchtfdata._formats.storage import stored_records
 from torchtfdata._pipeline.blocks import stacking
 from torchtfdata._values import spans
-from torchtfdata._values.chunks.columns import LARGE_ROW, Listed, Stacked, Varying, splits_of
+from torchtfdata._values.chunks.columns import LARGE_ROW, Listed, Stacked, Varying, splits_of, take_runs
 from torchtfdata._values.strings import String, StringArray
 
 
@@ -86,3 +86,12 @@ def test_serialized_tensors_are_read_as_protobuf_reads_them(dtype, shape):
     changed = [whole[:at] + bytes([byte]) + whole[at + 1 :] for at in places for byte in (0, 1, 0x12, 0xFF)]
     for data in (whole, whole + b"\0", whole * 2, *changed, *[whole[:at] for at in places]):
         assert outcome(tensors.decode, memoryview(data)) == outcome(tensors.decode_with_protobuf, data)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.int32, torch.float64, torch.bfloat16])
+@pytest.mark.parametrize("inner", [(), (3,), (0,)])
+def test_runs_of_rows_are_those_that_an_index_takes(dtype, inner):
+    values = torch.arange(40 * max(sum(inner), 1)).reshape(40, -1)[:, : sum(inner) if inner else 1].reshape(40, *inner)
+    starts, lengths = np.array([30, 0, 40, 5, 5]), np.array([10, 2, 0, 1, 3])
+    taken = take_runs(values.to(dtype), starts, lengths)
+    assert torch.equal(taken, values.to(dtype)[[*range(30, 40), 0, 1, 5, 5, 6, 7]])

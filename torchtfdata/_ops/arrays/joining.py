@@ -12,7 +12,7 @@ import torch
 from torchtfdata._ops.arrays import formulas
 from torchtfdata._ops.arrays.arguments import alike, axis_in, check, if_rejected, positions, sizes_of
 from torchtfdata._ops.arrays.creation import declared_sizes
-from torchtfdata._values.chunks.columns import Column, Stacked, Varying, VaryingInside, spans, splits_of, take_rows
+from torchtfdata._values.chunks.columns import Column, Stacked, Varying, VaryingInside, splits_of, take_runs
 from torchtfdata._values.chunks.dispatch import chunk_rule, op
 from torchtfdata._values.chunks.shortcuts import (
     by_lengths,
@@ -64,7 +64,7 @@ def join_rows(parts: list[tuple[Any, np.ndarray]]) -> Column:
     lengths = np.stack([own for _, own in parts])
     starts = splits_of(lengths.reshape(-1))[:-1].reshape(lengths.shape)
     joined = concatenate(alike([values for values, _ in parts]))
-    return by_lengths(take_rows(joined, spans(starts.T.reshape(-1), lengths.T.reshape(-1))), lengths.sum(0))
+    return by_lengths(take_runs(joined, starts.T.reshape(-1), lengths.T.reshape(-1)), lengths.sum(0))
 
 
 def _same_rows(values: Any) -> bool:

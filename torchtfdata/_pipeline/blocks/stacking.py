@@ -24,6 +24,7 @@ from torchtfdata._values.composite import Composite, DatasetValue, plain
 from torchtfdata._values.convert import concatenate, convert, stack
 from torchtfdata._values.devices import device_of, to_device, together
 from torchtfdata._values.errors import DataLossError, InvalidArgumentError, UnimplementedError
+from torchtfdata._values.memory import empty
 from torchtfdata._values.ragged.tensor import RaggedTensor
 from torchtfdata._values.spans import copy_spans
 from torchtfdata._values.sparse import SparseTensor
@@ -229,10 +230,24 @@ def filler_for(padding: Any, dtype: dtypes.DType) -> Any:
     return filler
 
 
+def _fill(place: np.ndarray, item: np.ndarray, filler: np.ndarray) -> None:
+    """Writes each entry once."""
+    used = tuple(map(slice, item.shape))
+    place[used] = item
+    for axis, size in enumerate(item.shape):
+        place[(*used[:axis], slice(size, None))] = filler
+
+
 def _padded_tensors(items: Sequence[torch.Tensor], shape: list[int], filler: torch.Tensor) -> torch.Tensor:
     if len(shape) == 1:
         return _scattered(torch.cat(list(items)), np.array([item.shape[0] for item in items]), shape, filler)
-    out: Any = filler.expand(len(items), *shape).clone(memory_format=torch.contiguous_format)
+    out: Any
+    if shape and all(map(_suits_numpy, (filler, *items))):  # A call of torch for each would hand the GIL over.
+        out = empty((len(items), *shape), filler.dtype)
+        for place, item in zip(out.numpy(), items):
+            _fill(place, item.numpy(force=True), filler.numpy(force=True))
+        return out
+    out = filler.expand(len(items), *shape).clone(memory_format=torch.contiguous_format)
     for row, item in enumerate(items):
         out[(row, *map(slice, item.shape))] = item
     return out

@@ -14,6 +14,7 @@ import torch
 from torchtfdata._values.convert import concatenate, rearrange, stack
 from torchtfdata._values.devices import to_device
 from torchtfdata._values.memory import HUGE, empty
+from torchtfdata._values.spans import copy_spans
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import String, StringArray
 
@@ -67,10 +68,25 @@ def take_rows(values: Any, index: np.ndarray) -> Any:
     if isinstance(values, StringArray):
         return values.select(index)
     index = np.ascontiguousarray(index, np.int64)
-    if values.dtype in _IN_NUMPY and values.is_cpu and values.nbytes < LARGE_ROW and not values.requires_grad:
+    if _suits_numpy(values) and values.nbytes < LARGE_ROW:
         return torch.from_numpy(values.numpy().take(index, 0))  # Several times quicker for small rows.
     positions = to_device(index, values.device)
     return rearrange(values, lambda tensor: tensor.index_select(0, positions))
+
+
+def take_runs(values: Any, starts: np.ndarray, lengths: np.ndarray) -> Any:
+    """A copy of the rows `starts[i] : starts[i] + lengths[i]`, end to end."""
+    if type(values) is not torch.Tensor or not _suits_numpy(values) or not values.is_contiguous():
+        return take_rows(values, spans(starts, lengths))
+    ends, row = lengths.cumsum(dtype=np.int64), values.shape[1:]
+    out, size = empty((int(ends[-1]) if len(ends) else 0, *row), values.dtype), row.numel() * values.itemsize
+    starts, lengths = starts.astype(np.int64, copy=False), lengths.astype(np.int64, copy=False)
+    copy_spans(out.numpy(), (ends - lengths) * size, values.numpy(), starts * size, lengths * size)
+    return out
+
+
+def _suits_numpy(values: torch.Tensor) -> bool:
+    return values.dtype in _IN_NUMPY and values.is_cpu and not values.requires_grad
 
 
 def _run_of_rows(values: Any, first: int, stop: int) -> Any:
@@ -192,7 +208,7 @@ class Varying(Column):
 
     def take(self, index: np.ndarray) -> Varying:
         lengths = self.lengths[index]
-        return Varying(take_rows(self.values, spans(self.splits[index], lengths)), splits_of(lengths))
+        return Varying(take_runs(self.values, self.splits[index], lengths), splits_of(lengths))
 
     def part(self, first: int, stop: int) -> Varying:
         splits = self.splits[first : stop + 1]

@@ -16,9 +16,9 @@ from torchtfdata._values.chunks.columns import (
     Stacked,
     Varying,
     VaryingInside,
-    spans,
     splits_of,
     take_rows,
+    take_runs,
 )
 from torchtfdata._values.chunks.dispatch import UnsuitedError
 from torchtfdata._values.composite import Composite, plain
@@ -124,7 +124,7 @@ def varying_along(axis: int, values: Any, splits: np.ndarray) -> Column:
 
 def runs(values: Any, starts: np.ndarray, lengths: np.ndarray) -> Column:
     """The column whose element `i` is `values[starts[i] : starts[i] + lengths[i]]`."""
-    return by_lengths(take_rows(values, spans(starts, lengths)), lengths)
+    return by_lengths(take_runs(values, starts, lengths), lengths)
 
 
 def leading_sizes(shape: Any) -> tuple[np.ndarray, list[int]]:
