@@ -1,5 +1,8 @@
 """Fused formulas and remembered results give what single calls give, bit for bit."""
 
+import gc
+import time
+
 import numpy as np
 import pytest
 import torch
@@ -269,3 +272,37 @@ def test_a_fused_where_of_version_one_chooses_rows_and_does_not_broadcast():
     assert [next(taken).tolist() for _ in range(20)] == [[2, 2, 2]] * 20
     with pytest.raises(tf.errors.InvalidArgumentError, match="one shape"):
         next(taken)
+
+
+@pytest.mark.parametrize("lengths", [[3, 0, 5, 3] * 4, [40_000] * 12, [40_000, 50_000, 7] * 4, [9000] * 12])
+def test_a_formula_takes_rows_that_lie_apart(lengths):
+    def function(n):
+        down, across = tf.meshgrid(tf.range(n), tf.range(2), indexing="ij")
+        ratio = down / (n + 1) - across / 3
+        return ratio, tf.compat.v1.where(ratio > 0, tf.cast(down, tf.float32), tf.zeros_like(down, tf.float32)) > 2
+
+    dataset = D.from_tensor_slices(lengths).map(function)
+    assert_same(list(dataset), list(singly(dataset)))
+
+
+def test_long_strings_give_the_same_where_they_are_not_copied():
+    def function(text):
+        head = tf.strings.substr(text, 0, 3)
+        return text, tf.strings.length(text + head), tf.io.decode_raw(text, tf.uint8)[-1], tf.equal(text, head)
+
+    texts = [bytes([65 + number]) * (3 << 20) for number in range(12)]
+    for text, (same, length, last, is_short) in zip(texts, D.from_tensor_slices(texts).map(function), strict=True):
+        assert (same.numpy(), int(length), int(last), bool(is_short)) == (text, len(text) + 3, text[0], False)
+
+
+def test_a_collectors_callback_is_no_effect_of_the_function():
+    gc.callbacks.append(callback := lambda *_: time.time())
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1, 1000, 1000)
+    try:
+        dataset = D.range(50).map(lambda n: [[n] for _ in range(500)][-1][0] + 1)
+        assert list(map(int, dataset)) == list(range(1, 51))
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(callback)
+    assert dataset._stage.function.program.refusal is None

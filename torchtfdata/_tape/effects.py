@@ -6,6 +6,7 @@ import builtins
 import collections
 import collections.abc
 import contextvars
+import gc
 import inspect
 import io
 import pickle
@@ -199,6 +200,7 @@ class Watch(Tracer):
         self._entered = {h.value.__code__ for h in reach.holders.values() if isinstance(h.value, types.FunctionType)}
         self._globals: list[tuple[dict[str, Any], str, Any, Any]] = []
         self._moods = [_WATCHED]
+        self._collectors = [getattr(each, "__code__", None) for each in gc.callbacks]  # JAX has one, for example.
 
     def __enter__(self) -> Watch:
         self._profiler = sys.getprofile()
@@ -256,7 +258,7 @@ class Watch(Tracer):
     def _mood_of(self, frame: types.FrameType, outer: str) -> str:
         code, module = frame.f_code, frame.f_globals
         home = module.get("__name__", "").partition(".")[0]
-        if outer is _DEAF or home in _UNHEARD:
+        if outer is _DEAF or home in _UNHEARD or code in self._collectors:
             return _DEAF
         if home == OURS:
             if code in EFFECTS:

@@ -27,6 +27,7 @@ from torchtfdata._values.convert import convert
 from torchtfdata._values.dtypes import torch_dtype
 
 _MOST_STEPS = 24  # In one formula.
+_QUOTIENTS = {torch.uint8: torch.float32, torch.int32: torch.float64, torch.int64: torch.float64}
 
 
 def _like(value: Any, other: Any) -> Term:
@@ -52,7 +53,8 @@ def _unary(code: str) -> Callable[..., Term]:
 
 def _divide(x: Any, y: Any, name: Any = None) -> Term:
     x, y = _like(x, y), _like(y, x)
-    return term("div", *(cast(each, torch.float32) if x.dtype is y.dtype is torch.uint8 else each for each in (x, y)))
+    wide = _QUOTIENTS.get(x.dtype) if x.dtype is y.dtype else None
+    return term("div", *(each if wide is None else cast(each, wide) for each in (x, y)))
 
 
 def _divide_no_nan(x: Any, y: Any, name: Any = None) -> Term:
@@ -194,16 +196,26 @@ class Fused(Step):
         if (later := evaluated(self._lenient_formula, given)) is not None:
             return later
         if any(type(value) in (Varying, VaryingInside) for value in given):
-            return self._by_rows(given) if self._has_large_constant or any(map(_is_large, given)) else None
-        return self._at_once(given)
+            is_worth_it = self._has_large_constant or any(type(x) is Listed or _is_large(x) for x in given)
+            return self._by_rows(given) if is_worth_it else None
+        return self._by_rows(given) if Listed in map(type, given) else self._at_once(given)
 
     def _by_rows(self, given: Sequence[Any]) -> Any:
-        results = []
-        for row in zip(*[value.rows() if isinstance(value, Column) else itertools.repeat(value) for value in given]):
-            if (result := self._at_once(row)) is None:
+        rows = list(zip(*[x.rows() if isinstance(x, Column) else itertools.repeat(plain(x)) for x in given]))
+        if not all(map(formulas.is_in_reach, itertools.chain.from_iterable(rows))):
+            return None
+        dtypes = {tuple([tensor.dtype for tensor in row]) for row in rows}
+        if len(dtypes) > 1 or (formula := self._formula(dtypes.pop())) is None:
+            return None
+        if formula.operand is not None:
+            return given[formula.operand]
+        try:
+            if formula.is_strict and not all(formula.fits(*[x.shape for x in row]) for row in rows):
                 return None
-            results.append(result)
-        return gathered(results)
+            results = formula.on_rows(rows)
+        except (InexpressibleError, ValueError):
+            return None
+        return gathered(results) if type(results) is list else Stacked(results)
 
     def _at_once(self, given: Sequence[Any]) -> Any:
         tensors = [value.values if type(value) is Stacked else plain(value) for value in given]

@@ -74,6 +74,10 @@ class Finished(NamedTuple):
 
 
 def rows_of(column: Column) -> Sequence[Any]:
+    """For operations, which take a long string as it lies in its array. To make a `String` would copy it."""
+    strings = column.values if type(column) is Stacked and column.pending is None else None
+    if type(strings) is StringArray and strings.ndim == 1 and strings.lengths.sum() >= LARGE_ROW * len(strings):
+        return [strings.select(row) for row in range(len(strings))]
     rows = column.rows()
     return rows.tolist() if isinstance(rows, np.ndarray) else rows
 

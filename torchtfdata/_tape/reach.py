@@ -152,13 +152,18 @@ def _members(kind: type) -> Slots:
     return {name: item for name, item in vars(kind).items() if name not in _IDLE_MEMBERS} | {BASES: kind.__bases__}
 
 
+@functools.cache
+def _cell_keys(names: tuple[str, ...]) -> list[Own]:
+    return [Own(name, True) for name in names]
+
+
 def _closure(function: types.FunctionType) -> Slots:
     slots: Slots = {DEFAULTS: function.__defaults__, KEYWORD_DEFAULTS: function.__kwdefaults__}
     for name, item in vars(function).items():
         slots[Own(f".{name}")] = item
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+    for key, cell in zip(_cell_keys(function.__code__.co_freevars), function.__closure__ or ()):
         try:
-            slots[Own(name, True)] = cell.cell_contents
+            slots[key] = cell.cell_contents
         except ValueError:  # Not assigned yet.
             continue
     return slots

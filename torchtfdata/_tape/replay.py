@@ -139,11 +139,7 @@ class Replay:
         return group.take(rows) if len(rows) else None
 
     def _fused(self, step: Fused, group: Group, call: Call) -> Group | None:
-        result = step.evaluate(group.values)
-        if result is None and any(type(group.values[slot]) is Listed for slot in step.reads):
-            rows = [step.evaluate(row.values) for row in group.singly(step.reads)]
-            result = None if any(row is None for row in rows) else gathered(rows)
-        if result is not None:
+        if (result := step.evaluate(group.values)) is not None:
             group.values[step.outs[0]] = result  # type: ignore[index]
             return group
         if (rest := self._run(step.inner, group, call, [], frees=False)) is not None:

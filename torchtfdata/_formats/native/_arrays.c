@@ -128,28 +128,43 @@ static int read_operand(const Job *j, PyObject *layout, int type, Operand *x) {
     return !PyErr_Occurred();
 }
 
-/* evaluate(instructions, types, operands, shape, out): `types` has a byte for each operand, and one for the result. */
-static PyObject *evaluate(PyObject *self, PyObject *args) {
-    Job j;
-    const uint8_t *types;
+/* Reads (operands, shape, out) into a job whose steps and count are set. Returns its entries, or -1. */
+static Size read_job(Job *j, const uint8_t *types, PyObject *task) {
     PyObject *operands, *shape;
     unsigned long long out;
     Size total = 1;
-    if (!PyArg_ParseTuple(args, "y#y#O!O!K", &j.steps, &j.length, &types, &j.count, &PyList_Type, &operands,
-                          &PyTuple_Type, &shape, &out))
-        return NULL;
-    j.length /= sizeof *j.steps, j.out_width = WIDTHS[types[--j.count]], j.out = (char *)(uintptr_t)out;
-    j.rank = PyTuple_Size(shape);
-    if (j.rank > MOST_AXES || j.count + j.length > MOST_REGISTERS || PyList_Size(operands) != j.count)
-        return PyErr_Format(PyExc_ValueError, "the formula is too large");
-    for (Size axis = 0; axis < j.rank; axis++) total *= j.sizes[axis] = PyLong_AsSsize_t(PyTuple_GetItem(shape, axis));
-    for (Size k = 0; k < j.count; k++)
-        if (!read_operand(&j, PyList_GetItem(operands, k), types[k], &j.operands[k])) return NULL;
-    if (!total) Py_RETURN_NONE;
-    simplify(&j);
-    PyThreadState *state = released_for(total * j.length);
-    const int done = run(&j);
+    if (!PyArg_ParseTuple(task, "O!O!K", &PyList_Type, &operands, &PyTuple_Type, &shape, &out)) return -1;
+    j->rank = PyTuple_Size(shape), j->out = (char *)(uintptr_t)out, j->out_width = WIDTHS[types[j->count]];
+    if (j->rank > MOST_AXES || j->count + j->length > MOST_REGISTERS || PyList_Size(operands) != j->count)
+        return PyErr_Format(PyExc_ValueError, "the formula is too large"), -1;
+    for (Size axis = 0; axis < j->rank; axis++) total *= j->sizes[axis] = PyLong_AsSsize_t(PyTuple_GetItem(shape, axis));
+    for (Size k = 0; k < j->count; k++)
+        if (!read_operand(j, PyList_GetItem(operands, k), types[k], &j->operands[k])) return -1;
+    if (total) simplify(j);
+    return total;
+}
+
+/* evaluate(instructions, types, tasks): `types` has a byte for each operand, and one for the result. */
+static PyObject *evaluate(PyObject *self, PyObject *args) {
+    const Instruction *steps;
+    const uint8_t *types;
+    PyObject *tasks;
+    Size length, registers, count = 0, work = 0;
+    if (!PyArg_ParseTuple(args, "y#y#O!", &steps, &length, &types, &registers, &PyList_Type, &tasks)) return NULL;
+    Job *jobs = malloc((size_t)(PyList_Size(tasks) + 1) * sizeof *jobs);
+    if (!jobs) return PyErr_NoMemory();
+    for (Size k = 0; k < PyList_Size(tasks); k++) {
+        Job *j = &jobs[count];
+        j->steps = steps, j->length = length / (Size)sizeof *steps, j->count = registers - 1;
+        const Size total = read_job(j, types, PyList_GetItem(tasks, k));
+        if (total < 0) return free(jobs), NULL;
+        count += total > 0, work += total * j->length;
+    }
+    PyThreadState *state = released_for(work);
+    int done = 1;
+    for (Size k = 0; done && k < count; k++) done = run(&jobs[k]);
     take_back(state);
+    free(jobs);
     return done ? Py_NewRef(Py_None) : PyErr_NoMemory();
 }
 

@@ -12,10 +12,10 @@
 typedef Py_ssize_t Size;
 
 enum { MOST_REGISTERS = 64 };
-enum { BOOL, UINT8, INT32, INT64, FLOAT32, FLOAT16, BFLOAT16, TYPES };
+enum { BOOL, UINT8, INT32, INT64, FLOAT32, FLOAT16, BFLOAT16, FLOAT64, TYPES };
 enum { ADD, SUB, MUL, DIV, MIN, MAX, EQ, NE, LT, LE, AND, OR, XOR, WHERE, FLOOR, CEIL, ROUND, ABS, NEG, CAST };
 
-static const Size WIDTHS[TYPES] = {1, 1, 4, 8, 4, 2, 2};
+static const Size WIDTHS[TYPES] = {1, 1, 4, 8, 4, 2, 2, 8};
 
 /* Its result goes to a register of its own. `type` is that of `b`; for a cast, `c` is the type to make. */
 typedef struct {
@@ -49,6 +49,7 @@ typedef struct {
             case CAST + INT32: EACH(int32_t, a[i]);                                                     \
             case CAST + INT64: EACH(int64_t, a[i]);                                                     \
             case CAST + FLOAT32: EACH(float, a[i]);                                                     \
+            case CAST + FLOAT64: EACH(double, a[i]);                                                    \
                 MORE                                                                                    \
         }                                                                                               \
     }
@@ -61,6 +62,8 @@ OPERATIONS(float, float, int32_t, case DIV: EACH(float, a[i] / b[i]); case FLOOR
            case CEIL: EACH(float, ceilf(a[i])); case ROUND: EACH(float, rintf(a[i]));
            case ABS: EACH(float, fabsf(a[i])); case CAST + FLOAT16: EACH(uint16_t, to_float16(a[i]));
            case CAST + BFLOAT16: EACH(uint16_t, to_bfloat16(a[i]));)
+OPERATIONS(double, double, int32_t, case DIV: EACH(double, a[i] / b[i]); case FLOOR: EACH(double, floor(a[i]));
+           case CEIL: EACH(double, ceil(a[i])); case ROUND: EACH(double, rint(a[i])); case ABS: EACH(double, fabs(a[i]));)
 
 /* A float of 16 bits is only copied, or cast to float32. */
 WIDE static void on_halves(int type, int target, const uint16_t *restrict a, Size n, void *restrict out) {
@@ -75,6 +78,7 @@ static void execute(const Instruction *step, const void *const *registers, Size 
         case INT32: on_int32_t(step->code, step->c, a, b, c, n, out); break;
         case INT64: on_int64_t(step->code, step->c, a, b, c, n, out); break;
         case FLOAT32: on_float(step->code, step->c, a, b, c, n, out); break;
+        case FLOAT64: on_double(step->code, step->c, a, b, c, n, out); break;
         case FLOAT16:
         case BFLOAT16: on_halves(step->type, step->c, a, n, out); break;
         default: on_uint8_t(step->code, step->c, a, b, c, n, out);

@@ -7,6 +7,7 @@ that is broadcast along a short last axis, such as a mean for each colour.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,15 +15,17 @@ import numpy as np
 import torch
 
 from torchtfdata._formats import native
+from torchtfdata._values.chunks.columns import LARGE_ROW
 from torchtfdata._values.memory import empty
 
 _arrays: Any = native.load("arrays")
 _is_under_vmap = torch._C._functorch.is_functorch_wrapped_tensor
 
 # As `formulas.h` numbers them.
-_BOOL, _FLOAT, _HALVES = (torch.bool,), (torch.float32,), (torch.float16, torch.bfloat16)
-_NUMBERS = (torch.uint8, torch.int32, torch.int64, *_FLOAT)
-TYPES = (*_BOOL, *_NUMBERS, *_HALVES)
+_BOOL, _FLOAT, _HALVES = (torch.bool,), (torch.float32, torch.float64), (torch.float16, torch.bfloat16)
+_INTEGERS = (torch.uint8, torch.int32, torch.int64)
+_NUMBERS = (*_INTEGERS, *_FLOAT)
+TYPES = (*_BOOL, *_INTEGERS, torch.float32, *_HALVES, torch.float64)
 _CODES = {
     **dict.fromkeys(("add", "sub", "mul"), _NUMBERS), "div": _FLOAT, "min": _NUMBERS, "max": _NUMBERS,
     **dict.fromkeys(("eq", "ne"), _BOOL + _NUMBERS), "lt": _NUMBERS, "le": _NUMBERS,
@@ -136,7 +139,22 @@ class Formula:
         layouts = layouts + _layouts(self.constants)  # Asked anew: `share_memory_` moves a tensor's data.
         shape = _broadcast(*[layout[1] for layout in layouts])
         out = empty(shape, self.dtype)
-        _arrays.evaluate(self.instructions, self._types, layouts, shape, out.data_ptr())
+        _arrays.evaluate(self.instructions, self._types, [(layouts, shape, out.data_ptr())])
+        return out
+
+    def on_rows(self, rows: Sequence[Sequence[torch.Tensor]]) -> torch.Tensor | list[torch.Tensor]:
+        """The results for several sets of operands, from one call of C. Small ones of one shape are stacked."""
+        constants = _layouts(self.constants)
+        layouts = [_layouts(operands) + constants for operands in rows]
+        shapes = [_broadcast(*[layout[1] for layout in each]) for each in layouts]
+        out: Any
+        if len(set(shapes)) == 1 and math.prod(shapes[0]) * self.dtype.itemsize < LARGE_ROW:
+            out = empty((len(rows), *shapes[0]), self.dtype)
+            places = [out.data_ptr() + row * out.nbytes // len(rows) for row in range(len(rows))]
+        else:
+            out = [empty(shape, self.dtype) for shape in shapes]
+            places = [each.data_ptr() for each in out]
+        _arrays.evaluate(self.instructions, self._types, list(zip(layouts, shapes, places)))
         return out
 
 

@@ -125,9 +125,10 @@ def _gather_chunk(
 ) -> Any:
     require(batch_dims >= 0 and not varies(axis))
     axis = batch_dims if axis is None else as_int(axis)
-    if type(params) is Listed and not axis and not batch_dims and (run := _as_slice(indices)):
-        require(all(type(row) is torch.Tensor and row.ndim and len(row) >= run.stop for row in params.items))
-        return Listed([row[run] for row in params.items])
+    if type(params) in (Listed, Stacked) and not axis and not batch_dims and (run := _as_slice(indices)):
+        items = params.rows()
+        require(all(type(row) is torch.Tensor and row.ndim and len(row) >= run.stop for row in items))
+        return Listed([row[run] for row in items])
     if type(params) is Stacked and type(indices) is not Varying:
         axis = axis_in(axis, params.values.ndim - 1) + 1
         if not varies(indices) and not batch_dims:

@@ -23,6 +23,7 @@ from torchtfdata._values.composite import Opaque, publish
 from torchtfdata._values.convert import as_int, as_ints, placeholder
 from torchtfdata._values.dtypes import as_dtype
 from torchtfdata._values.errors import OutOfRangeError
+from torchtfdata._values.memory import NUMPY_TYPES
 from torchtfdata._values.shapes import TensorShape
 
 _asking: ContextVar[Any] = ContextVar("torchtfdata_array_shapes", default=None)  # The program that is being probed.
@@ -110,6 +111,13 @@ class TensorArray(Opaque):
         items = (*items[:place], *[None] * (place - len(items)), value, *items[place + 1 :])
         return self._with(items, self._cleared - {place})
 
+    def _appended(self, row: np.ndarray) -> TensorArray | None:
+        """A quick `write` of a row like the last. It stays an array: thousands of tensors keep the collector busy."""
+        last = self._items[-1] if self.dynamic_size and self._items else None
+        if last is None or last.shape != row.shape or row.dtype.type is not NUMPY_TYPES.get(self.dtype.torch_dtype):
+            return None
+        return self._with((*self._items, row), self._cleared)
+
     def _shapes_written(self, call: Call) -> set[tuple[int, ...]]:
         """To the arrays that this line of a map function has made, for any element."""
         program = _asking.get() or call.program
@@ -129,7 +137,7 @@ class TensorArray(Opaque):
     def _item(self, place: int) -> Any:
         check(place not in self._cleared, "index {} was cleared by a read; pass clear_after_read=False", place)
         if place < len(self._items) and self._items[place] is not None:
-            return self._items[place]
+            return torch.from_numpy(item) if type(item := self._items[place]) is np.ndarray else item
         written: Any = next((item.shape for item in self._items if item is not None), self.element_shape)
         if not (TensorShape(written).is_fully_defined() or probe_size()):
             written = self._traced_shape()
@@ -160,6 +168,10 @@ class TensorArray(Opaque):
 
     @op(vmap=False)
     def stack(self, name: str | None = None) -> Any:
+        if np.ndarray in map(type, self._items) and not self._cleared:
+            with contextlib.suppress(TypeError, ValueError, RuntimeError):  # The usual way says what is wrong.
+                rows = [x if type(x) is np.ndarray else torch.Tensor.numpy(x) for x in self._items]
+                return torch.from_numpy(np.array(rows))
         return self._loosened(self._stacked(self._all()), self.dynamic_size)
 
     @op(vmap=False)

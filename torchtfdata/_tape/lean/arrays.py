@@ -230,6 +230,9 @@ def _read(array: Any, index: Any, name: Any = None) -> Any:
 def _write(array: Any, index: Any, value: Any, name: Any = None) -> Any:
     if type(value) is list and {*map(type, value)} <= {int, kind := type_for(array.dtype)}:
         value = _stack(value) if kind in NUMBERS else None
+    is_next = type(value) is Array and value.base is None and integer(index) == len(array._items)
+    if is_next and (longer := array._appended(value)) is not None:
+        return longer
     shape_of(value)
     return TensorArray.write.operation.function(array, integer(index), raised(value))  # type: ignore[attr-defined]
 

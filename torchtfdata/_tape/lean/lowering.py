@@ -8,11 +8,8 @@ import numpy as np
 import torch
 
 from torchtfdata._ops.arrays.formulas import is_in_reach
+from torchtfdata._values.memory import NUMPY_TYPES as TYPES
 
-TYPES: dict[Any, Any] = {
-    torch.bool: np.bool_, torch.uint8: np.uint8, torch.int32: np.int32, torch.int64: np.int64,
-    torch.float32: np.float32, torch.float64: np.float64,
-}  # fmt: skip
 _SCALARS = frozenset(TYPES.values())
 LOWERED = _SCALARS | {np.ndarray}
 
