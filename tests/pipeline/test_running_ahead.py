@@ -8,7 +8,7 @@ import pytest
 
 import torchtfdata as tf
 from tests.support.pipelines import D
-from torchtfdata._pipeline.blocks import context, mapping
+from torchtfdata._pipeline.blocks import context, mapping, threads
 
 
 @pytest.fixture(autouse=True)
@@ -29,11 +29,11 @@ def doubled(function=lambda x: 2 * x, **settings):
     return D.range(100_000).map(function, **settings).batch(2000)
 
 
-def test_parallel_calls_run_ahead_unless_that_is_switched_off():
+def test_parallel_calls_run_ahead_even_without_the_extra_prefetch():
     options = tf.data.Options()
     options.experimental_optimization.inject_prefetch = False
     assert runs_ahead(doubled(num_parallel_calls=2))
-    assert not runs_ahead(doubled(num_parallel_calls=2).with_options(options))
+    assert runs_ahead(doubled(num_parallel_calls=2).with_options(options))
     assert not runs_ahead(doubled())
 
 
@@ -58,16 +58,16 @@ def test_a_filter_reads_a_generator_no_further_than_the_batch_needs(monkeypatch)
 
 
 def test_parallel_calls_stay_parallel_before_a_map_with_effects():
-    threads, seen, calls = set(), [], []
+    callers, seen, calls = set(), [], []
 
     def slow(n):
-        threads.add(threading.get_ident()), calls.append(int(n)), time.sleep(0.002)
+        callers.add(threading.get_ident()), calls.append(int(n)), time.sleep(0.002)
         return n
 
     loaded = D.range(40).map(lambda n: tf.py_function(slow, [n], tf.int64), num_parallel_calls=3)
     for number, element in enumerate(loaded.map(lambda n: seen.append(int(n)) or n)):
         assert seen == list(range(number + 1)) and element == number
-    assert len(threads) > 1 and sorted(calls) == list(range(40))
+    assert len(callers) > 1 and sorted(calls) == list(range(40))
 
 
 def test_a_search_that_never_ends_withholds_nothing():
@@ -77,3 +77,40 @@ def test_a_search_that_never_ends_withholds_nothing():
     assert [int(next(elements)) for _ in range(100)] == list(range(1, 101))
     del elements
     assert set(threading.enumerate()) <= before
+
+
+def test_a_function_that_fills_a_cache_is_judged_before_its_threads_start():
+    cache, before = {}, threading.active_count()
+
+    def scaled(n):
+        return n * cache.setdefault("factor", 3)
+
+    dataset = D.range(400).map(scaled, num_parallel_calls=100).batch(100)
+    elements = iter(dataset)
+    assert next(elements).tolist() == list(range(0, 300, 3))
+    assert threading.active_count() - before < 50
+    assert dataset._stage.input.function.program.lessons <= 3
+
+
+def test_harmless_maps_inside_an_interleave_share_chunks(monkeypatch):
+    sizes, on_chunk = [], mapping.Caller.on_chunk
+    monkeypatch.setattr(mapping.Caller, "on_chunk", lambda *args: sizes.append(len(args[1])) or on_chunk(*args))
+
+    def suspect(n):
+        return n + 1 if n.dtype == tf.int64 else np.random.rand()
+
+    def inner(first):
+        return D.range(first, 40_000, 4).map(suspect, num_parallel_calls=2).batch(10)
+
+    batches = [batch.tolist() for batch in D.range(4).interleave(inner, 4, num_parallel_calls=2)]
+    assert batches == [list(range(at + first + 1, at + 41, 4)) for at in range(0, 40_000, 40) for first in range(4)]
+    assert len(sizes) < 200
+
+
+def test_a_reader_in_the_background_does_not_wait_behind_a_busy_pool():
+    pools, released = threads.Pools(), threading.Event()
+    busy = [pools.submit(2, released.wait, 60) for _ in range(2)]
+    results = threads.ahead((pools.map(2, abs, [-1, -2, -3], may_help=True) for _ in range(1)), 1)
+    assert list(results) == [[1, 2, 3]] and not any(future.done() for future in busy)
+    released.set()
+    pools.close()

@@ -6,23 +6,20 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
 import torch
 
+from torchtfdata._pipeline.blocks import chunk_sizes
 from torchtfdata._pipeline.blocks.assembling import Assembly
 from torchtfdata._pipeline.blocks.blocks import (
-    GRAIN_BYTES,
-    MAX_PIECE,
-    MOST_GRAINS,
     Block,
     Columns,
     Computed,
     Elements,
     Index,
-    enough_rows,
-    grain_for,
     in_order,
     join,
     join_computed,
@@ -30,7 +27,6 @@ from torchtfdata._pipeline.blocks.blocks import (
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.empty_lists import note_dtypes, with_typed_lists
 from torchtfdata._pipeline.blocks.threads import AUTOTUNE, ends_without_waiting, is_pooled
-from torchtfdata._tape.compiling import FOR_A_CHUNK
 from torchtfdata._tape.direct import Direct
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._tape.replay import MIN_CHUNK
@@ -43,25 +39,11 @@ from torchtfdata._values.errors import InvalidArgumentError, add_context
 VECTORISE = "experimental_optimization.map_vectorization"
 
 _WORTH_RECORDING = 8  # Elements.
-_FIRST_GRAIN = 16
-_ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
-# A chunk of many steps spends its time in Python, whatever its size, so it may take more room.
-_STEPS_PER_GRAIN, _MANY_STEPS, _FEW_ROWS = 300, 100, 8
-# A chunk's Python calls cost the same whatever its size, so quick rows may exceed the usual number.
-_USUAL_ROWS, _MOST_ROWS, _QUICK_SECONDS = 2 * MAX_PIECE, 16 * MAX_PIECE, 0.02
 _LOOPING = 2000  # Steps. Such a chunk is worth gathering from several blocks.
-_LOOPING_SECONDS = 0.05
 # An element that takes this long is mostly decoding, resizing or waiting, with the GIL released.
 _WORTH_THREADS = 250e-6
 _TIMED_EVERY = 4  # Chunks.
 _RECORDED_MEANWHILE = object()
-
-
-def _grain_of_results(bytes_each: float, seconds_each: float) -> int:
-    """Half a grain, since the tensors on the way need room too; more if so few would not repay the Python calls."""
-    fewest = max(MIN_CHUNK + 1, min(_FIRST_GRAIN, grain_for(bytes_each)))
-    quick = int(_QUICK_SECONDS / seconds_each) if seconds_each else 0
-    return max(fewest, min(grain_for(2 * bytes_each), max(quick, _USUAL_ROWS), _MOST_ROWS))
 
 
 class Caller:
@@ -119,28 +101,12 @@ class Caller:
     @property
     def grain(self) -> int:
         """How many elements are best computed at once by one thread."""
-        program = self.program
-        if program.bytes_each is None:
-            return _FIRST_GRAIN
-        if program.on_device:
-            grain = grain_for(max(program.bytes_each, program.widest), on_device=True)
-        else:
-            room = min(1 + program.steps / _STEPS_PER_GRAIN, MOST_GRAINS)
-            grain = _grain_of_results(program.bytes_each / room, program.seconds_each)
-            grain = min(grain, grain_for(program.widest / _ON_THE_WAY / room))
-            if program.steps >= _MANY_STEPS and max(program.bytes_each, program.widest) <= 2 * GRAIN_BYTES:
-                grain = max(grain, _FEW_ROWS)  # Fewer would spend their time on the steps, not in them.
-            if program.loops_by_rows and program.seconds_each and grain < FOR_A_CHUNK:  # More only come later.
-                grain = min(grain, max(MIN_CHUNK + 1, int(_LOOPING_SECONDS / program.seconds_each)))
-        return min(grain, _FIRST_GRAIN) if program.variables else grain
+        return chunk_sizes.grain(self.program)
 
     @property
     def most_rows(self) -> int:
         """The same, of elements that are wanted together anyway, such as a batch."""
-        program = self.program
-        if program.bytes_each is None or program.variables:
-            return self.grain
-        return max(self.grain, enough_rows(max(program.bytes_each, program.widest)))
+        return chunk_sizes.most_rows(self.program)
 
     @property
     def loops(self) -> bool:
@@ -322,7 +288,11 @@ class Mapped(Block):
 
     @property
     def _chunk(self) -> int:
-        return self.caller.grain if self.caller.loops else min(self.caller.grain, self.inner.grain)
+        caller, inner = self.caller, self.inner
+        if caller.loops:
+            return caller.grain
+        fewest = min(inner.most_rows, chunk_sizes.fewest_rows(caller.program))
+        return min(caller.grain, max(inner.grain, fewest))
 
     @property
     def most_rows(self) -> int:
@@ -336,7 +306,7 @@ class Mapped(Block):
             return 1  # Results may be huge.
         if not program.in_order and (program.has_effects is not None or not self.caller.replays):
             return self._chunk * threads
-        return max(threads, min(self._chunk, _FIRST_GRAIN))  # Side effects should not run far ahead.
+        return max(threads, min(self._chunk, chunk_sizes.FIRST_GRAIN))  # Side effects should not run far ahead.
 
     @property
     def threads(self) -> int:
@@ -402,7 +372,7 @@ class Mapped(Block):
 
         Most have none, and a hundred threads would only keep the GIL from the call that is being watched.
         """
-        caller, begun = self.caller, []
+        caller, begun = self.caller, list[Future[Computed]]()
         while len(begun) < len(self) and caller.is_unjudged:
             row = self.take(slice(len(begun), len(begun) + 1))
             begun.append(caller.run.pools.submit(caller.threads, row._compute, caller.on_chunk))
@@ -423,7 +393,8 @@ class Mapped(Block):
         def compute(first: int) -> Computed:
             return assembly.placed(self.take(slice(first, first + size))._compute(caller.on_chunk), first)
 
-        return assembly.joined(caller.run.pools.map(threads, compute, range(0, len(self), size)))
+        firsts = range(0, len(self), size)
+        return assembly.joined(caller.run.pools.map(threads, compute, firsts, not caller.program.in_order))
 
     def _compute(self, call: Any) -> Computed:
         values = self.inner.force_for_map()

@@ -70,6 +70,15 @@ def is_pooled() -> bool:
     return getattr(_local, "pooled", False)
 
 
+@contextlib.contextmanager
+def _as_if_pooled() -> Iterator[None]:
+    _local.pooled = True
+    try:
+        yield
+    finally:
+        _local.pooled = False
+
+
 def ends_without_waiting(work: Future[Any]) -> bool:
     """Waits for it, but only briefly, and only while the process is busy."""
     for _ in range(_MOST_GLANCES):
@@ -92,11 +101,20 @@ class Pools:
                 self._pools[threads] = ThreadPoolExecutor(threads, "torchtfdata", _join_pool, (_cuda_stream(),))
             return self._pools[threads].submit(work, *args)
 
-    def map(self, threads: int, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-        """`work` on each item. A pooled thread does it all itself: waiting for the pool could deadlock."""
+    def map(self, threads: int, work: Callable[[Any], T], items: Sequence[Any], may_help: bool = False) -> list[T]:
+        """`work` on each item. A pooled thread does it all itself: waiting for the pool could deadlock.
+
+        A reader in the background that `may_help` takes the last items back. They stand behind all that it has handed
+        to the pool before, which would else be idle by the time that it could go on.
+        """
         if threads < 2 or len(items) < 2 or is_pooled():
             return [work(item) for item in items]
-        return [future.result() for future in [self.submit(threads, work, item) for item in items]]
+        futures, last = [self.submit(threads, work, item) for item in items], []
+        while may_help and hasattr(_local, "ahead") and futures and futures[-1].cancel():
+            futures.pop()
+            with _as_if_pooled():
+                last.append(work(items[len(futures)]))
+        return [future.result() for future in futures] + last[::-1]
 
     def beside(self) -> contextlib.AbstractContextManager[Any]:
         """Around work in the user's thread, which keeps to that thread while pools run."""

@@ -9,6 +9,7 @@ from torchtfdata._pipeline.blocks import stacking
 from torchtfdata._pipeline.blocks.batches import Combiner
 from torchtfdata._pipeline.blocks.blocks import Columns, Computed, Elements
 from torchtfdata._pipeline.blocks.stage import Stage
+from torchtfdata._pipeline.stages.mapping import Producing
 from torchtfdata._values import dtypes, nest
 from torchtfdata._values.chunks.columns import Column, Stacked
 from torchtfdata._values.convert import as_int
@@ -35,7 +36,7 @@ class Dense(BatchForm):
         return nest.map_leaves(lambda spec: spec._batch(size), element_spec)
 
     def combiner(self, source: Stage) -> Combiner:
-        return _BySpec(source, self)
+        return _STACKING if isinstance(source, Producing) else _BySpec(source, self)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +60,23 @@ class Ragged(BatchForm):
         return _BySpec(source, self)
 
 
-class _BySpec(Combiner):
+class _Stacking(Combiner):
+    def combine(self, column: Column, leaf: int, structure: Any) -> Any:
+        return stacking.stacked(column)
+
+    def combine_evenly(self, values: Columns, batches: int) -> Computed | None:
+        columns: Any = values.columns
+        if not all(isinstance(column, Stacked) for column in columns):
+            return None
+        rows = (batches, len(values) // batches)
+        grouped = [Stacked(stacking.compact(c.values).reshape((*rows, *c.values.shape[1:]))) for c in columns]
+        return Columns(values.structure, grouped, batches)
+
+
+_STACKING = _Stacking()  # Batches that share it, such as those of an interleave's datasets, are computed together.
+
+
+class _BySpec(_Stacking):
     """Stacks, except where the spec says that rows are ragged."""
 
     def __init__(self, source: Stage, form: Dense | Ragged) -> None:
@@ -84,12 +101,8 @@ class _BySpec(Combiner):
         return stacking.stacked(column)
 
     def combine_evenly(self, values: Columns, batches: int) -> Computed | None:
-        columns: Any = values.columns
-        if isinstance(self.form, Ragged) or not all(isinstance(column, Stacked) for column in columns) or self.specs:
-            return None
-        rows = (batches, len(values) // batches)
-        grouped = [Stacked(stacking.compact(c.values).reshape((*rows, *c.values.shape[1:]))) for c in columns]
-        return Columns(values.structure, grouped, batches)
+        together = None if isinstance(self.form, Ragged) else super().combine_evenly(values, batches)
+        return None if together is None or self.specs else together
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import bisect
 import collections
 import dataclasses
+import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ import numpy as np
 
 from torchtfdata._formats.filesystems import files
 from torchtfdata._formats.records.indexed_counts import indexed_counts
-from torchtfdata._pipeline.blocks.blocks import Fault, join
+from torchtfdata._pipeline.blocks.blocks import Block, Fault, join
 from torchtfdata._pipeline.blocks.context import Context
 from torchtfdata._pipeline.blocks.probing import holds_ragged, probe
 from torchtfdata._pipeline.blocks.seeds import Seed
@@ -28,12 +29,13 @@ from torchtfdata._pipeline.blocks.tables import Rows
 from torchtfdata._pipeline.blocks.threads import ahead
 from torchtfdata._pipeline.blocks.traits import Demand, Traits
 from torchtfdata._pipeline.blocks.witness import Witness
-from torchtfdata._pipeline.stages.prefetching import prefetched
+from torchtfdata._pipeline.stages.prefetching import computed_until_harmless
 from torchtfdata._pipeline.stages.records import RecordFile
 from torchtfdata._pipeline.stages.sources import FileNames
 from torchtfdata._pipeline.stages.turns import interleaved_places
 from torchtfdata._tape.functions import UserFunction
 from torchtfdata._values.chunks.columns import spans as runs
+from torchtfdata._values.chunks.columns import splits_of
 from torchtfdata._values.draws import fold
 from torchtfdata._values.elements import Failure, to_arguments
 from torchtfdata._values.errors import DataLossError
@@ -235,7 +237,9 @@ class Interleaving(Unary):
             return stream
         traits = stage.traits(ctx.strict)
         if traits.opaque:
-            return stream if ctx.shared else prefetched(stream, ctx, _BLOCKS_AHEAD * self.block)
+            return (
+                stream if ctx.shared else ahead(computed_until_harmless(stage, stream, ctx), _BLOCKS_AHEAD * self.block)
+            )
         return ahead(stream, _BLOCKS_AHEAD) if traits.repeats_work else stream
 
 
@@ -303,16 +307,10 @@ class _Cycle:
         if cycle <= _NOTED_CYCLE and self.ctx.note_is_due(self.done):
             slots = [n for slot, other in self.feeds.items() for n in (slot, self.numbers[slot], other.consumed)]
             self.ctx.note(self.done, self.turn, self.within, self.next_number, *slots)
-        steady = len(self.feeds) == cycle or not more  # No dataset is due to open.
-        rounds = 0
-        if steady and not self.within and feed.buffered >= 2 * length:
-            rounds = min(other.buffered for other in self.feeds.values()) // length
-        if steady and len(self.feeds) == 1:
+        if len(self.feeds) == 1 and (cycle == 1 or not more):
             block = feed.take(feed.buffered)
-        elif rounds:
-            order = sorted(self.feeds, key=lambda slot: (slot - self.turn) % cycle)
-            taken = join([self.feeds[slot].take(rounds * length) for slot in order])
-            block = taken.take(np.arange(len(taken)).reshape(len(order), rounds, length).transpose(1, 0, 2).ravel())
+        elif not self.within and (more or feed.buffered > length) and (turns := self._turns_at_hand(more))[1] > 1:
+            block = self._whole_turns(*turns)
         else:
             block = feed.take(min(feed.buffered, length - self.within))
             self.within += len(block)
@@ -320,6 +318,27 @@ class _Cycle:
                 self._advance()
         self.done += len(block)
         return block
+
+    def _turns_at_hand(self, more: bool) -> tuple[list[int], int]:
+        """The slots in the order of their turns, and how many turns come before one has to read or open anything."""
+        cycle, length = self.stage.cycle, self.stage.block
+        slots = itertools.chain(range(self.turn, cycle), range(self.turn))
+        order: list[int] = []
+        for slot in slots if more else sorted(self.feeds, key=lambda slot: (slot - self.turn) % cycle):
+            if slot not in self.feeds or self.feeds[slot].buffered < length:
+                return order, len(order)
+            order.append(slot)
+        return order, min(self.feeds[slot].buffered // length * len(order) + at for at, slot in enumerate(order))
+
+    def _whole_turns(self, order: list[int], turns: int) -> Block:
+        length, (rounds, extra) = self.stage.block, divmod(turns, len(order))
+        counts = [(rounds + (at < extra)) * length for at in range(len(order))]
+        taken = join([self.feeds[slot].take(count) for slot, count in zip(order, counts)])
+        self.turn = (order[(turns - 1) % len(order)] + 1) % self.stage.cycle
+        if turns == len(order):
+            return taken
+        firsts = splits_of(counts)[:-1] + length * np.arange(rounds + 1)[:, None]
+        return taken.take((firsts.reshape(-1, 1)[:turns] + np.arange(length)).ravel())
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

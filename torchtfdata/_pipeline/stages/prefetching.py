@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import os
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
@@ -23,28 +24,48 @@ from torchtfdata._values import nest
 from torchtfdata._values.composite import Composite
 from torchtfdata._values.devices import to_device
 from torchtfdata._values.elements import Failure, is_on_device, tensors_in
+from torchtfdata._values.memory import release_freed_memory
 from torchtfdata._values.processes import cached_property
 
 _AUTO_CHUNKS = 2
 _PIECES_TO_TELL = 8
+_LONG_START = 0.1  # Seconds before the pool takes over.
 _IMPORTED_IN = os.getpid()
 
 
-def prefetched(
-    stream: Stream, ctx: Context, room: int, pooled: bool = False, gpu: torch.device | None = None
-) -> Stream:
+def _computed(block: Block, may_wait: bool) -> Block:
+    return block if isinstance(block, Fault) else movable(block.force()) if may_wait else block.force()
+
+
+def computed_until_harmless(stage: Stage, stream: Stream, ctx: Context) -> Stream:
+    """Computes what may have effects, or wait for something. The rest stays pending, to share chunks with others."""
+    for block in stream:
+        first = 0
+        for piece in pieces([block]):
+            if stage.may_run_ahead():
+                yield block.take(slice(first, None)) if first else block
+                break
+            yield _computed(piece, ctx.shuffled)
+            first += len(piece)
+
+
+def prefetched(stream: Stream, ctx: Context, room: int, gpu: torch.device | None = None) -> Stream:
     """`stream`, computed by a background thread that stays up to `room` chunks ahead.
 
-    If `pooled`, it hands the blocks that suit threads to a pool, and is then as many more ahead as that has threads.
+    It hands the blocks that suit threads to a pool, and is then as many more ahead as that has threads.
     """
-    threads, pools, may_wait = ctx.run.threads if pooled else 1, ctx.run.pools, ctx.shuffled
+    threads, pools, may_wait = ctx.run.threads, ctx.run.pools, ctx.shuffled
 
-    def computed(block: Block) -> Block:
-        return block if isinstance(block, Fault) else movable(block.force()) if may_wait else block.force()
+    began: float | None = time.perf_counter()
 
     def begun(block: Block) -> Any:
-        suits_pool = threads > 1 and not isinstance(block, (Fault, Computed)) and block.suits_threads
-        return pools.submit(threads, computed, block) if suits_pool else computed(block)
+        nonlocal began
+        if threads == 1 or isinstance(block, (Fault, Computed)) or not block.suits_threads:
+            return _computed(block, may_wait)
+        if began is not None and time.perf_counter() - began > _LONG_START:
+            release_freed_memory()  # What this thread has freed, glibc would keep for it alone.
+        began = None
+        return pools.submit(threads, _computed, block, may_wait)
 
     items = ahead((begun(block) for block in pieces(stream, threads > 1)), room, gpu, more_room=threads)
     return (item.result() if isinstance(item, Future) else item for item in items)
@@ -87,7 +108,7 @@ class Prefetch(Transparent):
         if ctx.run.watch is not None:
             yield from stream
             return
-        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, True, _gpu_of(self))
+        yield from prefetched(stream, ctx, _AUTO_CHUNKS if self.size == AUTOTUNE else self.size, _gpu_of(self))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -131,7 +152,7 @@ def running_ahead(pipeline: Stage, ctx: Context, stream: Stream) -> Stream:
     while isinstance(last, Options):
         last = last.input
     stages = list(pipeline.walk())
-    if isinstance(last, Prefetch) or pipeline.options.get("experimental_optimization.inject_prefetch") is False:
+    if isinstance(last, Prefetch):
         return stream
     if any(isinstance(stage, Transparent) and not isinstance(stage, (Options, Prefetch)) for stage in stages):
         return stream  # Ranks, workers and devices have a pace of their own.
@@ -152,7 +173,9 @@ def _ahead_when_safe(pipeline: Stage, ctx: Context, stream: Stream) -> Stream:
     for piece in itertools.islice(map(first_piece, blocks), _PIECES_TO_TELL):
         yield piece
         if pipeline.may_run_ahead():
-            blocks = prefetched(blocks, ctx, _AUTO_CHUNKS, pooled=True)
+            # Without the extra prefetch, TensorFlow's parallel calls still run ahead.
+            is_frugal = pipeline.options.get("experimental_optimization.inject_prefetch") is False
+            blocks = prefetched(blocks, ctx, 1 if is_frugal else _AUTO_CHUNKS)
             break
     yield from blocks
 
