@@ -147,3 +147,8 @@ def test_large_tiles_and_transposed_reshapes_are_numpys(dtype):
         x = rng.integers(0, 3, shape).astype(dtype)
         assert np.array_equal(tf.tile(x, times), np.tile(x, times))
         assert np.array_equal(tf.reshape(tf.transpose(x), [-1, 10]), x.T.reshape(-1, 10))
+
+
+def test_a_long_float64_becomes_bytes_as_a_short_one_does():
+    numbers = np.array([2**32 + 5, -(2**33) - 7, 300.5, -1.0])
+    assert tf.cast(np.tile(numbers, 5000), tf.uint8).tolist() == tf.cast(numbers, tf.uint8).tolist() * 5000

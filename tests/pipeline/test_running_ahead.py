@@ -114,3 +114,15 @@ def test_a_reader_in_the_background_does_not_wait_behind_a_busy_pool():
     assert list(results) == [[1, 2, 3]] and not any(future.done() for future in busy)
     released.set()
     pools.close()
+
+
+def test_parallel_calls_of_python_may_wait_for_each_other():
+    for _ in range(5):
+        barrier = threading.Barrier(4, timeout=30)
+
+        def met(n, barrier=barrier):
+            barrier.wait()
+            return n
+
+        dataset = D.range(16).map(lambda n, met=met: tf.py_function(met, [n], tf.int64), num_parallel_calls=4)
+        assert list(map(int, dataset)) == list(range(16))

@@ -185,12 +185,13 @@ class Watch(Tracer):
         effect: What the call did that every element's call has to do for itself, if anything.
         changed: What it changed, which may have been only a cache.
         draws: Whether it drew from a generator that has no key.
+        calls_python: Whether it came to an operation such as `py_function`.
     """
 
     def __init__(self, reach: Reach, inner: Tracer, suspect: bool) -> None:
         self.effect: str | None = None
         self.changed: str | None = None
-        self.draws = False
+        self.draws = self.calls_python = False
         self._inner = inner
         self._fingerprint = Fingerprint(reach)
         # Other threads may draw from the global generators meanwhile, so they count only where they are within reach.
@@ -228,6 +229,7 @@ class Watch(Tracer):
         if getattr(operation.function, "__code__", None) in EFFECTS:
             self._note(f"it calls {operation.function.__name__}", sys._getframe())
         if operation.calls_python:
+            self.calls_python = True
             self._compare()
         found = self.effect, self.changed
         try:

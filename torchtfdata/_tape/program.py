@@ -180,6 +180,7 @@ class Program:
 
     def _judge(self, watch: effects.Watch, reach: Reach) -> None:
         self._changes, self.draws = self._changes + (watch.changed is not None), self.draws or watch.draws
+        self._calls_python |= watch.calls_python  # Or other threads would take it for harmless until it is recorded.
         if effect := watch.effect or effects.obstacle(reach):
             self._give_up(effect, True)
         elif self._changes > _FORGIVEN:

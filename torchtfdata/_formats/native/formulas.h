@@ -62,7 +62,7 @@ OPERATIONS(float, float, int32_t, case DIV: EACH(float, a[i] / b[i]); case FLOOR
            case CEIL: EACH(float, ceilf(a[i])); case ROUND: EACH(float, rintf(a[i]));
            case ABS: EACH(float, fabsf(a[i])); case CAST + FLOAT16: EACH(uint16_t, to_float16(a[i]));
            case CAST + BFLOAT16: EACH(uint16_t, to_bfloat16(a[i]));)
-OPERATIONS(double, double, int32_t, case DIV: EACH(double, a[i] / b[i]); case FLOOR: EACH(double, floor(a[i]));
+OPERATIONS(double, double, int64_t, case DIV: EACH(double, a[i] / b[i]); case FLOOR: EACH(double, floor(a[i]));
            case CEIL: EACH(double, ceil(a[i])); case ROUND: EACH(double, rint(a[i])); case ABS: EACH(double, fabs(a[i]));)
 
 /* A float of 16 bits is only copied, or cast to float32. */

@@ -7,7 +7,6 @@ ends, what is left leaves in a keyed order. All of it is done on arrays of posit
 from __future__ import annotations
 
 import dataclasses
-import time
 from collections.abc import Callable, Generator, Sequence
 
 import numpy as np
@@ -26,8 +25,6 @@ WHOLE = 1 << 62
 _MIN_FRACTION = 64
 # and up to a whole buffer's worth if that comes within this many blocks.
 _CHEAP_BLOCKS = 8
-# Slow blocks are not waited for, or the threads that follow would idle in turn. How a round is cut changes no order.
-_PATIENCE, _PATIENT_ROUNDS = 0.003, 10  # Seconds, and a multiple of the time that a round takes.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -76,23 +73,17 @@ def _shuffled(source: Callable[[int], Stream], key: int, size: int, step: int) -
         buffer = feed.take(min(size, feed.buffered)).loosened() if feed.buffered else None
     if buffer is None:
         return
-    patience = _PATIENCE
     while True:
-        deadline = time.perf_counter() + patience
         yield from feed.fill(max(1, size // _MIN_FRACTION))
         for _ in range(_CHEAP_BLOCKS):
-            if feed.buffered >= size or feed.ended or time.perf_counter() > deadline:
-                break
-            if (fault := feed.pull()) is not None:
+            if feed.buffered < size and not feed.ended and (fault := feed.pull()) is not None:
                 yield fault
         if not (steps := feed.buffered):
             break
-        began = time.perf_counter()
         emitted, kept = _exchange(_slots(key, size, step, step + steps), size)
         both = join([buffer, feed.take(steps)])
         buffer, leaving, step = both.take(kept).loosened(), both.take(emitted), step + steps
         del both
-        patience = max(_PATIENCE, _PATIENT_ROUNDS * (time.perf_counter() - began))
         yield leaving
     yield buffer.take(np.argsort(fold(fold(key, -2), np.arange(len(buffer)))))
 
