@@ -99,6 +99,10 @@ def cases(tf, tfds):
         sizes = [int(info.dataset_size), info.splits.total_num_examples, list(info.splits), dict(info.metadata)]
         return [*facts, *sizes, repr(info.supervised_keys), label.names, label.int2str(1), label.str2int("cat")]
 
+    def text(name):
+        info = tfds.builder(name, data_dir=str(SAMPLES)).info
+        return str(info).replace(str(SAMPLES), "")
+
     def described():
         features = load("kinds", with_info=True)[1].features
         names = [features["objects"]["kind"].names, features["tags"].names, features["mask"].names]
@@ -177,6 +181,7 @@ def cases(tf, tfds):
     }  # fmt: skip
     found |= {f"split {split}": order(split) for split in SPLITS}
     found |= {f"sizes {split}": (lambda split=split: sizes(split)) for split in ("test", "train[30:70]")}
+    found |= {f"text {name}": (lambda name=name: text(name)) for name in ("kinds", "episodes", "pets", "counting")}
     found |= {f"name {name}": (lambda name=name: about(name)) for name in NAMES}
     found |= {f"{name} {form}": in_form(name, form) for name in ("kinds", "episodes") for form in ("typed", "oldest")}
     for number, settings in enumerate(READ_CONFIGS):

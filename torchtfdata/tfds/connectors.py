@@ -6,7 +6,6 @@ import abc
 import copy
 import dataclasses
 import functools
-import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -151,7 +150,12 @@ class FeatureConnector(Decodes):
         return f"{type(self).__name__}(shape={self.shape}, dtype={self.dtype.name}{self._details()})"
 
     def _details(self) -> str:
-        return ""
+        description = getattr(getattr(self, "doc", None), "desc", None)
+        return f", description={description}" if description else ""
+
+    def _inner_text(self) -> str:
+        """How it is shown inside another."""
+        return repr(self)
 
 
 class Plain(FeatureConnector):
@@ -209,8 +213,8 @@ class FeaturesDict(FeatureConnector, Mapping[str, Any]):
         return functools.partial(_decode_each, parts)
 
     def __repr__(self) -> str:
-        lines = "".join(f"{name!r}: {feature!r},\n" for name, feature in self.items())
-        return f"{type(self).__name__}({{\n{textwrap.indent(lines, '    ')}}})"
+        lines = "".join(f"\n'{name}': {self[name]._inner_text()}," for name in sorted(self)).replace("\n", "\n    ")
+        return f"{type(self).__name__}({{{lines}\n}})"
 
 
 class Sequence(FeatureConnector):
@@ -248,7 +252,10 @@ class Sequence(FeatureConnector):
         return self.feature._as_part(decoders, depth + 1)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.feature!r})"
+        inner = self.feature._inner_text()
+        return type(self).__name__ + (
+            inner.removeprefix("FeaturesDict") if type(self.feature) is FeaturesDict else f"({inner})"
+        )
 
 
 class Dataset(Sequence):

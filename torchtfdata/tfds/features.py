@@ -63,6 +63,9 @@ class Tensor(Plain):
         if self._dtype is dtypes.string and self.encoding is not Encoding.NONE:
             raise ValueError(f"strings cannot have the encoding {self.encoding.value!r}")
 
+    def _inner_text(self) -> str:
+        return self.dtype.name if type(self) is Tensor and self.shape == () else repr(self)
+
     def get_serialized_info(self) -> Any:
         if self.encoding is Encoding.NONE:
             return TensorInfo(self._shape, self._dtype, _lowest(self._dtype) if self.optional else None)
@@ -96,6 +99,9 @@ class Text(Tensor):
 
     def __init__(self, *, doc: Any = None) -> None:
         super().__init__(shape=(), dtype=dtypes.string, doc=doc)
+
+    def _details(self) -> str:
+        return ""
 
 
 class ClassLabel(Tensor):
@@ -206,6 +212,9 @@ class LabeledImage(Image):
     @property
     def names(self) -> list[str]:
         return self._label.names
+
+    def _details(self) -> str:
+        return f", num_classes={self.num_classes}"
 
 
 class Video(Sequence):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 from torchtfdata._values.redacting import redacted
@@ -16,6 +16,7 @@ from torchtfdata.tfds.splits import FileInstruction, SplitDict, SplitInfo
 FILE_FORMATS = TFRECORD, ARRAY_RECORD = "tfrecord", "array_record"
 
 _MAX_SHARDS = 1 << 17
+_CATALOGUE = "https://www.tensorflow.org/datasets/catalog/"
 _USUAL_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
@@ -36,7 +37,9 @@ def chosen_format(asked: Any, *available: Any) -> str:
 class DatasetInfo:
     """A prepared data set's `name`, `version`, `splits`, `features`, `supervised_keys`, `description` and so on."""
 
-    file_format = TFRECORD
+    file_format, nondeterministic_order = TFRECORD, False
+    config_tags: Sequence[str] = ()
+    _license: str | None = None
 
     def __init__(self, folder: str, file_format: Any = None) -> None:
         self.data_dir = folder
@@ -75,10 +78,13 @@ class DatasetInfo:
         self.full_name = "/".join(filter(None, (self.name, self.config_name, self.version)))
         self.description: str = fields.get("description", "")
         self.citation: str = fields.get("citation", "")
-        self.homepage: str = next(iter(fields.get("location", {}).get("urls", ())), "")
+        self.homepage: str = next(iter(fields.get("location", {}).get("urls", ())), "") or _CATALOGUE + self.name
+        self.config_tags = list(fields.get("config_tags", ()))
+        self.nondeterministic_order = bool(fields.get("nondeterministic_order"))
+        self._license = fields.get("redistribution_info", {}).get("license")
         self.release_notes: dict[str, str] = fields.get("release_notes", {})
         self.disable_shuffling = bool(fields.get("disable_shuffling"))
-        self.download_size = int(fields.get("download_size", 0))
+        self.download_size = int(fields.get("download_size") or fields.get("size_in_bytes", 0))
         self.supervised_keys = _supervised_keys(fields.get("supervised_keys", {}))
         splits = [self._split(fields_of(entry)) for entry in fields.get("splits", ())]
         self.splits = SplitDict({split.name: split for split in splits})
@@ -110,9 +116,38 @@ class DatasetInfo:
         return read_json(f"{self.data_dir}/metadata.json") or {}
 
     def __repr__(self) -> str:
-        shown = ("name", "full_name", "description", "homepage", "data_dir", "features", "supervised_keys", "splits")
-        lines = "".join(f"{name}={getattr(self, name)!r},\n" for name in shown)
-        return f"tfds.core.DatasetInfo(\n{textwrap.indent(lines, '    ')})"
+        """TFDS's very text. Programs hash it, to find the statistics that they have stored for a data set."""
+        from google.protobuf.text_encoding import CEscape
+
+        splits = "".join(f"    '{name}': {self.splits[name]},\n" for name in sorted(self.splits))
+        shown = {
+            "name": repr(self.name),
+            "full_name": repr(self.full_name),
+            "description": f'"""\n{self.description}\n"""',
+            "config_description": self.config_description and f'"""\n{self.config_description}\n"""',
+            "config_tags": ", ".join(self.config_tags),
+            "homepage": repr(self.homepage),
+            "data_dir": repr(self.data_dir),
+            "file_format": self.file_format,
+            "download_size": _size_text(self.download_size),
+            "dataset_size": _size_text(self.dataset_size),
+            "features": repr(self.features),
+            "supervised_keys": str(self.supervised_keys),
+            "disable_shuffling": str(self.disable_shuffling),
+            "nondeterministic_order": str(self.nondeterministic_order),
+            "splits": f"{{\n{splits}}}",
+            "citation": f'"""{self.citation}"""',
+            "redistribution_info": self._license and f'license: "{CEscape(self._license, True)}"',
+        }
+        lines = "".join(f"\n{name}={text}," for name, text in shown.items() if text).replace("\n", "\n    ")
+        return f"tfds.core.DatasetInfo({lines}\n)"
+
+
+def _size_text(size: int) -> str:
+    if size < 1024:
+        return f"{size} bytes" if size else "Unknown size"
+    power = min((size.bit_length() - 1) // 10, 5)
+    return f"{size / 1024**power:.2f} {'KMGTP'[power - 1]}iB"
 
 
 def _file_name(template: str, dataset: str, split: str, file_format: str, index: int, count: int) -> str:
