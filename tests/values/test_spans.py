@@ -9,7 +9,7 @@ from torchtfdata._formats.protos import tensors
 from torchtfdata._formats.storage import stored_records
 from torchtfdata._pipeline.blocks import stacking
 from torchtfdata._values import spans
-from torchtfdata._values.chunks.columns import LARGE_ROW, Listed, Stacked, Varying, splits_of, take_runs
+from torchtfdata._values.chunks.columns import LARGE_ROW, Listed, Stacked, Varying, join_in_order, splits_of, take_runs
 from torchtfdata._values.strings import String, StringArray
 
 
@@ -95,3 +95,10 @@ def test_runs_of_rows_are_those_that_an_index_takes(dtype, inner):
     starts, lengths = np.array([30, 0, 40, 5, 5]), np.array([10, 2, 0, 1, 3])
     taken = take_runs(values.to(dtype), starts, lengths)
     assert torch.equal(taken, values.to(dtype)[[*range(30, 40), 0, 1, 5, 5, 6, 7]])
+
+
+@pytest.mark.parametrize("width", [3, 9000])
+def test_parts_are_joined_in_any_order(width):
+    whole, order = torch.arange(12 * width).reshape(width, 12).T, np.random.default_rng(0).permutation(12)
+    joined = join_in_order([Stacked(part) for part in whole.split([5, 0, 1, 6])], order)
+    assert torch.equal(joined.values, whole[order])

@@ -19,6 +19,7 @@ from torchtfdata._values.chunks.columns import (
     column_of,
     groups,
     join_columns,
+    join_in_order,
 )
 from torchtfdata._values.elements import Failure, by_leaf, is_on_device, packer, size_in_bytes, skeleton
 from torchtfdata._values.errors import InvalidArgumentError
@@ -354,9 +355,15 @@ class Mixed(Block):
 
 def in_order(parts: Sequence[tuple[Computed, np.ndarray]]) -> Computed:
     """Joins computed parts, each with the places that its elements take."""
-    joined = join_computed([part for part, _ in parts])
+    blocks: list[Any] = [part for part, _ in parts]
     places = np.concatenate([places for _, places in parts])
-    return joined if (places[1:] > places[:-1]).all() else joined.take(np.argsort(places, kind="stable"))
+    if (places[1:] > places[:-1]).all():
+        return join_computed(blocks)
+    order = np.argsort(places, kind="stable")
+    if {*map(type, blocks)} != {Columns} or len({nest.outline(block.structure) for block in blocks}) > 1:
+        return join_computed(blocks).take(order)
+    columns = [join_in_order(leaf, order) for leaf in zip(*[block.columns for block in blocks])]
+    return Columns(blocks[0].structure, columns, len(order))
 
 
 def join_computed(blocks: Sequence[Computed]) -> Computed:

@@ -392,3 +392,16 @@ def join_columns(columns: Sequence[Any]) -> Column:
                 return Stacked(values)
             return Varying(values, splits_of(np.concatenate([column.lengths for column in columns])))
     return Listed([item for column in columns for item in column.rows()])
+
+
+def join_in_order(columns: Sequence[Any], order: np.ndarray) -> Column:
+    """`join_columns(columns).take(order)` for a permutation. Large tensors are copied only once."""
+    parts = [column.values for column in columns if type(column) is Stacked and column.pending is None]
+    is_dense = len(parts) == len(columns) and all(type(part) is torch.Tensor and _suits_numpy(part) for part in parts)
+    is_alike = is_dense and len({(part.dtype, part.shape[1:]) for part in parts}) == 1
+    if not is_alike or sum(part.nbytes for part in parts) < LARGE_ROW:
+        return join_columns(columns).take(order)
+    out, size = empty((len(order), *parts[0].shape[1:]), parts[0].dtype), parts[0].shape[1:].numel() * parts[0].itemsize
+    for part, places in zip(parts, np.split(order.argsort(), splits_of(list(map(len, parts)))[1:-1])):
+        copy_spans(out.numpy(), places * size, part.numpy(), np.arange(len(places)) * size, np.full(len(places), size))
+    return Stacked(out)
