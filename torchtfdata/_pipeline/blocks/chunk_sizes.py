@@ -6,6 +6,7 @@ from torchtfdata._pipeline.blocks.blocks import GRAIN_BYTES, MAX_PIECE, MOST_GRA
 from torchtfdata._tape.compiling import FOR_A_CHUNK
 from torchtfdata._tape.program import Program
 from torchtfdata._tape.replay import MIN_CHUNK
+from torchtfdata._values.chunks.columns import LARGE_ROW
 
 FIRST_GRAIN = 16
 _ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's results may be.
@@ -13,7 +14,7 @@ _ON_THE_WAY = 2  # Grains: how large the largest value on the way to a chunk's r
 _STEPS_PER_GRAIN, _MANY_STEPS, _FEW_ROWS = 300, 50, 8
 # A chunk's Python calls cost the same whatever its size, so quick rows may exceed the usual number.
 _USUAL_ROWS, _MOST_ROWS, _QUICK_SECONDS = 2 * MAX_PIECE, 16 * MAX_PIECE, 0.02
-# Threads spend much of a briefer chunk waiting for the GIL, so it may take up to so many grains.
+# Threads spend much of a briefer chunk waiting for the GIL, so one of small rows may take up to so many grains.
 _BRIEF_SECONDS, _GRAINS_IF_BRIEF = 0.007, 2
 _LOOPING_SECONDS = 0.05
 
@@ -50,6 +51,7 @@ def _by_results(program: Program, bytes_each: float, room: float) -> int:
     """Half the room, since the tensors on the way need some too; more if so few would not repay the Python calls."""
     rate = 1 / program.seconds_each if program.seconds_each else 0
     fewest = max(MIN_CHUNK + 1, min(FIRST_GRAIN, grain_for(bytes_each / room)))
-    if_brief = min(int(_BRIEF_SECONDS * rate), grain_for(bytes_each / _GRAINS_IF_BRIEF))
-    fitting = max(grain_for(2 * bytes_each / room), if_brief)
+    fitting = grain_for(2 * bytes_each / room)
+    if bytes_each < LARGE_ROW:
+        fitting = max(fitting, min(int(_BRIEF_SECONDS * rate), grain_for(bytes_each / _GRAINS_IF_BRIEF)))
     return max(fewest, min(fitting, max(int(_QUICK_SECONDS * rate), _USUAL_ROWS), _MOST_ROWS))
