@@ -1,5 +1,6 @@
 """A pipeline is read ahead of need only where nothing could tell."""
 
+import itertools
 import threading
 import time
 
@@ -21,12 +22,12 @@ def runs_ahead(dataset):
     before, elements = set(threading.enumerate()), iter(dataset)
     taken = [next(elements).tolist() for _ in range(30)]
     is_ahead = any(thread.name == "torchtfdata-ahead" for thread in set(threading.enumerate()) - before)
-    assert np.concatenate([*taken, *elements]).tolist() == list(range(0, 200_000, 2))
+    assert np.concatenate([*taken, *itertools.islice(elements, 20)]).tolist() == list(range(0, 200_000, 2))
     return is_ahead
 
 
 def doubled(function=lambda x: 2 * x, **settings):
-    return D.range(100_000).map(function, **settings).batch(2000)
+    return D.range(10**8).map(function, **settings).batch(2000)  # Too long for a thread to reach its end.
 
 
 def test_parallel_calls_run_ahead_even_without_the_extra_prefetch():
