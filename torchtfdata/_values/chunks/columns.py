@@ -13,14 +13,13 @@ import torch
 
 from torchtfdata._values.convert import concatenate, rearrange, stack
 from torchtfdata._values.devices import to_device
-from torchtfdata._values.memory import HUGE, empty
+from torchtfdata._values.memory import HUGE, NUMPY_TYPES, empty
 from torchtfdata._values.spans import copy_spans
 from torchtfdata._values.sparse import SparseTensor
 from torchtfdata._values.strings import String, StringArray
 
 LARGE_ROW = 128 << 10  # Bytes. To copy a larger value into a column costs more than a call for it alone.
 _MANY_STRINGS = 2048  # The same for a number of strings.
-_IN_NUMPY = frozenset((torch.bool, torch.uint8, torch.int32, torch.int64, torch.float32))
 
 
 class Column:  # Not an ABC: `isinstance` is asked of every argument of every operation, and would be slow.
@@ -86,7 +85,7 @@ def take_runs(values: Any, starts: np.ndarray, lengths: np.ndarray) -> Any:
 
 
 def _suits_numpy(values: torch.Tensor) -> bool:
-    return values.dtype in _IN_NUMPY and values.is_cpu and not values.requires_grad
+    return values.dtype in NUMPY_TYPES and values.is_cpu and not values.requires_grad
 
 
 def _run_of_rows(values: Any, first: int, stop: int) -> Any:
